@@ -1,4 +1,4 @@
-"""A seeded slice of the calibration table. It is small, so a default fails only if it is past its limit beyond chance."""
+"""A small seeded slice of the calibration table. A default fails here only if it is past a limit beyond chance."""
 
 import pytest
 from calibration import PARTS, scenarios
