@@ -5,6 +5,8 @@ from typing import Literal, TypedDict
 
 Alternative = Literal["two-sided", "greater", "less"]
 Sampling = Literal["poisson", "joint", "rows", "columns"]
+BaselinePrior = Literal["jeffreys", "normal"]
+Unit = Literal["trial", "row"]
 
 MEDIUM_SCALE = 0.5**0.5
 """The default scale of the Cauchy prior on a standardised effect."""
