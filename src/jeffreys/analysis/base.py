@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -62,6 +63,10 @@ class Test(ABC):
 
     def df(self) -> Floats | None:
         return None
+
+    def two_sided(self) -> Self:
+        """A test that keeps its direction anywhere but in a field named `side` overrides this."""
+        return cast(Self, replace(cast(Any, self), side=0)) if getattr(self, "side", 0) else self
 
     def scale_curve(self) -> ScaleCurve:
         """Tests that have a `scale` override this."""

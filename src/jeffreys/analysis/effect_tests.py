@@ -1,8 +1,9 @@
 """The three tests of a standardised effect: ordinary, with unequal variances, and meta-analytic."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
@@ -42,6 +43,9 @@ class EffectTest(base.Test):
 
     def log_bf10(self) -> Floats:
         return self.at_scale(self.scale)
+
+    def two_sided(self) -> Self:
+        return replace(self, hypotheses=self.hypotheses._replace(side=0)) if self.hypotheses.side else self
 
     def log_p_value(self) -> Floats:
         t, df = self.statistic(), self.df()

@@ -98,6 +98,11 @@ class Evidence(Result):
         return self._per_test(self.tally.note)
 
     @property
+    def caution(self) -> Value:
+        """A trouble with the data that the model cannot allow for, with the better analysis; "" if none was seen."""
+        return self._per_test(self.tally.caution)
+
+    @property
     def keys(self) -> dict[str, Any]:
         """The values of the `by` columns, one for each test."""
         return self.tally.keys
@@ -109,8 +114,18 @@ class Evidence(Result):
 
     @cached_property
     def posterior(self) -> Distribution:
-        """The effect under H1."""
+        """The effect under H1. If that is one-sided, it lies on H1's side whatever the data; see `effect`."""
         return self.test.posterior()
+
+    @property
+    def one_sided(self) -> bool:
+        """Whether H1 has a direction."""
+        return self.test.two_sided() is not self.test
+
+    @cached_property
+    def effect(self) -> Distribution:
+        """The estimate to report: the posterior under the untruncated prior, which may fall on either side."""
+        return self.test.two_sided().posterior() if self.one_sided else self.posterior
 
     @cached_property
     def paradox(self) -> Diagnosis:
@@ -138,7 +153,7 @@ class Evidence(Result):
         columns |= {"p_null": self.p_null(), "estimate": self.estimate, "conflict": self.paradox.conflict}
         if (self.detail or not np.ndim(self.log_bf10)) if detail is None else detail:
             columns |= self.details()
-        columns["note"] = self.note
+        columns |= {"caution": self.caution, "note": self.note}
         return {(f"{name}_key" if name in columns else name): key for name, key in self.keys.items()} | columns
 
     def detailed(self) -> Self:
@@ -149,7 +164,7 @@ class Evidence(Result):
 
     def details(self) -> Columns:
         """The columns that need the posterior or a search over scales."""
-        return self.effect_summary() | {
+        return self._reported_effect() | {
             "flip_scale": self.paradox.flip_scale,
             "max_log_bf10": self.paradox.max_log_bf10,
             "calibrated_p_null": self.paradox.calibrated.p_null,
@@ -157,9 +172,14 @@ class Evidence(Result):
         }
 
     def effect_summary(self) -> Columns:
-        """The posterior median and 95% interval of the effect."""
+        """The posterior median and 95% interval of `effect`."""
         names = ("effect_median", "effect_lower", "effect_upper")
-        return dict(zip(names, map(self._per_test, self.posterior.quantiles(0.5, 0.025, 0.975)), strict=True))
+        return dict(zip(names, map(self._per_test, self.effect.quantiles(0.5, 0.025, 0.975)), strict=True))
+
+    def _reported_effect(self) -> Columns:
+        """The summary, labelled where it is not that of the effect under H1."""
+        untruncated = self.one_sided or self.description.null_interval
+        return self.effect_summary() | ({"effect_prior": "untruncated"} if untruncated else {})
 
     def to_dict(self, *, detail: bool | None = None) -> dict[str, Any]:
         """The columns as Python numbers, strings and lists. `detail=True` adds posteriors and flips to a batch."""
@@ -173,7 +193,7 @@ class Evidence(Result):
         """One screen. Of a batch it shows at most `rows` tests."""
         if np.ndim(self.log_bf10):
             return evidence_text.batch_view(self.description, self.columns(False), len(self.keys), rows)
-        columns = self.columns(False) | self.effect_summary()
+        columns = self.columns(False) | self._reported_effect()
         return evidence_text.single_view(self.description, columns, self.paradox, self.extra_facts())
 
     def extra_facts(self) -> list[tuple[str, str]]:
@@ -184,7 +204,7 @@ class Evidence(Result):
         """A sentence for a paper, in APA style."""
         if np.ndim(self.log_bf10):
             raise InputError("An APA sentence describes one test, and this is a batch. Use to_frame() for a table.")
-        return evidence_text.apa_sentence(self.description, self.columns(False) | self.effect_summary())
+        return evidence_text.apa_sentence(self.description, self.columns(False) | self._reported_effect())
 
     def __getstate__(self) -> dict[str, Any]:
         # The source of the history may hold a database connection, which cannot be pickled.

@@ -25,9 +25,13 @@ def single_view(test: Description, row: Columns, paradox: Diagnosis, extra: list
     ]
     if not math.isnan(row["effect_median"]):
         median, ends = words.interval(row["effect_median"], row["effect_lower"], row["effect_upper"])
-        whole = ", under the whole prior" if test.null_interval else ""
-        facts.append(("Effect", f"{test.effect} = {median}, 95% credible interval {ends}{whole}"))
-    return View(_title(test), facts + extra, notes=_conflict(test, row, paradox) if row["conflict"] else [])
+        facts.append(("Effect", f"{test.effect} = {median}, 95% credible interval {ends}{_basis(row)}"))
+    notes = [row["caution"]] if row["caution"] else []
+    return View(_title(test), facts + extra, notes=notes + (_conflict(test, row, paradox) if row["conflict"] else []))
+
+
+def _basis(row: Columns) -> str:
+    return f", under the {row['effect_prior']} prior" if "effect_prior" in row else ""
 
 
 def _title(test: Description) -> str:
@@ -98,6 +102,8 @@ def batch_view(test: Description, columns: Columns, key_count: int, most: int) -
         "p_null": ("P(H0|data)", words.chance),
         "estimate": (f"observed {test.effect}", words.number),
     }
+    if np.ndim(columns.get("model")):
+        formats["model"] = ("model", str)
     rows = [
         ([str(columns[key][index]) for key in keys] or [str(index)])
         + [show(columns[name].flat[index]) for name, (_, show) in formats.items()]
@@ -121,6 +127,11 @@ def _batch_notes(columns: Columns, untested: np.ndarray) -> list[str]:
             f"In {words.counted(conflicts, 'test')}, p is below {ALPHA} while the Bayes factor favours H0 "
             "(the Jeffreys–Lindley paradox)."
         )
+    if (doubtful := np.flatnonzero(columns["caution"])).size:
+        first = columns["caution"].flat[doubtful[0]]
+        notes.append(
+            f"The caution column names a trouble in {words.counted(doubtful.size, 'test')}. The first: {first}"
+        )
     if untested.any():
         reason = columns["note"].flat[untested.argmax()] or "A statistic is missing."
         notes.append(f"{words.counted(np.count_nonzero(untested), 'test')} could not be run. The first: {reason}")
@@ -139,5 +150,5 @@ def apa_sentence(test: Description, row: Columns) -> str:
     )
     if not math.isnan(row["effect_median"]):
         median, ends = words.interval(row["effect_median"], row["effect_lower"], row["effect_upper"])
-        sentence += f", posterior median {test.effect} = {median}, 95% CrI {ends}"
-    return sentence + "."
+        sentence += f", posterior median {test.effect} = {median}, 95% CrI {ends}{_basis(row)}"
+    return f"{sentence}. {row['caution']}".rstrip()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,8 @@ class Tally:
     keys: dict[str, NDArray[Any]] = field(default_factory=dict)
     note: Value = ""
     """Why a group could not be tested, or ""."""
+    caution: Value = ""
+    """A trouble with a group's data that the model cannot allow for, with the better analysis, or ""."""
 
 
 class History(NamedTuple):
@@ -109,6 +111,9 @@ class Inference(Protocol):
 
     def posterior(self) -> Distribution:
         """The effect under H1, after the data."""
+
+    def two_sided(self) -> Self:
+        """The same test with no direction in its prior: itself, unless it is one-sided."""
 
     def scale_landmarks(self) -> tuple[Floats, Floats, Floats]:
         """The widest scale at which BF10 = 1, the best log BF10 of any scale, and the scale that gives it."""

@@ -30,7 +30,7 @@ def prior_and_posterior(ax: Axes, result: Evidence) -> list[str]:
     if np.isnan(result.effect_summary()["effect_median"]):
         raise Unavailable("This test has no posterior of a single effect to plot.")
     posterior = result.posterior
-    first, last = bulk(posterior)
+    first, last = bulk(result.effect)
     with np.errstate(all="ignore"):
         low, high = _view(result, first, last)
         # A narrow prior has a peak at the null that even steps would miss.
@@ -40,7 +40,13 @@ def prior_and_posterior(ax: Axes, result: Evidence) -> list[str]:
         prior = np.exp(result.test.log_prior(x))
         at_null = float(result.test.log_prior(np.float64(null))), float(posterior.logpdf(null))
     ax.plot(x, prior, color=style.GREY, linestyle="--", label="prior")
-    top = max(shaded(ax, posterior, x, "posterior"), peak(x, prior))
+    top = max(
+        shaded(ax, result.effect, x, "untruncated posterior" if result.one_sided else "posterior"), peak(x, prior)
+    )
+    if result.one_sided and not test.null_interval:
+        under_h1 = posterior.pdf(x)
+        ax.plot(x, under_h1, color=style.BLUE, linestyle=":", label="posterior under H1")
+        top = max(top, peak(x, under_h1))
     ax.set_xlim(low - 0.02 * (high - low), high + 0.02 * (high - low))
     if test.null_interval:
         mark_null(ax, test)
@@ -65,7 +71,7 @@ def _view(result: Evidence, first: float, last: float) -> tuple[float, float]:
     marks = [*(test.null_interval or [test.null_effect]), *peaks]
     marks = [first, last, *(mark for mark in marks if first - reach < mark < last + reach)]
     margin = 0.25 * (max(marks) - min(marks))
-    least, most = result.posterior.quantiles(0, 1)
+    least, most = result.effect.quantiles(0, 1)
     return max(min(marks) - margin, least), min(max(marks) + margin, most)
 
 

@@ -27,7 +27,7 @@ def of_tests(ax: Axes, result: Evidence) -> list[str]:
         shown = np.argsort(-log_bf10, kind="stable")[: layout.MOST_ROWS]
         which = f"The {len(shown)} of {log_bf10.size:,} tests with the most evidence for H1"
     centre, lower, upper = (np.ravel(column)[shown] for column in result.effect_summary().values())
-    _rows(ax, centre, lower, upper, _CREDIBLE)
+    _rows(ax, centre, lower, upper, _CREDIBLE + (", under the untruncated prior" if result.one_sided else ""))
     densities.mark_null(ax, result.description)
     keys = result.keys or {"Test": np.arange(log_bf10.size)}
     names = [", ".join(str(key[index]) for key in keys.values()) for index in shown]

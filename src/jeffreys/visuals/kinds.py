@@ -51,7 +51,7 @@ def kinds_of(result: Result) -> dict[str, Kind]:
         case Evidence() if np.ndim(result.log_bf10):
             size = np.size(result.log_bf10)
             volcano = {"volcano": kind(batches.volcano, _VOLCANO)}
-            rows = {"posterior": kind(intervals.of_tests, "The effect in each test, under H1.", rows=size)}
+            rows = {"posterior": kind(intervals.of_tests, "The effect in each test.", rows=size)}
             return rows | volcano if size <= layout.MOST_ROWS else volcano | rows
         case Evidence():
             return {
