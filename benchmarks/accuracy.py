@@ -32,7 +32,7 @@ OURS = {
     "t_interval": lambda lower, upper, **row: jf.logbf.t(**row, null_interval=(lower, upper)),
     "correlation": jf.logbf.correlation,
     "binomial": jf.logbf.binomial,
-    "proportions": jf.logbf.proportions,
+    "proportions": lambda **row: jf.logbf.proportions(**row, baseline_prior="normal"),
     "contingency": lambda table, **row: jf.logbf.contingency(json.loads(table), **row),
     "regression": jf.logbf.regression,
 }

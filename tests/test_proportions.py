@@ -18,47 +18,78 @@ from support import close, command, table
 import jeffreys as jf
 
 scales = st.floats(-12, 9).map(math.exp)
+baseline_priors = st.sampled_from(["jeffreys", "normal"])
+each_baseline = pytest.mark.parametrize("baseline", ["jeffreys", "normal"])
 
 
-def grid(s1, n1, s2, n2, scale, low, high):
-    """β, ψ and the joint density on a Gauss–Legendre grid, with ψ from `low` to `high`."""
-    nodes, weights = special.roots_legendre(400)
-    beta, psi = 9 * nodes[:, None], low + (high - low) * (nodes + 1) / 2
-    density = stats.binom.pmf(s1, n1, special.expit(beta + psi / 2)) * stats.norm.pdf(beta)
-    density *= stats.binom.pmf(s2, n2, special.expit(beta - psi / 2)) * stats.norm.pdf(psi, scale=scale)
-    return beta, psi, density * weights[:, None] * weights * 4.5 * (high - low)
+def joint(s1, n1, s2, n2, baseline, psi):
+    """The two logits on a grid of baselines, and there the probability of the data times the baseline's prior mass."""
+    beta = np.arange(-70, 70, 0.1)[:, None]
+    share = n1 / (n1 + n2) if baseline == "jeffreys" else 0.5
+    prior = 1 / (2 * np.pi * np.cosh(beta / 2)) if baseline == "jeffreys" else stats.norm.pdf(beta)
+    logits = beta + (1 - share) * psi, beta - share * psi
+    first, second = (
+        math.comb(n, s) * np.exp(s * logit - n * np.logaddexp(0, logit))
+        for s, n, logit in zip((s1, s2), (n1, n2), logits, strict=True)
+    )
+    return logits, first * second * prior / 10
 
 
-def null_probability(s1, n1, s2, n2):
-    beta = np.linspace(-10, 10, 2001)
-    rate = special.expit(beta)
-    return (stats.binom.pmf(s1, n1, rate) * stats.binom.pmf(s2, n2, rate) * stats.norm.pdf(beta)).sum() / 100
+def grid(s1, n1, s2, n2, baseline, scale, low, high):
+    """The logits and the joint mass, on a Gauss–Legendre grid of ψ from `low` to `high`."""
+    nodes, weights = special.roots_legendre(150)
+    psi = low + (high - low) * (nodes + 1) / 2
+    logits, mass = joint(s1, n1, s2, n2, baseline, psi)
+    return logits, mass * stats.norm.pdf(psi, scale=scale) * weights * (high - low) / 2
+
+
+def null_probability(*counts_and_baseline):
+    return joint(*counts_and_baseline, 0)[1].sum()
 
 
 @pytest.mark.parametrize("row", table("proportions"))
-def test_reference_values(row):
-    assert jf.logbf.proportions(row["s1"], row["n1"], row["s2"], row["n2"], scale=row["scale"]) == close(
-        row["log_bf10"]
-    )
+def test_reference_values_under_the_normal_baseline(row):
+    counts = row["s1"], row["n1"], row["s2"], row["n2"]
+    assert jf.logbf.proportions(*counts, scale=row["scale"], baseline_prior="normal") == close(row["log_bf10"])
 
 
+@pytest.mark.parametrize("row", table("proportions_jeffreys"))
+def test_reference_values_under_the_jeffreys_baseline(row):
+    counts, options = [row[name] for name in ("s1", "n1", "s2", "n2")], {"scale": row["scale"]}
+    found = [jf.logbf.proportions(*counts, **options, alternative=side) for side in ("greater", "less")]
+    assert found == close([row["greater"], row["less"]])
+    assert jf.logbf.proportions(*counts, **options) == close(np.logaddexp(row["greater"], row["less"]) - math.log(2))
+
+
+def test_a_small_arm_without_a_rare_event_shows_nothing():
+    assert jf.proportions([0, 30], [50, 100_000]).bf10 == pytest.approx(1, abs=0.02)
+    as_in_jasp = jf.proportions([0, 30], [50, 100_000], baseline_prior="normal")
+    assert round(as_in_jasp.bf10) == 291
+    assert "Normal(0, sd 1)" in dict(as_in_jasp.view().facts)["Baseline"]
+
+
+@each_baseline
 @pytest.mark.parametrize("counts", [(7, 20, 2, 25), (0, 12, 9, 9), (0, 30, 0, 5)])
-def test_each_side_against_a_grid(counts):
-    greater, less = (grid(*counts, 1.5, *ends)[2].sum() for ends in ((0, 15), (-15, 0)))
+def test_each_side_against_a_grid(counts, baseline):
+    greater, less = (grid(*counts, baseline, 1.5, *ends)[1].sum() for ends in ((0, 15), (-15, 0)))
+    options = {"scale": 1.5, "baseline_prior": baseline}
     for side, mass in (("greater", greater), ("less", less)):
-        truth = math.log(2 * mass / null_probability(*counts))
-        assert jf.logbf.proportions(*counts, scale=1.5, alternative=side) == close(truth)
-    assert jf.proportions(counts[::2], counts[1::2], scale=1.5).p_first_better == close(greater / (greater + less))
+        truth = math.log(2 * mass / null_probability(*counts, baseline))
+        assert jf.logbf.proportions(*counts, **options, alternative=side) == close(truth)
+    assert jf.proportions(counts[::2], counts[1::2], **options).p_first_better == close(greater / (greater + less))
 
 
-def test_a_huge_arm_beside_a_tiny_one():
+@each_baseline
+def test_a_huge_arm_beside_a_tiny_one(baseline):
     logit = mp.log(mp.mpf(408_513_276_073) / 591_486_723_927)
 
     def given_psi(psi):
-        return mp.exp(logit - psi - (logit - psi / 2) ** 2 / 2) / (1 + mp.exp(logit - psi)) ** 3
+        log_prior = 0 if baseline == "jeffreys" else -((logit - psi / 2) ** 2) / 2
+        return mp.exp(logit - psi + log_prior) / (1 + mp.exp(logit - psi)) ** 3
 
     truth = mp.log(2 * mp.quad(lambda psi: given_psi(psi) * mp.npdf(psi), [0, 3, 12]) / given_psi(0))
-    assert jf.logbf.proportions(408_513_276_073, 1e12, 1, 3, alternative="greater") == close(float(truth))
+    found = jf.logbf.proportions(408_513_276_073, 1e12, 1, 3, baseline_prior=baseline, alternative="greater")
+    assert found == close(float(truth))
 
 
 def test_a_wrong_sign_in_a_huge_sample():
@@ -83,33 +114,36 @@ def test_a_batch_equals_its_single_calls(rows, side):
     assert np.isnan(singles[-1])
 
 
-@given(samples(), samples(), scales, st.sampled_from(SIDES))
-def test_savage_dickey(first, second, scale, side):
-    result = jf.proportions(*zip(first, second, strict=True), scale=scale, alternative=side)
+@given(samples(), samples(), scales, baseline_priors, st.sampled_from(SIDES))
+def test_savage_dickey(first, second, scale, baseline, side):
+    result = jf.proportions(*zip(first, second, strict=True), scale=scale, baseline_prior=baseline, alternative=side)
     assert result.test.log_prior(np.float64(0)) - result.posterior.logpdf(0) == close(result.log_bf10, 1e-8)
 
 
 @pytest.mark.parametrize("side", SIDES)
 @pytest.mark.parametrize("scale", [0.3, 1, 30])
-def test_the_bayes_factor_averages_one_under_the_null(side, scale):
+@each_baseline
+def test_the_bayes_factor_averages_one_under_the_null(side, scale, baseline):
     s1, s2 = np.array(list(itertools.product(range(6), range(4)))).T
-    chances = [null_probability(first, 5, second, 3) for first, second in zip(s1, s2, strict=True)]
-    assert np.exp(jf.logbf.proportions(s1, 5, s2, 3, scale=scale, alternative=side)) @ chances == close(1)
+    chances = [null_probability(first, 5, second, 3, baseline) for first, second in zip(s1, s2, strict=True)]
+    log_bf10 = jf.logbf.proportions(s1, 5, s2, 3, scale=scale, baseline_prior=baseline, alternative=side)
+    assert np.exp(log_bf10) @ chances == close(1)
 
 
-@pytest.mark.parametrize("counts", [(7, 20, 2, 25), (0, 12, 9, 9), (30, 30, 28, 29)])
-def test_the_posterior_means_against_a_grid(counts):
-    beta, psi, density = grid(*counts, 1, -11, 11)
-    log_ratio = special.log_expit(beta + psi / 2) - special.log_expit(beta - psi / 2)
-    result = jf.proportions(counts[::2], counts[1::2])
-    assert result.posterior.mean() == close((density * psi).sum() / density.sum())
+@each_baseline
+@pytest.mark.parametrize("counts", [(7, 20, 2, 25), (0, 12, 9, 9), (30, 30, 28, 29), (30, 30, 4, 4), (0, 9, 0, 400)])
+def test_the_posterior_means_against_a_grid(counts, baseline):
+    (first, second), density = grid(*counts, baseline, 1, -11, 11)
+    log_ratio = special.log_expit(first) - special.log_expit(second)
+    result = jf.proportions(counts[::2], counts[1::2], baseline_prior=baseline)
+    assert result.posterior.mean() == close((density * (first - second)).sum() / density.sum())
     assert result.log_risk_ratio.mean() == close((density * log_ratio).sum() / density.sum())
 
 
 @settings(max_examples=30)
-@given(samples(), samples(), scales)
-def test_three_routes_to_the_direction_agree(first, second, scale):
-    result = jf.proportions(*zip(first, second, strict=True), scale=scale)
+@given(samples(), samples(), scales, baseline_priors)
+def test_three_routes_to_the_direction_agree(first, second, scale, baseline):
+    result = jf.proportions(*zip(first, second, strict=True), scale=scale, baseline_prior=baseline)
     assert [result.posterior.cdf(0), result.log_risk_ratio.cdf(0)] == close([1 - result.p_first_better] * 2, 1e-8)
 
 
@@ -174,6 +208,8 @@ def test_the_history_of_daily_counts():
         (lambda: jf.logbf.proportions(1, 5, 9, 8), "s2 must be at most n2"),
         (lambda: jf.proportions([1, 2, 3], [5, 5, 5]), "two arms"),
         (lambda: jf.proportions(1, 5), "two arms"),
+        (lambda: jf.proportions([1, 1], [5, 5], baseline_prior="flat"), "baseline_prior must be one of"),
+        (lambda: jf.logbf.proportions(1, 5, 1, 5, baseline_prior="flat"), "baseline_prior must be one of"),
         (lambda: jf.proportions([0, 1, 1]), "Give group"),
         (lambda: jf.proportions([0, 1], [0, 5]), "no trials in 'first'"),
         (lambda: jf.proportions([np.nan, 1], [5, 5]), "not NaN"),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Unpack, cast
+from typing import Any, Unpack, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,13 +17,18 @@ from jeffreys.logbf.effects import NORMAL_DF
 from jeffreys.numerics import special, two_logits
 from jeffreys.numerics.blocks import Floats, elementwise
 from jeffreys.numerics.gamma import cross_difference
-from jeffreys.options import Alternative, FileOptions
+from jeffreys.options import Alternative, BaselinePrior, FileOptions
 from jeffreys.results import words
 from jeffreys.results.call import records_call
-from jeffreys.results.display import Columns, Value, plain
-from jeffreys.results.distribution import Distribution, Tabulated, half_line
+from jeffreys.results.display import Columns, Value, View, plain
+from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
 from jeffreys.results.evidence import Evidence
 from jeffreys.results.inference import Description, History, Tally
+
+_BASELINES = {
+    "jeffreys": "Beta(0.5, 0.5), the Jeffreys prior, on the overall rate",
+    "normal": "Normal(0, sd 1), on the mean of the two logits",
+}
 
 
 @records_call
@@ -37,14 +42,15 @@ def proportions(
     success: Any = None,
     scale: float | None = None,
     lift: float | None = None,
+    baseline_prior: BaselinePrior = "jeffreys",
     alternative: Alternative = "two-sided",
     by: ArrayLike | str | None = None,
     **file: Unpack[FileOptions],
 ) -> "ProportionsEvidence":
     """The Bayesian A/B test: whether two arms have the same rate.
 
-    The rates' logits are β + ψ/2 and β − ψ/2, with β ~ N(0, 1). H0 is ψ = 0 and H1 is ψ ~ N(0, scale²), where ψ is the
-    log odds ratio of the first arm to the second.
+    The rates' logits are β + (1 − w)·ψ and β − w·ψ, so ψ is the log odds ratio of the first arm to the second. H0 is
+    ψ = 0 and H1 is ψ ~ N(0, scale²). The baseline β has the same prior under both.
 
     Args:
         successes: The successes of the two arms; an array with the arms on its last axis gives a batch. With `group`,
@@ -57,6 +63,8 @@ def proportions(
         scale: The standard deviation of the prior on ψ; 1 by default.
         lift: In place of `scale`, a typical relative change in the rate, such as 0.02 for 2%. The scale is then the
             log odds ratio of that lift at the pooled rate of the two arms.
+        baseline_prior: With "jeffreys", w is the first arm's share of the trials and the rate expit(β) is
+            Beta(1/2, 1/2). With "normal", as in JASP, w = 1/2 and β ~ N(0, 1).
         alternative: "greater" says that the first rate is the higher. It truncates the prior at zero.
         by: One column or a list of them: one test is run for each of their values.
         **file: How to read a path.
@@ -70,6 +78,7 @@ def proportions(
         Kass and Vaidyanathan (1992), doi:10.1111/j.2517-6161.1992.tb01868.x.
     """
     side, running = checks.side(alternative), None
+    checks.choice("baseline_prior", baseline_prior, get_args(BaselinePrior))
     if lift is None:
         prior = base.option("scale", two_rates.checked_scale(1 if scale is None else scale), of_data=True)
     elif scale is None:
@@ -91,7 +100,7 @@ def proportions(
     if lift is not None:
         pooled = np.log((won.sum(axis=0) + 0.5) / ((tried - won).sum(axis=0) + 0.5))
         prior = two_logits.psi_of_log_ratio(np.log1p(lift), pooled)[0]
-    test = ProportionsTest((won[0], tried[0], won[1], tried[1]), prior, side, labels, name, lift)
+    test = ProportionsTest((won[0], tried[0], won[1], tried[1]), prior, baseline_prior, side, labels, name, lift)
     result = base.conclude(test, tally, running and partial(_history, test, running), ProportionsEvidence)
     return cast(ProportionsEvidence, result)
 
@@ -115,6 +124,7 @@ class ProportionsTest(base.Test):
 
     counts: tuple[Floats, Floats, Floats, Floats]
     prior_sd: Floats
+    baseline_prior: BaselinePrior
     side: int
     labels: tuple[str, ...]
     variable: str
@@ -138,7 +148,7 @@ class ProportionsTest(base.Test):
         return self.at_scale(self.scale)
 
     def scale_curve(self) -> base.ScaleCurve:
-        return base.ScaleCurve(partial(two_rates.log_bf, self.side), self.counts, two_rates.WIDEST)
+        return base.ScaleCurve(partial(two_rates.log_bf, self.baseline_prior, self.side), self.counts, two_rates.WIDEST)
 
     def scale_range(self) -> tuple[Floats, Floats]:
         return np.minimum(self.standard_error(), 2), self._log_odds_ratio(0.5)
@@ -172,7 +182,7 @@ class ProportionsTest(base.Test):
 
     @cached_property
     def _anchored(self) -> tuple[Floats, ...]:
-        return two_logits.anchored(self.side, *two_rates.arms(self.scale, *self.counts))
+        return two_logits.anchored(self.side, *two_rates.arms(self.baseline_prior, self.scale, *self.counts))
 
     def posterior(self) -> Distribution:
         edges = partial(two_logits.psi_edges, self.side)
@@ -180,8 +190,9 @@ class ProportionsTest(base.Test):
 
     def log_risk_ratio(self) -> Distribution:
         """The posterior of log(first rate/second rate) under H1."""
-        edges = partial(two_logits.log_ratio_edges, self.side)
-        return Tabulated(two_logits.log_ratio_density, edges, self._anchored, half_line(self.side))
+        edges = partial(two_logits.root_edges, self.side)
+        link = Link(two_logits.signed_square, two_logits.signed_root, two_logits.log_square_slope)
+        return Tabulated(two_logits.log_root_density, edges, self._anchored, half_line(self.side), link)
 
 
 class ProportionsEvidence(Evidence):
@@ -207,7 +218,8 @@ class ProportionsEvidence(Evidence):
     @cached_property
     def p_first_better(self) -> Value:
         """The probability that the first rate is the higher, given that they differ. The prior is not truncated."""
-        odds = elementwise(two_rates.log_odds_of_first, self.test.scale, *self.test.counts, block=two_logits.BLOCK)
+        log_odds = partial(two_rates.log_odds_of_first, self.test.baseline_prior)
+        odds = elementwise(log_odds, self.test.scale, *self.test.counts, block=two_logits.BLOCK)
         return plain(expit(odds))
 
     def columns(self, detail: bool | None = None) -> Columns:
@@ -240,6 +252,12 @@ class ProportionsEvidence(Evidence):
                 f"P({first} has the higher rate) is {words.chance(self.p_first_better)}, if the rates differ",
             ),
         ]
+
+    def view(self, rows: int = 15) -> View:
+        view = super().view(rows)
+        place = [name for name, _ in view.facts].index("Prior") + 1
+        baseline = "Baseline", _BASELINES[self.test.baseline_prior]
+        return View(view.title, [*view.facts[:place], baseline, *view.facts[place:]], view.grids, view.notes)
 
     def apa(self) -> str:
         sentence = super().apa()

@@ -1,17 +1,25 @@
 """Binomial likelihoods on the logit scale, measured from a nearby point so that huge counts cancel nothing."""
 
+from functools import partial, reduce
+from operator import add
+
 import numpy as np
 from scipy import special
 
+from jeffreys.checks import anywhere
 from jeffreys.numerics.blocks import Floats, patch
 from jeffreys.numerics.concave import log_falling_area
 from jeffreys.numerics.gamma import log_beta_density
-from jeffreys.numerics.quadrature import log_integral_line
+from jeffreys.numerics.quadrature import log_integral_line, log_integral_positive
 
 _OVERFLOW = 500.0
 _MODEST_SIZE = 1e4
 _NEARLY_NORMAL = 600.0
 """From this curvature up, the first term that Laplace's series leaves out, about 0.003/curvature³, is below 2e-11."""
+_RARE = 2.0
+"""A logit beyond which one outcome is rare, so that its probability has digits which the other's has lost."""
+_FEW_EVENTS = 20.0
+"""Below this curvature the bell of a rare outcome is so skewed that a lopsided rule needs fewer nodes."""
 
 
 def bend(n: Floats, logit: Floats, x: Floats) -> Floats:
@@ -45,20 +53,25 @@ def score(successes: Floats, failures: Floats, logit: Floats) -> tuple[Floats, F
     return slope, (count - slope) + rest, rarer * (1 - p)
 
 
-def log_bell_area(
-    slope: Floats, curvature: Floats, precision: Floats, n1: Floats, logit1: Floats, n2: Floats, logit2: Floats
-) -> Floats:
-    """log ∫ exp(slope·x − precision·x²/2 − two `bend`s) dx, where the peak is near 0 and has this `curvature`."""
-    samples, normal = (n1, logit1, n2, logit2), curvature > _NEARLY_NORMAL
+def log_bell_area(slope: Floats, curvature: Floats, precision: Floats, *samples: Floats) -> Floats:
+    """log ∫ exp(slope·x − precision·x²/2 − each sample's `bend`) dx, whose peak is near 0 and has this `curvature`.
+
+    `samples` holds the trials and the logit of one sample after another.
+    """
+    normal = curvature > _NEARLY_NORMAL
     area = patch(curvature, normal, _log_area_by_series, slope, curvature, *samples)
-    return patch(area, ~normal, _log_area_by_rule, slope, curvature, precision, *samples)
+    rare = (curvature < _FEW_EVENTS) & (precision == 0)
+    if anywhere(rare):
+        logits = samples[1::2]
+        rare &= (reduce(np.maximum, logits) < -_RARE) | (reduce(np.minimum, logits) > _RARE)
+        area = patch(area, rare, _log_area_of_rare_events, slope, curvature, *samples)
+    return patch(area, ~normal & ~rare, _log_area_by_rule, slope, curvature, precision, *samples)
 
 
 def _log_area_by_series(slope: Floats, curvature: Floats, *samples: Floats) -> Floats:
-    """Laplace's series, in the cumulants of the two samples over the curvature."""
-    third, fourth, fifth, sixth = (
-        (one + other) / curvature for one, other in zip(_cumulants(*samples[:2]), _cumulants(*samples[2:]), strict=True)
-    )
+    """Laplace's series, in the cumulants of the samples over the curvature."""
+    cumulants = zip(*map(_cumulants, samples[::2], samples[1::2]), strict=True)
+    third, fourth, fifth, sixth = (reduce(add, parts) / curvature for parts in cumulants)
     skew = third * third
     first = 5 / 24 * skew - fourth / 8 + slope * (slope - third) / 2
     second = 35 / 384 * fourth**2 + 7 / 48 * third * fifth - sixth / 48 + skew * (385 / 1152 * skew - 35 / 64 * fourth)
@@ -73,14 +86,47 @@ def _cumulants(n: Floats, logit: Floats) -> tuple[Floats, ...]:
     return third, n * v * (1 - 6 * v), third * (1 - 12 * v), n * v * (1 - v * (30 - 120 * v))
 
 
-def _log_area_by_rule(slope: Floats, curvature: Floats, precision: Floats, *samples: Floats) -> Floats:
+def _log_area_of_rare_events(slope: Floats, curvature: Floats, *samples: Floats) -> Floats:
+    """The bell is then nearly that of the log of a gamma variable: a long tail on one side, and a cliff."""
+    width, reach = 0.9 / np.sqrt(1 + curvature / 4), (np.float64(0.25), np.float64(35))
+    return log_integral_positive(_lopsided_bell, *reach, np.copysign(width, -samples[1]), slope, *samples) + np.log(
+        width
+    )
+
+
+def _lopsided_bell(_: Floats, log_u: Floats, width: Floats, slope: Floats, *samples: Floats) -> Floats:
+    return _bell(width * log_u, slope, np.float64(0), *samples)
+
+
+def bell_width(curvature: Floats, precision: Floats) -> Floats:
+    """The width at which to integrate over a logit whose normal prior has this `precision`, which may be zero."""
     # With no normal factor, a low curvature means tails that are exponential, and so reach further.
-    width = np.minimum((1 + 3 / (1 + curvature) * (precision == 0)) / np.sqrt(curvature + 1e-300), 6.0)
+    return np.minimum((1 + 3 / (1 + curvature) * (precision == 0)) / np.sqrt(curvature + 1e-300), 6.0)
+
+
+def _log_area_by_rule(slope: Floats, curvature: Floats, precision: Floats, *samples: Floats) -> Floats:
+    width = bell_width(curvature, precision)
     return log_integral_line(_bell, 0 * width, width, slope, precision / 2, *samples)
 
 
-def _bell(x: Floats, slope: Floats, half: Floats, n1: Floats, logit1: Floats, n2: Floats, logit2: Floats) -> Floats:
-    return x * (slope - half * x) - bend(n1, logit1, x) - bend(n2, logit2, x)
+def _bell(x: Floats, slope: Floats, half: Floats, *samples: Floats) -> Floats:
+    """The samples' `bend`s share their exponentials here. At a low curvature their tangents cancel no digits."""
+    if anywhere(abs(x[-1] - x[0]) > _OVERFLOW):
+        return x * (slope - half * x) - reduce(add, map(partial(bend, x=x), samples[::2], samples[1::2]))
+    flipped = [logit > _RARE for logit in samples[1::2]]
+    rising = np.expm1(x)
+    falling = np.expm1(-x) if any(map(anywhere, flipped)) else rising
+    height, term = 0.0, None
+    for n, logit, high in zip(samples[::2], samples[1::2], flipped, strict=True):
+        sign = 1 - 2.0 * high
+        p = special.expit(sign * logit)
+        slope = slope + sign * n * p
+        # One buffer for all of the samples halves the time.
+        term = np.multiply(p, np.where(high, falling, rising) if anywhere(high) else rising, out=term)
+        height -= np.multiply(n, np.log1p(term, out=term), out=term)
+    term = np.subtract(slope, np.multiply(half, x, out=term), out=term)
+    height += np.multiply(x, term, out=term)
+    return height
 
 
 def log_beta_tail(side: int, a: Floats, b: Floats, p: Floats, excess: Floats) -> tuple[Floats, Floats]:

@@ -1,9 +1,13 @@
 """Two binomial samples with logits β ± ψ/2: the marginal density of ψ, and that of the log risk ratio.
 
-β and ψ have independent normal priors about zero. With precisions of zero, this is the difference of the logits of two
-beta variables. Every log density is measured from an `Anchor` near its peak, so that it is small where it matters.
+ψ has a normal prior about zero. β has either such a prior too, or the Jeffreys prior of a baseline logit β + lean·ψ,
+which is the likelihood of a third sample: half a success and half a failure. With no priors at all, ψ is the difference
+of the logits of two beta variables. Every log density is measured from an `Anchor` near its peak, so that it is small
+where it matters.
 """
 
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +15,18 @@ from scipy import special
 
 from jeffreys.numerics.blocks import Floats, elementwise, patch
 from jeffreys.numerics.concave import find_peak, ladder, log_falling_area
-from jeffreys.numerics.logistic import bend, log_bell_area, score
+from jeffreys.numerics.logistic import bell_width, bend, log_bell_area, score
 from jeffreys.numerics.quadrature import log_integral_line, log_integral_positive
 
 BLOCK = 2048
 _WIDEST_LOGIT = 60.0
 _WIDEST_DIFFERENCE = np.float64(400)
+_LEAST_ROOT = 1e-30
+"""Roots of a log risk ratio that are nearer to zero stand for the limit there."""
 
 
 class Arms(NamedTuple):
-    """Successes and failures of each sample, and the precisions of the two priors."""
+    """Successes and failures of each sample, and the priors."""
 
     s1: Floats
     f1: Floats
@@ -28,6 +34,16 @@ class Arms(NamedTuple):
     f2: Floats
     beta_precision: Floats
     psi_precision: Floats
+    baseline_trials: Floats = np.float64(0)
+    """1 for the Jeffreys prior on the baseline, and else 0. It is one number for a whole batch."""
+    lean: Floats = np.float64(0)
+    """The baseline's place between the two logits: 1/2 at the first sample's, and −1/2 at the second's."""
+
+    def samples(self, beta: Floats, psi: Floats) -> list[Floats]:
+        """The trials and the logit of one sample after another."""
+        half = psi / 2
+        arms = [self.s1 + self.f1, beta + half, self.s2 + self.f2, beta - half]
+        return [*arms, self.baseline_trials, beta + self.lean * psi] if self.baseline_trials else arms
 
 
 class Anchor(NamedTuple):
@@ -109,20 +125,16 @@ def _log_marginal(step: Floats, *args: Floats) -> Floats:
     psi = anchor.psi + step
     beta = _best_beta(anchor.beta + anchor.tilt * step, psi, arms)
     slope, curvature = _beta_derivatives(beta, psi, *arms)
-    samples = arms.s1 + arms.f1, beta + psi / 2, arms.s2 + arms.f2, beta - psi / 2
-    spread = log_bell_area(slope, curvature, arms.beta_precision, *samples)
+    spread = log_bell_area(slope, curvature, arms.beta_precision, *arms.samples(beta, psi))
     return _log_joint(beta - anchor.beta, step, anchor, arms) + spread
 
 
 def _log_joint(shift: Floats, step: Floats, anchor: Anchor, arms: Arms) -> Floats:
     """The log density at β = anchor + `shift` and ψ = anchor + `step`, less that at the anchor."""
-    beta_slope, psi_slope, _, _ = _gradient(anchor.beta, anchor.psi, arms)
-    return (
-        shift * (beta_slope - arms.beta_precision * shift / 2)
-        + step * (psi_slope - arms.psi_precision * step / 2)
-        - bend(arms.s1 + arms.f1, anchor.beta + anchor.psi / 2, shift + step / 2)
-        - bend(arms.s2 + arms.f2, anchor.beta - anchor.psi / 2, shift - step / 2)
-    )
+    beta_slope, psi_slope, *_ = _gradient(anchor.beta, anchor.psi, arms)
+    height = shift * (beta_slope - arms.beta_precision * shift / 2) + step * (psi_slope - arms.psi_precision * step / 2)
+    samples, moves = arms.samples(anchor.beta, anchor.psi), arms.samples(shift, step)[1::2]
+    return height - reduce(add, map(bend, samples[::2], samples[1::2], moves))
 
 
 def _unpacked(args: tuple[Floats, ...]) -> tuple[Anchor, Arms]:
@@ -133,19 +145,22 @@ def _width(anchor: Anchor) -> Floats:
     return 1 / (np.sqrt(anchor.curvature) + abs(anchor.slope) / 4)
 
 
-def _gradient(beta: Floats, psi: Floats, arms: Arms) -> tuple[Floats, Floats, Floats, Floats]:
-    """The joint log density's slopes in β and ψ, and the information of each sample."""
-    slope1, error1, information1 = score(arms.s1, arms.f1, beta + psi / 2)
-    slope2, error2, information2 = score(arms.s2, arms.f2, beta - psi / 2)
-    beta_slope = (slope1 + slope2) + (error1 + error2) - arms.beta_precision * beta
+def _gradient(beta: Floats, psi: Floats, arms: Arms) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """The joint log density's slopes in β and ψ, and the information of each sample and of the baseline's prior."""
+    half = psi / 2
+    slope1, error1, information1 = score(arms.s1, arms.f1, beta + half)
+    slope2, error2, information2 = score(arms.s2, arms.f2, beta - half)
+    beta_slope = (slope1 + slope2) + (error1 + error2)
     psi_slope = ((slope1 - slope2) + (error1 - error2)) / 2 - arms.psi_precision * psi
-    return beta_slope, psi_slope, information1, information2
+    if not arms.baseline_trials:
+        return beta_slope - arms.beta_precision * beta, psi_slope, information1, information2, arms.beta_precision
+    pull = np.tanh((beta + arms.lean * psi) / 2) / 2
+    return beta_slope - pull, psi_slope - arms.lean * pull, information1, information2, 0.25 - pull * pull
 
 
 def _beta_derivatives(beta: Floats, psi: Floats, *arms: Floats) -> tuple[Floats, Floats]:
-    samples = Arms(*arms)
-    slope, _, information1, information2 = _gradient(beta, psi, samples)
-    return slope, information1 + information2 + samples.beta_precision
+    slope, _, first, second, baseline = _gradient(beta, psi, Arms(*arms))
+    return slope, first + second + baseline
 
 
 def _best_beta(guess: Floats, psi: Floats, arms: Arms) -> Floats:
@@ -162,10 +177,11 @@ def _ridge(psi: Floats, arms: Arms) -> Anchor:
     (logit1, weight1), (logit2, weight2) = _observed(arms.s1, arms.f1), _observed(arms.s2, arms.f2)
     guess = (weight1 * (logit1 - psi / 2) + weight2 * (logit2 + psi / 2)) / (weight1 + weight2 + arms.beta_precision)
     beta = _best_beta(guess, psi, arms)
-    beta_slope, psi_slope, first, second = _gradient(beta, psi, arms)
-    total = first + second + arms.beta_precision + 1e-300
-    tilt = (second - first) / (2 * total)
-    curvature = (first * second + arms.beta_precision * (first + second) / 4) / total + arms.psi_precision
+    beta_slope, psi_slope, first, second, baseline = _gradient(beta, psi, arms)
+    total = first + second + baseline + 1e-300
+    tilt = ((second - first) / 2 - arms.lean * baseline) / total
+    shared = first * (0.5 - arms.lean) ** 2 + second * (0.5 + arms.lean) ** 2
+    curvature = (first * second + baseline * shared) / total + arms.psi_precision
     return Anchor(beta, psi + 0 * beta, tilt, psi_slope + tilt * beta_slope, curvature)
 
 
@@ -189,27 +205,56 @@ def psi_of_log_ratio(log_ratio: Floats, beta: Floats) -> tuple[Floats, Floats]:
     return log_ratio + sign * (np.arcsinh(sinh) + np.maximum(log_sinh - 30, 0)), sign * sinh / np.sqrt(1 + sinh * sinh)
 
 
-def log_ratio_density(log_ratio: Floats, *args: Floats) -> Floats:
-    """The unnormalised log density of log(p1/p2). β must have a proper prior."""
-    return elementwise(_log_ratio_density, log_ratio, *args)
+def signed_square(root: Floats) -> Floats:
+    """The log risk ratio at a `root`, the coordinate in which it is tabulated.
+
+    Under the Jeffreys prior its density has a pole at zero if no trial failed, and a cusp if few did. The density of
+    its root has neither.
+    """
+    return root * abs(root)
 
 
-def log_ratio_edges(side: int, *args: Floats) -> list[Floats]:
+def signed_root(log_ratio: Floats) -> Floats:
+    """The inverse of `signed_square`."""
+    return np.copysign(np.sqrt(abs(log_ratio)), log_ratio)
+
+
+def log_square_slope(root: Floats) -> Floats:
+    """The log slope of `signed_square`."""
+    return np.log(2 * np.maximum(abs(root), _LEAST_ROOT))
+
+
+def log_root_density(root: Floats, *args: Floats) -> Floats:
+    """The unnormalised log density of the signed root of log(p1/p2). β must have a proper prior."""
+    log_ratio = np.copysign(np.maximum(root * root, _LEAST_ROOT**2), root)
+    return _log_ratio_density(log_ratio, *args) + log_square_slope(root)
+
+
+def root_edges(side: int, *args: Floats) -> list[Floats]:
     """Where to begin tabulating it."""
     anchor, arms = _unpacked(args)
     logit1, logit2 = anchor.beta + anchor.psi / 2, anchor.beta - anchor.psi / 2
     q1, q2 = special.expit(-logit1), special.expit(-logit2)
     along = (q1 + q2) / 2 + anchor.tilt * (q1 - q2)
     across = (q1 - q2) / np.sqrt(_beta_derivatives(anchor.beta, anchor.psi, *arms)[1])
+    width = np.hypot(along * np.minimum(_width(anchor), 2.0), across)
     centre = special.log_expit(logit1) - special.log_expit(logit2)
-    return ladder(log_ratio_density, centre, np.hypot(along * np.minimum(_width(anchor), 2.0), across), side, *args)
+    # The height at the centre decides how far the tails reach, so it is kept off the pole.
+    centre = np.copysign(np.maximum(abs(centre), width / 4), side or centre)
+    edges = [signed_root(edge) for edge in ladder(_log_ratio_density, centre, width, side, *args)]
+    return [*edges, *(np.clip(end, edges[-2], edges[-1]) for end in (-_LEAST_ROOT, _LEAST_ROOT))]
 
 
 def _log_ratio_density(log_ratio: Floats, *args: Floats) -> Floats:
+    return elementwise(_log_area_at_ratio, log_ratio, *args)
+
+
+def _log_area_at_ratio(log_ratio: Floats, *args: Floats) -> Floats:
     anchor, arms = _unpacked(args)
-    limit = abs(log_ratio) + _WIDEST_LOGIT
+    limit = abs(log_ratio) + _WIDEST_LOGIT - 2 * np.log(_LEAST_ROOT)
     beta = find_peak(_derivatives_at_ratio, anchor.beta, -limit, limit, log_ratio, *arms)
-    width = 1 / np.sqrt(_derivatives_at_ratio(beta, log_ratio, *arms)[1])
+    curvature = _derivatives_at_ratio(beta, log_ratio, *arms)[1]
+    width = bell_width(curvature, arms.beta_precision)
     return log_integral_line(_log_joint_at_ratio, beta - anchor.beta, width, log_ratio, *args)
 
 
@@ -217,11 +262,15 @@ def _derivatives_at_ratio(beta: Floats, log_ratio: Floats, *arms: Floats) -> tup
     """Along the curve of one risk ratio."""
     samples = Arms(*arms)
     psi, turn = psi_of_log_ratio(log_ratio, beta)
-    beta_slope, psi_slope, first, second = _gradient(beta, psi, samples)
-    priors = samples.beta_precision + samples.psi_precision * turn * turn
+    beta_slope, psi_slope, first, second, baseline = _gradient(beta, psi, samples)
+    priors = baseline * (1 + samples.lean * turn) ** 2 + samples.psi_precision * turn * turn
     curvature = first * (1 + turn / 2) ** 2 + second * (1 - turn / 2) ** 2 + priors
+    # log(dψ/dλ) rises with β where the rates are high, until the curve turns.
+    straight = 1 - turn * turn / 4
+    stretch = special.expit(beta - abs(psi) / 2) * straight
     # Where the curve's own bend flattens the density it is left out, which keeps the curvature positive.
-    return beta_slope + turn * psi_slope, curvature + np.maximum(-psi_slope * turn * (1 - turn * turn / 4), 0)
+    bent = np.maximum(-psi_slope * turn * straight, 0) + stretch * turn * turn / 2
+    return beta_slope + turn * psi_slope + stretch, curvature + bent
 
 
 def _log_joint_at_ratio(shift: Floats, log_ratio: Floats, *args: Floats) -> Floats:

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import jeffreys as jf
 from jeffreys.cli.shared import READING, TEST_OUTPUT, By, File, Levels, Reading, TestOutput, forbid, require
 from jeffreys.errors import InputError
-from jeffreys.options import Alternative, Sampling
+from jeffreys.options import Alternative, BaselinePrior, Sampling
 
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Outcome = Annotated[
@@ -73,6 +73,7 @@ def proportions(
     by: By = None,
     scale: float | None = None,
     lift: str | None = None,
+    baseline_prior: BaselinePrior = "jeffreys",
     alternative: Alternative = "two-sided",
     reading: Reading = READING,
     output: TestOutput = TEST_OUTPUT,
@@ -90,6 +91,7 @@ def proportions(
         trials: The trials of the two arms; with a file, their column.
         scale: The standard deviation of the prior on the log odds ratio; 1 by default.
         lift: In place of --scale, a typical relative change in the rate: 2% or 0.02.
+        baseline_prior: The prior on the overall rate; normal gives JASP's test.
         alternative: The direction of H1; greater says that the first rate is the higher.
     """
     won, tried = _counted(file, outcome, successes, trials, arms=2)
@@ -107,6 +109,7 @@ def proportions(
         success=success,
         scale=scale,
         lift=typical,
+        baseline_prior=baseline_prior,
         alternative=alternative,
         by=by,
         **reading.options(),
