@@ -25,22 +25,25 @@ def design(subjects, within=(), between=(), *, trials=1, missing=0.0, effect=0.4
 class Definition:
     """y ~ N(μ, σ²(I + Σ gₖKₖ)), with a dense matrix for each term. `x` and `z` are covariates."""
 
-    def __init__(self, data, terms, random=("id",), scales=(0.5, 1, 2**0.5 / 4)):
+    def __init__(self, data, terms, random=("id",), scales=(0.5, 1, 2**0.5 / 4), half_cauchy=False):
         away = linalg.null_space(np.ones((1, len(data))))
         self.y = away.T @ data.y.to_numpy() / (data.y.std() * np.sqrt(len(data) - 1))
         self.kernels, self.scales, numeric = [], [], []
+        self.half_cauchy = []
         for parts in (term.split(":") for term in terms):
             matrices = [_matrix(data[part], part in random) for part in parts]
             columns = away.T @ reduce(lambda a, b: linalg.khatri_rao(a.T, b.T).T, matrices)
-            if {"x", "z"} & set(parts):
+            if {"x", "z"} & set(parts) and not set(parts) & set(random):
                 numeric.append(columns)
             else:
                 self.kernels.append(columns @ columns.T)
                 self.scales.append(scales[bool(set(parts) & set(random))])
+                self.half_cauchy.append(half_cauchy and bool(set(parts) & set(random)))
         if numeric:
             columns = np.hstack(numeric)
             self.kernels.append(len(data) * columns @ np.linalg.pinv(columns))
             self.scales.append(scales[2])
+            self.half_cauchy.append(False)
 
     def log_b(self, g):
         """For each row of g, the log Bayes factor against the intercept alone."""
@@ -52,19 +55,23 @@ class Definition:
         """A full grid in log g, even where the prior has its mass and stretched in its tail."""
         if not self.kernels:
             return 0.0
-        t = np.arange(-5, 12.9, step)
-        x, jacobian = t + np.exp(t - 10), 1 + np.exp(t - 10)
+        t = np.arange(-12.8 if any(self.half_cauchy) else -5, 12.9, step)
+        x, jacobian = t + np.exp(t - 10) - np.exp(-t - 10), 1 + np.exp(t - 10) + np.exp(-t - 10)
         ratio = np.exp(x)
-        log_weights = stats.invgamma.logpdf(ratio, 0.5, scale=0.5) + x + np.log(step * jacobian)
+        inverse_gamma = stats.invgamma.logpdf(ratio, 0.5, scale=0.5) + x
+        half_cauchy = stats.halfcauchy.logpdf(np.sqrt(ratio)) + x / 2 - np.log(2)
+        log_weights = np.where(np.c_[self.half_cauchy], half_cauchy, inverse_gamma) + np.log(step * jacobian)
+        axes = np.arange(len(self.scales))
         index = np.indices([len(t)] * len(self.scales)).reshape(len(self.scales), -1).T
-        index = index[log_weights[index].sum(axis=1) > -24]
+        index = index[log_weights[axes, index].sum(axis=1) > -24]
         parts = np.array_split(index, len(index) // 2000 + 1)
         g = np.square(self.scales)
-        return special.logsumexp(np.concatenate([self.log_b(ratio[i] * g) + log_weights[i].sum(axis=1) for i in parts]))
+        terms = [self.log_b(ratio[i] * g) + log_weights[axes, i].sum(axis=1) for i in parts]
+        return special.logsumexp(np.concatenate(terms))
 
 
 def _matrix(column, is_random):
     if column.name in ("x", "z"):
-        return (column - column.mean()).to_numpy()[:, None]
+        return stats.zscore(column.to_numpy())[:, None]
     indicators = pd.get_dummies(column).to_numpy(float)
     return indicators if is_random else indicators @ linalg.null_space(np.ones((1, indicators.shape[1])))

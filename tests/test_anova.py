@@ -36,7 +36,7 @@ def test_the_models_are_those_that_respect_marginality(factors, models):
     ],
 )
 def test_slopes_are_those_that_can_be_told_from_the_error(data, formula, expected):
-    assert list(jf.anova(formula, data, random="id").random_terms) == expected
+    assert list(jf.anova(formula, data, random="id", average=False).random_terms) == expected
 
 
 def test_random_terms_may_be_written_in_the_formula():
@@ -81,7 +81,7 @@ def test_f_tests_of_unequal_groups_are_of_type_three():
     variance = ((data.y - cells.transform("mean")) ** 2).sum() / (len(data) - 4)
     expected = (cells.mean() @ [1, 1, -1, -1]) ** 2 / (variance * (1 / cells.size()).sum())
     assert jf.anova("y ~ a * b", data).f["a"] == close(expected)
-    assert np.isnan(jf.anova("y ~ a", MIXED.iloc[1:], random="id").f["a"])
+    assert np.isnan(jf.anova("y ~ a * b", MIXED.iloc[1:], random="id").f["a"])
 
 
 def test_post_hoc_tests_count_each_subject_once():
@@ -99,7 +99,7 @@ def test_post_hoc_tests_count_each_subject_once():
 
 def test_post_hoc_tests_without_subjects_use_the_rows():
     expected = jf.ttest("y", data=BETWEEN, group="b", levels=[1, 2])
-    assert jf.anova("y ~ a * b", BETWEEN).post_hoc("b").log_bf10[2] == close(expected.log_bf10)
+    assert jf.anova("y ~ b", BETWEEN).post_hoc("b").log_bf10[2] == close(expected.log_bf10)
 
 
 def test_a_missing_cell_does_not_leak_another_effect_into_a_paired_test():
@@ -149,7 +149,11 @@ def test_memory_is_linear_in_the_subjects():
         ("y ~ a", BETWEEN.assign(y=BETWEEN.a), {}, "fit the response exactly"),
         ("y ~ a", BETWEEN.assign(y=BETWEEN.a).iloc[1:], {"covariates": "x"}, "fit the response exactly"),
         ("y ~ a * b", BETWEEN.query("number == 0"), {}, "too few rows.*'a:b'"),
-        ("y ~ a + x", BETWEEN, {}, "too few rows.*'x'.*covariates"),
+        ("y ~ a + x", BETWEEN, {}, "'x' looks like a measurement.*covariates"),
+        ("y ~ a + age", design(200, between={"a": 2}).assign(age=lambda d: (3 * d.z).round()), {}, "'age' looks like"),
+        ("y ~ a + age", MIXED.assign(age=20 + MIXED.id % 10), {"random": "id"}, "'age' looks like"),
+        ("y ~ a + C(x)", BETWEEN, {}, "too few rows"),
+        ("y ~ a", MIXED, {"random_prior": "cauchy"}, "half-cauchy"),
         ("y ~ a + a:b", BETWEEN, {}, "'a:b' without 'b'"),
         ("y ~ 1", BETWEEN, {}, "no fixed term"),
         ("y ~ a + b + c + d + e + f", BETWEEN, {}, "at most 5 fixed factors"),
@@ -163,7 +167,7 @@ def test_memory_is_linear_in_the_subjects():
         ("y ~ a", MIXED, {"random": "y"}, "is the response"),
         ("y ~ a", MIXED, {"between": "g"}, "needs random"),
         ("y ~ a", MIXED, {"random": "id", "covariates": "id"}, "both as a covariate and as a factor"),
-        ("y ~ a + x:id", MIXED, {"random": "id", "covariates": "x"}, "only with fixed factors"),
+        ("y ~ a + b:id", MIXED, {"random": ["id", "b"]}, "only with fixed terms"),
         ("y ~ a", MIXED, {"random_slopes": "no"}, "True or False"),
         ("y ~ a", MIXED, {"scale": 0}, "scale must be"),
         ("y ~ a", MIXED, {"seed": -1}, "seed must be"),

@@ -1,5 +1,7 @@
 """The ANOVA's integrals, against the model's definition and against each other."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from anova_designs import Definition, design
@@ -11,6 +13,8 @@ import jeffreys as jf
 from jeffreys.linear.anova import fit, sampling
 from jeffreys.linear.anova.likelihood import Likelihood
 
+as_defined = partial(jf.anova, average=False, equal_var=True)
+
 
 @pytest.fixture
 def sampled(monkeypatch):
@@ -19,14 +23,15 @@ def sampled(monkeypatch):
     def run(*args, **options):
         with monkeypatch.context() as patch:
             patch.setattr(fit, "strata_of", lambda layout: None)
-            return jf.anova(*args, **options)
+            return as_defined(*args, **options)
 
     return run
 
 
-def by_definition(data, terms, result):
+def by_definition(data, terms, result, **options):
     null = list(result.random_terms)
-    return Definition(data, [*terms, *null]).log_marginal() - Definition(data, null).log_marginal()
+    full, empty = (Definition(data, model, **options).log_marginal() for model in ([*terms, *null], null))
+    return full - empty
 
 
 @pytest.mark.parametrize(
@@ -41,7 +46,7 @@ def by_definition(data, terms, result):
     ids=["between", "repeated", "slopes", "nested", "unequal"],
 )
 def test_quadrature_meets_the_definition(data, formula, random):
-    result = jf.anova(formula, data, random=random)
+    result = as_defined(formula, data, random=random)
     assert not result.error.any()
     assert result.log_bf10(result.terms) == pytest.approx(by_definition(data, result.terms, result), abs=2e-6)
 
@@ -57,10 +62,26 @@ def test_quadrature_meets_the_definition(data, formula, random):
     ids=["between", "slopes", "covariates", "slopes of a covariate"],
 )
 def test_sampling_meets_the_definition(data, formula, options):
-    result = jf.anova(formula, data, **options)
+    result = as_defined(formula, data, **options)
     assert not result.orthogonal
     assert 0 < result.error.max() <= 2.5e-4
     assert result.log_bf10(result.terms) == pytest.approx(by_definition(data, result.terms, result), abs=1e-3)
+
+
+@pytest.mark.parametrize("scale", [0.05, 1, 20])
+def test_half_cauchy_quadrature_meets_the_definition(scale):
+    data = design(3, {"a": 2}, trials=2)
+    result = as_defined("y ~ a", data, random="id", random_prior="half-cauchy", random_scale=scale)
+    expected = by_definition(data, ["a"], result, half_cauchy=True, scales=(0.5, scale, 1))
+    assert not result.error.any()
+    assert result.log_bf10(["a"]) == pytest.approx(expected, abs=2e-6)
+
+
+def test_a_random_slope_of_a_covariate_meets_the_definition():
+    data = design(4, trials=4, missing=0.1)
+    result = jf.anova("y ~ x", data, random="id", covariates="x")
+    assert result.random_terms == ("id", "id:x")
+    assert result.log_bf10(["x"]) == pytest.approx(by_definition(data, ["x"], result, half_cauchy=True), abs=1e-3)
 
 
 def full_likelihood(monkeypatch, *args, **options):
@@ -71,18 +92,18 @@ def full_likelihood(monkeypatch, *args, **options):
         return np.zeros((2, len(models)))
 
     monkeypatch.setattr(fit, "log_bayes_factors", capture)
-    jf.anova(*args, **options)
+    as_defined(*args, **options)
     return found[0]
 
 
 def test_likelihood_of_crossed_random_factors_with_missing_cells(monkeypatch):
     data = design(3, {"a": 2, "b": 3}, {"c": 2}, trials=3, missing=0.4)
-    likelihood = full_likelihood(monkeypatch, "y ~ a * b + c", data, random=["id", "trial"], covariates="x")
+    likelihood = full_likelihood(monkeypatch, "y ~ a * b + c + a * x", data, random=["id", "trial"], covariates="x")
     names = [term.name if term else "x" for term in likelihood.terms]
-    assert {"id:a:b", "trial:c", "trial:a:b"} <= set(names)
+    assert {"id:a:b", "trial:c", "trial:a:b", "id:x", "trial:a:x"} <= set(names)
     log_g = np.random.default_rng(0).normal(0, 2, (5, len(names)))
     log_det, log_residual = likelihood.exact(log_g)
-    expected = Definition(data, names, ("id", "trial")).log_b(np.exp(log_g))
+    expected = Definition(data, [*names, "a:x"], ("id", "trial")).log_b(np.exp(log_g))
     assert -log_det / 2 - likelihood.power * log_residual == close(expected)
 
 
@@ -115,7 +136,7 @@ CONFOUNDED = design(3, between={"a": 2, "b": 2, "c": 2}).assign(id=lambda d: d.n
     ids=["mixed", "two peaks", "huge effect", "crossed", "items", "nested", "confounded", "large"],
 )
 def test_both_methods_agree_on_orthogonal_designs(sampled, data, formula, options):
-    exact = jf.anova(formula, data, **options)
+    exact = as_defined(formula, data, **options)
     assert exact.orthogonal
     assert not exact.error.any()
     assert sampled(formula, data, **options).log_bf == pytest.approx(exact.log_bf, abs=1e-3)
@@ -123,14 +144,14 @@ def test_both_methods_agree_on_orthogonal_designs(sampled, data, formula, option
 
 def test_quadrature_follows_a_chance_small_error():
     data = design(2, {"a": 3, "b": 2}, effect=0).assign(y=lambda data: data.y + 2000 * data.id)
-    assert jf.anova("y ~ a * b", data, random="id").orthogonal
+    assert as_defined("y ~ a * b", data, random="id").orthogonal
 
 
 @pytest.mark.parametrize(
     ("data", "random"), [(design(4, between={"a": 2, "b": 3}, effect=1), None), (design(8, {"a": 3}, {"b": 2}), "id")]
 )
 def test_the_standard_error_is_honest(sampled, data, random):
-    exact = jf.anova("y ~ a * b", data, random=random).log_bf[-2:]
+    exact = as_defined("y ~ a * b", data, random=random).log_bf[-2:]
     runs = [sampled("y ~ a * b", data, random=random, seed=seed) for seed in range(20)]
     misses = np.array([run.log_bf[-2:] - exact for run in runs])
     scores = misses / [run.error[-2:] for run in runs]
@@ -140,17 +161,17 @@ def test_the_standard_error_is_honest(sampled, data, random):
 
 def test_the_series_correction_is_unbiased(monkeypatch):
     data = design(12, {"a": 2, "b": 2}, missing=0.2)
-    usual = jf.anova("y ~ a + b", data, random="id")
+    usual = as_defined("y ~ a + b", data, random="id")
     monkeypatch.setattr(sampling, "_CERTAIN_DOUBT", 1e-30)
-    assert jf.anova("y ~ a + b", data, random="id").log_bf == pytest.approx(usual.log_bf, abs=1e-3)
+    assert as_defined("y ~ a + b", data, random="id").log_bf == pytest.approx(usual.log_bf, abs=1e-3)
 
 
 @settings(max_examples=25)
 @given(st.integers(2, 3000), st.integers(0, 3), st.floats(0, 50), st.floats(0.02, 20), st.integers(0, 99))
 def test_two_groups_are_a_t_test(n, fewer, effect, scale, seed):
     data = design(n + fewer, between={"a": 2}, effect=effect, seed=seed).iloc[fewer:]
-    expected = jf.ttest("y", data=data, group="a", scale=scale * 2**0.5)
-    result = jf.anova("y ~ a", data, scale=scale)
+    expected = jf.ttest("y", data=data, group="a", equal_var=True, scale=scale * 2**0.5)
+    result = as_defined("y ~ a", data, scale=scale)
     assert result.log_bf10(["a"]) == pytest.approx(expected.log_bf10, abs=1e-6, rel=1e-9)
     assert result.f["a"] == close(expected.statistic**2, 1e-7)
 
@@ -159,5 +180,5 @@ def test_two_groups_are_a_t_test(n, fewer, effect, scale, seed):
 def test_order_labels_origin_and_unit_do_not_matter(missing):
     data = design(6, {"a": 3}, {"b": 2}, missing=missing)
     other = data.sample(frac=1, random_state=0).assign(y=lambda d: (d.y + 1e6) * 1e200, id=lambda d: -d.id)
-    first, second = (jf.anova("y ~ a * b", frame, random="id") for frame in (data, other))
+    first, second = (as_defined("y ~ a * b", frame, random="id") for frame in (data, other))
     assert second.log_bf == close(first.log_bf, 1e-6)

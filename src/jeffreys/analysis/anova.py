@@ -1,7 +1,7 @@
 """The default Bayes factor ANOVA, on data."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
 from scipy import special
@@ -10,11 +10,25 @@ from jeffreys import checks
 from jeffreys.data import formula as formulas
 from jeffreys.data import names, transforms, variables
 from jeffreys.data.transforms import Variable
+from jeffreys.data.variables import Factor
 from jeffreys.errors import InputError
-from jeffreys.linear.anova import pairs
+from jeffreys.linear.anova import classical, pairs
 from jeffreys.linear.anova.fit import Fit, fit
-from jeffreys.linear.anova.layout import MOST_RANDOM_FACTORS, Layout, Scales, Term, lay_out, models_of, nested
-from jeffreys.logbf import student
+from jeffreys.linear.anova.layout import (
+    MOST_RANDOM_FACTORS,
+    Layout,
+    Scales,
+    Term,
+    crossing,
+    is_constant,
+    lay_out,
+    models_of,
+    nested,
+)
+from jeffreys.linear.anova.scores import MOST_SIZE
+from jeffreys.linear.anova.spread import Spread, allow_for_spread
+from jeffreys.logbf import student, unequal
+from jeffreys.numerics.blocks import Floats
 from jeffreys.options import MEDIUM_SCALE, FileOptions
 from jeffreys.results.anova import Anova
 from jeffreys.results.call import records_call
@@ -23,8 +37,10 @@ from jeffreys.results.display import Columns
 
 MOST_POST_HOC_LEVELS = 100
 _SCALE_RANGE = (0.01, 100)
+_MOST_UNEVEN_LEVELS = 11  # a rating from 0 to 10 may be meant as a factor
 
 Names = str | Sequence[str] | None
+RandomPrior = Literal["inverse-gamma", "half-cauchy"]
 
 
 @records_call
@@ -36,6 +52,9 @@ def anova(
     between: Names = None,
     covariates: Names = None,
     random_slopes: bool = True,
+    average: bool = True,
+    random_prior: RandomPrior | None = None,
+    equal_var: bool | None = None,
     scale: float = 0.5,
     random_scale: float = 1,
     covariate_scale: float = MEDIUM_SCALE / 2,
@@ -51,13 +70,19 @@ def anova(
 
     Args:
         formula: Such as "rt ~ shape * color". Columns on the right are factors, whatever their type, unless they are
-            named in `covariates`.
+            named in `covariates`. Numbers that look like a measurement are refused; `C(x)` makes them a factor.
         data: A path or a frame, with one row for each observation.
         random: The random factors, such as the column of subject ids.
         between: Factors in whose groups the ids of the first random factor restart, so that subject 1 of one group
             is not subject 1 of another. Ids that are unique do not need it.
         covariates: Numeric predictors. Each is a term, whether or not the formula has it; they share one g.
         random_slopes: Whether each subject has their own effect of the terms that vary within subjects.
+        average: Whether trials are averaged to the mean of each subject's cell. That needs one random factor, random
+            slopes, and covariates that are constant in each cell; other designs keep their rows.
+        random_prior: "inverse-gamma" is the prior above, and "half-cauchy" is √g ~ half-Cauchy(0, r). By default it
+            is the second for a design with random slopes that cannot be averaged.
+        equal_var: True assumes equal variances and sphericity. False rescales each term's effect to the evidence of a
+            test that assumes neither. By default that is done only for the terms where it matters.
         scale: r for fixed terms.
         random_scale: r for random terms.
         covariate_scale: r for covariates.
@@ -72,11 +97,13 @@ def anova(
     References:
         Rouder, Morey, Speckman and Province (2012), doi:10.1016/j.jmp.2012.08.001.
     """
-    scales = Scales(
-        _scale("scale", scale), _scale("random_scale", random_scale), _scale("covariate_scale", covariate_scale)
-    )
+    widths = _scale("scale", scale), _scale("random_scale", random_scale), _scale("covariate_scale", covariate_scale)
     seed = int(checks.single("seed", checks.count("seed", seed)))
     checks.flag("random_slopes", random_slopes)
+    checks.flag("average", average)
+    equal_var = None if equal_var is None else checks.flag("equal_var", equal_var)
+    if random_prior is not None:
+        checks.choice("random_prior", random_prior, get_args(RandomPrior))
     parsed = formulas.read(formula, data, file)
     used = dict(parsed.variables)
     random, between, covariates = (
@@ -93,17 +120,26 @@ def anova(
     factors = dict(rows.factors)
     if between:
         factors[random[0]] = nested(factors[random[0]], [factors[name] for name in between])
-    layout = lay_out(
-        (parsed.response.name, rows.numbers[parsed.response.name]),
-        {name: factors[name] for name in labels if any(name in (term.random, *term.factors) for term in terms)},
-        {name: rows.numbers[name] for name in covariates},
-        terms,
-        random_slopes,
-    )
-    found = fit(layout, models, scales, seed)
+    factors = {name: factors[name] for name in labels if any(name in (term.random, *term.factors) for term in terms)}
+    for name in factors:
+        if name not in random and not used[name].is_factor:
+            _check_not_measured(name, factors[name], [factors[subjects] for subjects in random])
+    measured = {name: rows.numbers[name] for name in covariates}
+    has_slopes = bool(random) and random_slopes
+    has_cells = has_slopes and len(random) == 1 and _constant_in_cells(measured, factors, rows.n)
+    scales = Scales(*widths, random_prior == "half-cauchy" if random_prior else has_slopes and not has_cells)
+    response = parsed.response.name, rows.numbers[parsed.response.name]
+    layout = lay_out(response, factors, measured, terms, random_slopes, average and has_cells)
+    if random and not random_slopes and equal_var is None:
+        equal_var = True  # the model without slopes is R's, which pools every stratum within subjects
+    rescaled, spreads = allow_for_spread(layout, equal_var)
+    found = fit(rescaled, models, scales, seed)
     fixed = [term.name for term in layout.fixed if len(term.parts) == 1 and term.factors]
     within = {name: tuple(f for f in fixed if layout.varies_within(f, name)) for name in random}
-    unit = pairs.unit_of(layout)
+    compared = [term for term in layout.fixed if term.name in fixed and _has_pairs(layout, term.name)]
+    tested = list(pairs.pairs_of(layout, compared, scales, random_slopes, equal_var))
+    tests = _classical(layout, found, spreads)
+    unit = layout.unit or next(iter(random), None)
     return Anova(
         title=f"{_kind(fixed, within, bool(covariates))}: {parsed.response.name}",
         names=TermModels([term.name for term in layout.fixed], models, [term.name for term in layout.random]),
@@ -112,13 +148,17 @@ def anova(
         error=found.error,
         n=rows.n,
         dropped=rows.dropped,
-        facts=list(_facts(layout, fixed, within, scales, found, seed)),
-        notes=list(_notes(layout, fixed, within, found, bool(between), random_slopes)),
+        facts=list(_facts(layout, rows.n, fixed, within, scales, found, seed)),
+        notes=[
+            *_notes(layout, fixed, within, found, bool(tests), bool(between), random_slopes),
+            *_variance_notes(layout, spreads, tested, has_cells and not scales.half_cauchy, equal_var),
+        ],
         orthogonal=found.orthogonal,
         within=within,
-        classical=_classical(found),
-        pairs=_post_hoc(layout, fixed),
-        pairs_caption=f"Post hoc t tests{f' on the means of each {unit}' if unit else ''}, with Westfall's prior odds",
+        unpooled=_unpooled(spreads),
+        classical=tests,
+        pairs=_post_hoc(layout, tested),
+        pairs_caption=_pairs_caption(tested, unit if layout.has_subject_table or not random_slopes else None),
         contains=np.array([[inner.parts < outer.parts for outer in layout.fixed] for inner in layout.fixed]),
     )
 
@@ -166,10 +206,8 @@ def _terms(parsed: formulas.Formula, random: Sequence[str], covariates: Sequence
     for parts in sorted(products, key=len):
         name, varying = ":".join(parts), [part for part in parts if part in random]
         numeric = tuple(part for part in parts if part in covariates)
-        if varying and len(varying) + len(numeric) > 1:
-            raise InputError(
-                f"In {name!r}, a random factor may be crossed only with fixed factors. Leave the term out."
-            )
+        if len(varying) > 1:
+            raise InputError(f"In {name!r}, a random factor may be crossed only with fixed terms. Leave the term out.")
         factors = tuple(part for part in parts if part not in (*varying, *numeric))
         terms.append(Term(name, factors, numeric, varying[0] if varying else None))
     if all(term.random for term in terms):
@@ -177,20 +215,57 @@ def _terms(parsed: formulas.Formula, random: Sequence[str], covariates: Sequence
     return terms
 
 
-def _classical(found: Fit) -> Columns:
-    if found.tests is None:
+def _check_not_measured(name: str, factor: Factor, random: Sequence[Factor]) -> None:
+    """A designed factor repeats its levels, and if it has many, about equally often. A measurement does not."""
+    size = len(factor.codes)
+    # Among numbers a stray word makes every level text, so the test is for letters, in most of the levels.
+    worded = sum(isinstance(level, str) and any(map(str.isalpha, level)) for level in factor.levels)
+    if 2 * worded >= len(factor.levels) or len(factor.levels) < 3:
+        return
+    for units in [crossing([subjects, factor], size)[0] for subjects in random] or [np.arange(size)]:
+        counts = np.bincount(factor.codes[units])
+        is_uneven = len(counts) > _MOST_UNEVEN_LEVELS and 2 * counts.min() < counts.max()
+        if is_uneven or np.median(counts) < 2:
+            raise InputError(
+                f"{name!r} looks like a measurement: it would be a factor of {len(counts):,} levels. Name it in "
+                f"covariates, or write C({name}) if it is a factor."
+            )
+
+
+def _constant_in_cells(covariates: Mapping[str, Floats], factors: Mapping[str, Factor], size: int) -> bool:
+    return all(is_constant(values, crossing(factors.values(), size)[1]) for values in covariates.values())
+
+
+def _unpooled(spreads: Mapping[Term, Spread]) -> tuple[str, ...]:
+    return tuple(term.name for term, spread in spreads.items() if spread.unpooled)
+
+
+def _classical(layout: Layout, found: Fit, spreads: Mapping[Term, Spread]) -> Columns:
+    tests, epsilon = classical.corrected(layout, found.tests, spreads)
+    if found.tests is None and np.isnan(tests.f).all():
         return {}
-    f, df, error_df = found.tests
-    return found.tests._asdict() | {"p_value": special.fdtrc(df, error_df, f)}
+    return tests._asdict() | {"p_value": special.fdtrc(tests.df, tests.error_df, tests.f), "epsilon": epsilon}
 
 
-def _post_hoc(layout: Layout, fixed: Sequence[str]) -> Columns:
-    tested = [(name, pair) for name in fixed if _has_pairs(layout, name) for pair in pairs.pairs_of(layout, name)]
-    t, n1, n2 = np.array([(pair.t, pair.n1, pair.n2) for _, pair in tested]).reshape(-1, 3).T
-    n, df = np.where(np.isnan(n2), student.design(n1), student.design(n1, n2))
+def _pairs_caption(tested: Sequence[tuple[Term, pairs.Pair]], unit: str | None) -> str:
+    adjusted = list(dict.fromkeys(term.name for term, pair in tested if pair.adjusted))
+    which = "" if all(pair.adjusted for _, pair in tested) else f" ({', '.join(adjusted)})"
+    return (
+        f"Post hoc t tests{f' on the means of each {unit}' if unit else ''}"
+        f"{f', adjusted for the other terms{which}' if adjusted else ''}, with Westfall's prior odds"
+    )
+
+
+def _post_hoc(layout: Layout, of_terms: Sequence[tuple[Term, pairs.Pair]]) -> Columns:
+    tested = [(term.name, pair) for term, pair in of_terms]
+    statistics = [(pair.t, pair.n1, pair.n2, pair.n, pair.df, pair.sd_ratio) for _, pair in tested]
+    t, n1, n2, n, df, sd_ratio = np.array(statistics, float).reshape(-1, 6).T
     log_bf = np.full(len(t), np.nan)
-    valid = ~np.isnan(t)
-    log_bf[valid] = student.log_bf(0, t[valid], n[valid], df[valid], np.float64(MEDIUM_SCALE))
+    welch = ~np.isnan(sd_ratio)
+    plain = ~np.isnan(t) & ~welch
+    log_bf[plain] = student.log_bf(0, t[plain], n[plain], df[plain], np.float64(MEDIUM_SCALE))
+    if welch.any():
+        log_bf[welch] = unequal.welch(t[welch], n1[welch], n2[welch], sd_ratio[welch])
     log_odds = np.array([pairs.westfall_log_odds(len(layout.factors[name].levels)) for name, _ in tested])
     return {
         "factor": np.array([name for name, _ in tested], object),
@@ -199,6 +274,7 @@ def _post_hoc(layout: Layout, fixed: Sequence[str]) -> Columns:
         "n1": n1,
         "n2": n2,
         "t": t,
+        "pooled": np.array([pair.pooled for _, pair in tested], bool),
         "log_bf10": log_bf,
         "prior_odds": np.exp(log_odds),
         "log_posterior_odds": log_bf + log_odds,
@@ -216,7 +292,13 @@ def _kind(fixed: Sequence[str], within: Mapping[str, Sequence[str]], covariates:
 
 
 def _facts(
-    layout: Layout, fixed: Sequence[str], within: Mapping[str, Sequence[str]], scales: Scales, found: Fit, seed: int
+    layout: Layout,
+    rows: int,
+    fixed: Sequence[str],
+    within: Mapping[str, Sequence[str]],
+    scales: Scales,
+    found: Fit,
+    seed: int,
 ) -> Iterator[tuple[str, str]]:
     def sized(factors: Sequence[str]) -> str:
         return ", ".join(f"{name} ({len(layout.factors[name].levels):,} levels)" for name in factors)
@@ -228,8 +310,14 @@ def _facts(
     for name, repeated in within.items():
         sides = {"within": repeated, "between": [factor for factor in fixed if factor not in repeated]}
         yield "Random", "; ".join([sized([name]), *(f"{side}: {', '.join(f)}" for side, f in sides.items() if f)])
+    if layout.n < rows:
+        yield "Averaged", f"{rows:,} rows to {layout.n:,} means, one for each {next(iter(within))} and condition"
     yield "Null model", " + ".join(["intercept", *(term.name for term in layout.random)])
-    kinds = zip(("fixed terms", "random terms", "covariates"), scales, (fixed, within, layout.covariates), strict=True)
+    kinds = (
+        ("fixed terms", scales.fixed, fixed),
+        ("random terms (half-Cauchy)" if scales.half_cauchy else "random terms", scales.random, layout.random),
+        ("covariates", scales.covariate, layout.covariates),
+    )
     yield "Prior scales", ", ".join(f"{r:.3g} for {kind}" for kind, r, present in kinds if present)
     sampled = f"quasi-Monte Carlo with seed {seed}; Error is one standard error"
     method = sampled if found.error.any() else "quadrature"
@@ -241,6 +329,7 @@ def _notes(
     fixed: Sequence[str],
     within: Mapping[str, Sequence[str]],
     found: Fit,
+    has_tests: bool,
     told_between: bool,
     random_slopes: bool,
 ) -> Iterator[str]:
@@ -248,7 +337,7 @@ def _notes(
         "BF incl sets all models with a term against all without it. BF matched compares only models that differ in "
         "that term alone."
     )
-    if found.tests and not found.orthogonal and len(layout.fixed) > 1:
+    if has_tests and not found.orthogonal and len(layout.fixed) > 1:
         yield "The F tests use type III sums of squares."
     if not random_slopes and len(fixed) and any(within.values()):
         yield "Random slopes are off. If subjects differ in their effects, the evidence for those is overstated."
@@ -260,3 +349,29 @@ def _notes(
         )
     if skipped := [name for name in fixed if not _has_pairs(layout, name)]:
         yield f"Factors with over {MOST_POST_HOC_LEVELS} levels get no post hoc tests: {', '.join(skipped)}."
+
+
+def _variance_notes(
+    layout: Layout,
+    spreads: Mapping[Term, Spread],
+    tested: Sequence[tuple[Term, pairs.Pair]],
+    wants_means: bool,
+    equal_var: bool | None,
+) -> Iterator[str]:
+    if unpooled := _unpooled(spreads):
+        yield (
+            f"Variances are not pooled for {', '.join(unpooled)}. Each of these effects was rescaled to the evidence "
+            "of a test that assumes neither equal variances nor sphericity, so the Bayes factors are approximate. The "
+            "option equal_var pools them."
+        )
+    if any(spread.complete and spread.epsilon < 1 and not spread.unpooled for spread in spreads.values()):
+        yield "Degrees of freedom within subjects have the Greenhouse–Geisser correction."
+    if count := sum(not pair.pooled for _, pair in tested):
+        yield f"In {count:,} of the post hoc tests each group has its own variance, and t is Welch's."
+    if wants_means and layout.counts.max() > 1:
+        yield "Trials are not averaged. The inverse-gamma prior can then hide real effects; the half-Cauchy does not."
+    if layout.has_subject_table and not equal_var and len(spreads) < len(layout.fixed):
+        yield (
+            f"Equal variances are assumed for some terms. Checking them needs at most {MOST_SIZE} groups, and subjects "
+            "who have most of the conditions."
+        )

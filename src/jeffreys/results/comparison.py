@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -210,6 +210,16 @@ class TermModels(Sequence[str]):
         return np.isin(np.arange(len(self.terms)), [known[term] for term in model])
 
 
+class TermEvidence(NamedTuple):
+    """Each term's probability before and after the data, among `models`, and the log of its Bayes factor `label`."""
+
+    models: str
+    label: str
+    prior: Floats
+    posterior: Floats
+    log_bf: Floats
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TermComparison(Comparison):
     """A comparison of models that are sets of terms. `log_bf10` takes a list of terms.
@@ -280,17 +290,22 @@ class TermComparison(Comparison):
     def apa(self) -> str:
         terms = apa.series([self._term_clause(index) for index in self._shown_terms()])
         which = "" if len(self.terms) <= _SHOWN_TERMS else f" for the {_SHOWN_TERMS} best supported terms"
-        return f"{super().apa()} Averaged over all models{which}, there was {terms}."
+        return f"{super().apa()} Averaged over {self.term_evidence().models}{which}, there was {terms}."
+
+    def term_evidence(self) -> TermEvidence:
+        """The evidence for each term that sentences and plots report."""
+        prior, posterior, log_bf = self._inclusion.values()
+        return TermEvidence("all models", "Inclusion BF", prior, posterior, log_bf)
 
     def _term_clause(self, index: int) -> str:
-        log_bf = self._inclusion["log_inclusion_bf"][index]
+        log_bf = self.term_evidence().log_bf[index]
         evidence = f"{words.strength(log_bf)} evidence {'against' if log_bf < 0 else 'for'} {self.terms[index]}"
         return f"{evidence}, {apa.bayes_factor(log_bf, ('BFincl', 'BFexcl'))}"
 
     def _shown_terms(self) -> list[int]:
         if len(self.terms) <= _SHOWN_TERMS:
             return list(range(len(self.terms)))
-        return list(np.argsort(-self._inclusion["log_inclusion_bf"], kind="stable")[:_SHOWN_TERMS])
+        return list(np.argsort(-self.term_evidence().log_bf, kind="stable")[:_SHOWN_TERMS])
 
     def grids(self) -> list[Grid]:
         cells, caption = self.term_cells(), "Terms"

@@ -39,13 +39,12 @@ def inclusion(ax: Axes, result: TermComparison) -> list[str]:
     """Each term's probability of being in the model, before and after the data."""
     if not result.terms:
         raise layout.Unavailable("The models have no terms to include or leave out.")
-    columns = result.term_columns()
-    log_bf = columns["log_inclusion_bf"]
-    shown = np.sort(np.lexsort((-log_bf, -columns["inclusion"]))[: layout.MOST_ROWS])
-    _bars(ax, columns["prior_inclusion"][shown], columns["inclusion"][shown])
+    models, label, prior, posterior, log_bf = result.term_evidence()
+    shown = np.sort(np.lexsort((-log_bf, -posterior))[: layout.MOST_ROWS])
+    _bars(ax, prior[shown], posterior[shown])
     names = [result.terms[index] for index in shown]
-    layout.name_rows(ax, names, "Term", list(map(words.from_log, log_bf[shown])), "Inclusion BF")
-    ax.set(xlim=(0, 1), xlabel="Probability that the term is in the model")
+    layout.name_rows(ax, names, "Term", list(map(words.from_log, log_bf[shown])), label)
+    ax.set(xlim=(0, 1), xlabel=f"Probability of the term, among {models}")
     which = f"The {len(shown)} most probable of {len(log_bf):,} terms"
     return [result.title, which if len(shown) < len(log_bf) else ""]
 

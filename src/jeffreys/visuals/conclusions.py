@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from jeffreys import checks
-from jeffreys.results import words
+from jeffreys.results import apa, words
+from jeffreys.results.anova import Anova
 from jeffreys.results.calibration import Calibration, RuleTable
 from jeffreys.results.comparison import Comparison
 from jeffreys.results.discoveries import Discoveries
@@ -40,6 +41,8 @@ def conclusion(result: Result) -> str:
         case Bare(found) if not found.shape:
             median, ends = words.interval(*found.quantiles(0.5, 0.025, 0.975))
             return f"The median is {median}, and the central 95% of the probability lies in {ends}."
+        case Anova():
+            return f"{_comparison(result)} {_terms(result)}"
         case Comparison():
             return _comparison(result)
         case Power():
@@ -96,6 +99,15 @@ def _comparison(result: Comparison) -> str:
             f"The Bayes factor of the first against the next is {ratio}."
         )
     return sentence
+
+
+def _terms(result: Anova) -> str:
+    """The best model holds every part of its interactions, so it does not say which terms have support."""
+    clauses = [
+        f"{words.strength(log_bf)} evidence {'against' if log_bf < 0 else 'for'} {term} (BF = {words.from_log(log_bf)})"
+        for term, log_bf in result.log_matched_bf.items()
+    ]
+    return f"Among models that differ in one term alone, there is {apa.series(clauses)}."
 
 
 def _glm(result: GlmFit) -> str:

@@ -93,7 +93,7 @@ def kinds_of(result: Result) -> dict[str, Kind]:
 def _of_comparison(result: Comparison) -> dict[str, Kind]:
     kind, kinds = partial(_kind, result), {}
     if isinstance(result, TermComparison):
-        caption = "The probability that each term is in the model, summed over all models."
+        caption = f"The probability that each term is in the model, summed over {result.term_evidence().models}."
         kinds["inclusion"] = kind(comparisons.inclusion, caption, rows=len(result.terms))
     caption = "The most probable models, before and after the data."
     kinds["models"] = kind(comparisons.best_models, caption, rows=min(len(result.names), comparisons.MOST_MODELS))

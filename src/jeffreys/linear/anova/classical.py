@@ -1,11 +1,13 @@
 """The classical F test of each fixed term."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from jeffreys.linear.anova.layout import Layout
+from jeffreys.linear.anova.layout import Layout, Term
 from jeffreys.linear.anova.products import Products
+from jeffreys.linear.anova.spread import Spread
 from jeffreys.linear.anova.strata import Strata
 from jeffreys.numerics.blocks import Floats
 
@@ -16,6 +18,18 @@ class FTests(NamedTuple):
     f: Floats
     df: Floats
     error_df: Floats
+
+
+def corrected(layout: Layout, tests: FTests | None, spreads: Mapping[Term, Spread]) -> tuple[FTests, Floats]:
+    """The tests to report, and Greenhouse and Geisser's ε, which is NaN where it could not be estimated."""
+    rows = np.full((len(layout.fixed), 3), np.nan) if tests is None else np.column_stack(tests)
+    epsilon = np.full(len(rows), np.nan)
+    for index, term in enumerate(layout.fixed):
+        if (spread := spreads.get(term)) and spread.complete:
+            epsilon[index] = spread.epsilon
+            pooled = spread.pooled if tests is None else rows[index]
+            rows[index] = spread.unpooled or np.multiply(pooled, [1, spread.epsilon, spread.epsilon])
+    return FTests(*rows.T), epsilon
 
 
 def of_strata(strata: Strata) -> FTests:

@@ -26,8 +26,8 @@ def fit(layout: Layout, models: NDArray[np.bool_], scales: Scales, seed: int) ->
     """Quadrature if the design is orthogonal, and quasi-Monte Carlo if not."""
     strata = strata_of(layout)
     if strata:
-        rates = np.repeat([scales.fixed, scales.random], [len(layout.fixed), len(layout.random)]) ** 2 / 2
-        if (marginals := quadrature.log_marginals(strata, rates, models)) is not None:
+        priors = scales.priors([*layout.fixed, *layout.random])
+        if (marginals := quadrature.log_marginals(strata, priors, models)) is not None:
             return Fit(marginals - marginals[0], np.zeros(len(models)), True, classical.of_strata(strata))
     products = products_of(layout)
     tests = classical.of_strata(strata) if strata else classical.of_products(layout, products)

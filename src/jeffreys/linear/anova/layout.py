@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from jeffreys import checks
 from jeffreys.data.variables import Factor
 from jeffreys.errors import InputError
+from jeffreys.linear.anova.prior import Priors
 from jeffreys.numerics.blocks import Floats
 
 MOST_FACTORS = 5
@@ -22,16 +23,23 @@ Codes = NDArray[np.intp]
 
 
 class Scales(NamedTuple):
-    """The r of each kind of term, whose g ~ InvGamma(1/2, r²/2)."""
+    """The r of each kind of term, and whether random terms have the half-Cauchy prior."""
 
     fixed: float
     random: float
     covariate: float
+    half_cauchy: bool = False
+
+    def priors(self, terms: Sequence["Term | None"]) -> Priors:
+        """One g for each term. None stands for the covariates, which share theirs."""
+        scales = [self.covariate if term is None else self.random if term.random else self.fixed for term in terms]
+        is_random = np.array([bool(term and term.random) for term in terms], bool)
+        return Priors(np.array(scales, float), is_random & self.half_cauchy)
 
 
 @dataclass(frozen=True)
 class Term:
-    """A product of fixed factors with covariates, or with one random factor."""
+    """A product of fixed factors, covariates and at most one random factor."""
 
     name: str
     factors: tuple[str, ...]
@@ -57,6 +65,32 @@ class Layout:
     fixed: tuple[Term, ...] = ()
     random: tuple[Term, ...] = ()
 
+    @property
+    def fixed_factors(self) -> list[str]:
+        return _fixed_factors(self.fixed)
+
+    @property
+    def random_factors(self) -> list[str]:
+        return [term.name for term in self.random if not term.parts]
+
+    @property
+    def unit(self) -> str | None:
+        """The random factor whose levels are the observations: the one with the fewest."""
+        return min(self.random_factors, key=lambda name: len(self.factors[name].levels), default=None)
+
+    @property
+    def has_subject_table(self) -> bool:
+        """Whether each subject's mean in each condition is all that the fixed terms need."""
+        subjects = self.random_factors
+        return len(subjects) < 2 and not any(self.varies_within(x, name) for name in subjects for x in self.covariates)
+
+    def table(self, rows: Codes, columns: Codes, height: int) -> Floats:
+        """The mean response in a two-way table, given each cell's row and column. An empty place is NaN."""
+        shape = height, columns.max() + 1
+        place = rows * shape[1] + columns
+        sums, counts = (np.bincount(place, w, math.prod(shape)) for w in (self.counts * self.means, self.counts))
+        return (sums / np.where(counts, counts, np.nan)).reshape(shape)
+
     def shape(self, factors: Iterable[str]) -> tuple[int, ...]:
         return tuple(len(self.factors[name].levels) for name in factors)
 
@@ -77,8 +111,17 @@ class Layout:
         """One cell for each observed combination of these factors, and the combination of every cell."""
         return crossing([self.factors[name] for name in factors], len(self.counts))
 
-    def varies_within(self, factor: str, random: str) -> bool:
-        return len(self.crossing([random, factor])[0]) > len(self.factors[random].levels)
+    def varies_within(self, name: str, random: str) -> bool:
+        """Whether any level of the random factor has two values of this factor or covariate."""
+        values = self.covariates[name] if name in self.covariates else self.factors[name].codes
+        return not is_constant(values, self.factors[random].codes)
+
+
+def is_constant(values: Floats, groups: Codes) -> bool:
+    """Whether the values are equal within each group."""
+    one_of_each = np.empty(groups.max() + 1, values.dtype)
+    one_of_each[groups] = values
+    return bool(np.all(one_of_each[groups] == values))
 
 
 def crossing(factors: Iterable[Factor], size: int) -> tuple[Codes, Codes]:
@@ -106,27 +149,40 @@ def lay_out(
     covariates: Mapping[str, Floats],
     terms: Sequence[Term],
     slopes: bool,
+    average: bool = False,
 ) -> Layout:
-    """Merge rows into cells and add the random slopes. A design that cannot be analysed is refused."""
+    """Merge rows into cells and add the random slopes. A design that cannot be analysed is refused.
+
+    With `average`, each cell counts as one row, its mean. The covariates must then be constant in each cell.
+    """
     y = _standardised(*response)
     for name, factor in factors.items():
         if len(factor.levels) < 2:
             raise InputError(f"Factor {name!r} has the one level {factor.levels[0]!r} in the rows used. Leave it out.")
-    example, cell = (np.arange(y.size),) * 2 if covariates else crossing(factors.values(), y.size)
+    example, cell = (np.arange(y.size),) * 2 if covariates and not average else crossing(factors.values(), y.size)
     counts = np.bincount(cell).astype(float)
     means = np.bincount(cell, y) / counts
+    squares = np.bincount(cell, (y - means[cell]) ** 2)
+    averaged = average and len(counts) < y.size
+    if averaged:
+        check_residual(float(np.var(means)))
+        counts, means, squares = np.ones(len(counts)), _standardised(response[0], means), np.zeros(len(counts))
+    n = round(counts.sum())
     layout = Layout(
-        y.size,
+        n,
         counts,
         means,
-        np.bincount(cell, (y - means[cell]) ** 2),
+        squares,
         {name: Factor(factor.levels, factor.codes[example]) for name, factor in factors.items()},
-        {name: _standardised(name, values) * math.sqrt(y.size) for name, values in covariates.items()},
+        {name: _standardised(name, values[example]) * math.sqrt(n) for name, values in covariates.items()},
         tuple(term for term in terms if not term.random),
         tuple(term for term in terms if term.random),
     )
+    _check_confounding(layout)
+    if averaged:  # a random term with one mean for each of its levels has become the error
+        layout = replace(layout, random=tuple(term for term in layout.random if _is_replicated(layout, term)))
     _check_fixed(layout)
-    _check_random(layout)
+    _check_replicated(layout)
     return replace(layout, random=(*layout.random, *_slopes(layout))) if slopes else layout
 
 
@@ -174,19 +230,22 @@ def _digits(place: int, shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(place // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape))
 
 
-def _check_random(layout: Layout) -> None:
-    names = [term.name for term in layout.random if not term.factors]
+def _check_replicated(layout: Layout) -> None:
     for term in layout.random:
         if not _is_replicated(layout, term):
             raise InputError(
-                f"The random term {term.name!r} has one row for each of its levels, so it cannot be told from the "
-                "error. Leave it out."
+                f"The random term {term.name!r} has {'too few rows' if term.covariates else 'one row'} for each of its "
+                "levels, so it cannot be told from the error. Leave it out."
             )
+
+
+def _check_confounding(layout: Layout) -> None:
+    names = layout.random_factors
     for first, second in combinations(names, 2):
         if not (layout.varies_within(first, second) or layout.varies_within(second, first)):
             raise InputError(f"The random factors {first!r} and {second!r} group the rows alike. Leave one out.")
     for random in names:
-        constant = [name for name in _fixed_factors(layout.fixed) if not layout.varies_within(name, random)]
+        constant = [name for name in layout.fixed_factors if not layout.varies_within(name, random)]
         for term in layout.fixed:
             is_between = set(term.factors) <= set(constant) and not term.covariates
             if is_between and math.prod(layout.shape(term.factors)) == len(layout.factors[random].levels):
@@ -197,17 +256,19 @@ def _check_random(layout: Layout) -> None:
 
 
 def _is_replicated(layout: Layout, term: Term) -> bool:
-    return len(layout.crossing([str(term.random), *term.factors])[0]) < layout.n
+    """Whether any of the term's cells has more rows than its mean and its slopes take up."""
+    rows = np.bincount(layout.crossing([str(term.random), *term.factors])[1], layout.counts)
+    return bool(rows.max() > 2 ** len(term.covariates))
 
 
 def _slopes(layout: Layout) -> list[Term]:
     """Each random factor crossed with each term that varies within it, unless that is the error itself."""
     given = {(term.random, term.parts) for term in layout.random}
     slopes = []
-    for random in [term.name for term in layout.random if not term.factors]:
-        within = {name for name in _fixed_factors(layout.fixed) if layout.varies_within(name, random)}
+    for random in layout.random_factors:
+        within = {name for name in (*layout.fixed_factors, *layout.covariates) if layout.varies_within(name, random)}
         slopes += [
-            Term(f"{random}:{term.name}", term.factors, random=random)
+            Term(f"{random}:{term.name}", term.factors, term.covariates, random)
             for term in layout.fixed
             if term.parts <= within and (random, term.parts) not in given
         ]

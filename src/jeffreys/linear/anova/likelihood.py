@@ -6,14 +6,13 @@ of subjects. Write a block's precision as H⁻¹ + E, where H is diagonal and be
 is in H − H₀, to third order. It is exact when all subjects have the same, equal counts.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise, product
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise, product, starmap
 
 import numpy as np
 from scipy import special
 
 from jeffreys.linear.anova.layout import Codes, Scales, Term
-from jeffreys.linear.anova.prior import log_prior
 from jeffreys.linear.anova.products import Products
 from jeffreys.numerics.blocks import Floats
 
@@ -26,7 +25,7 @@ class Likelihood:
     """Arrays of log g have one row for each point. The subjects' terms come first, and covariates share the last g.
 
     Attributes:
-        rates: r²/2 of each g.
+        priors: The prior of each g.
         ranks: The dimension of the effects that each g scales.
         power: (N − 1)/2.
         replicates: The fewest levels of a random factor, or without any, the error's degrees of freedom.
@@ -36,24 +35,22 @@ class Likelihood:
     def __init__(self, products: Products, fixed: Sequence[Term], scales: Scales) -> None:
         own = [term for term in products.columns if term.random or (term in fixed and not term.covariates)]
         groups = [products.columns[term] for term in own]
-        rates = [scales.random if term.random else scales.fixed for term in (*products.subject_terms, *own)]
         self.terms: list[Term | None] = [*products.subject_terms, *own]
         basis = np.eye(len(products.dense))
         if covariates := [products.columns[term] for term in fixed if term.covariates]:
             groups.append(np.concatenate(covariates))
-            rates.append(scales.covariate)
             self.terms.append(None)
             basis[:, groups[-1]] = basis[:, groups[-1]] @ _whitening(products, groups[-1])
         basis = basis[:, np.concatenate([[0], *groups, [-1]])]
-        self.products, self.power, self.rates = products, (products.n - 1) / 2, np.square(rates) / 2
+        self.products, self.power, self.priors = products, (products.n - 1) / 2, scales.priors(self.terms)
         self.dense, self.cross = basis.T @ products.dense @ basis, products.cross @ basis
         self.blocked = len(products.widths)
         self.sizes = np.array([len(group) for group in groups], np.intp)
         self.edges = np.cumsum([0, *products.widths])
         self.subjects = np.bincount(products.pattern)
         self.ranks = np.concatenate([products.widths * len(self.cross), self.sizes]).astype(float)
-        self.ranks -= [term is not None and not term.factors for term in self.terms]  # the intercept takes one
-        levels = [rank for rank, term in zip(self.ranks, self.terms, strict=True) if term and not term.factors]
+        self.ranks -= [term is not None and not term.parts for term in self.terms]  # the intercept takes one
+        levels = [rank for rank, term in zip(self.ranks, self.terms, strict=True) if term and not term.parts]
         self.replicates = min(levels, default=products.n - self.ranks.sum())
         diagonal = self.subjects @ np.einsum("pii->pi", products.own) / len(self.cross)
         self.loads = self._by_term(diagonal) / products.widths
@@ -64,13 +61,23 @@ class Likelihood:
     def log_density(self, log_g: Floats, parts: tuple[Floats, Floats]) -> Floats:
         """log B(g) against the intercept alone, plus the log prior density of log g."""
         log_det, log_residual = parts
-        return log_prior(log_g, self.rates).sum(axis=1) - log_det / 2 - self.power * log_residual
+        return self.priors.log_density(log_g).sum(axis=1) - log_det / 2 - self.power * log_residual
 
     def exact(self, log_g: Floats) -> tuple[Floats, Floats]:
         """log |G||W|, and the log of the share of the sum of squares that is left."""
         return self._in_blocks(
             self._exact_subjects, log_g, max(1, _CELLS // max(self.cross.size // 4, self.dense.size))
         )
+
+    def estimates(self, log_g: Floats) -> Mapping[Term, tuple[Floats, Floats]]:
+        """At one point, the estimates of each dense term that has its own g, and their covariance."""
+        matrix = self._exact_subjects(log_g[None])[1][0]
+        np.einsum("ii->i", matrix)[1:-1] += np.repeat(np.exp(-log_g[self.blocked :]), self.sizes)
+        inverse = np.linalg.inv(matrix[:-1, :-1])
+        estimates = inverse @ matrix[:-1, -1]
+        covariance = inverse * (matrix[-1, -1] - estimates @ matrix[:-1, -1]) / (2 * self.power)
+        parts = zip(self.terms[self.blocked :], starmap(slice, pairwise(np.cumsum([1, *self.sizes]))), strict=True)
+        return {term: (estimates[part], covariance[part, part]) for term, part in parts if term}
 
     def series(self, log_g: Floats) -> tuple[Floats, Floats]:
         """The same, from the series about the last `expand`."""

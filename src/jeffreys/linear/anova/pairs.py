@@ -1,13 +1,22 @@
 """The t statistics of post hoc tests: every pair of a factor's levels, with each subject counted once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import linalg
 
-from jeffreys.linear.anova.layout import Layout
+from jeffreys.linear.anova.layout import Layout, Scales, Term
+from jeffreys.linear.anova.likelihood import Likelihood
+from jeffreys.linear.anova.products import products_of
+from jeffreys.linear.anova.proposal import peak_with_flat_effects
+from jeffreys.linear.anova.scores import Scores, scores_of
+from jeffreys.linear.anova.spread import MATTERS
 from jeffreys.numerics.blocks import Floats
+
+_CONSTANT = 1e-28  # the response's sum of squares is 1, so less than this is the rounding error of constant values
 
 
 class Pair(NamedTuple):
@@ -18,6 +27,14 @@ class Pair(NamedTuple):
     t: float
     n1: float
     n2: float
+    n: float
+    """The effective sample size: the noncentrality of t is the standardised effect times its root."""
+    df: float
+    sd_ratio: float = np.nan
+    """Of two plain samples whose variances are not pooled. Then t is Welch's."""
+    adjusted: bool = False
+    """Whether the test allows for the model's other terms."""
+    pooled: bool = True
 
 
 class _Sample(NamedTuple):
@@ -34,15 +51,50 @@ def westfall_log_odds(levels: int) -> float:
     return float(np.log(np.expm1(2 * np.log(2) / levels)))
 
 
-def unit_of(layout: Layout) -> str | None:
-    """The random factor whose levels are the observations: the one with the fewest."""
-    names = [term.name for term in layout.random if not term.factors]
-    return min(names, key=lambda name: len(layout.factors[name].levels), default=None)
+def pairs_of(
+    layout: Layout, terms: Sequence[Term], scales: Scales, slopes: bool, equal_var: bool | None
+) -> Iterator[tuple[Term, Pair]]:
+    """The tests of these main effects, adjusted for whatever else in the model could pass for a difference."""
+    mixed = _mixed_estimates(layout, scales) if terms and slopes and not layout.has_subject_table else {}
+    between = {term for term in terms if not (layout.unit and layout.varies_within(term.name, layout.unit))}
+    means = next((s for s in scores_of(layout) if between & set(s.columns)), None) if between else None
+    for term in terms:
+        codes = linalg.helmert(len(layout.factors[term.name].levels)).T
+        for pair in _plain_pairs(layout, term.name, True if mixed else equal_var):
+            weights = codes[pair.first] - codes[pair.second]
+            if mixed and pair.df > 0:
+                estimates, covariance = mixed[term]
+                t = weights @ estimates / np.sqrt(weights @ covariance @ weights)
+                yield term, pair._replace(t=t, adjusted=True)
+            elif means and term in means.columns and len(means.columns) > 1:
+                yield term, _adjusted(pair, means, term, weights, equal_var)
+            else:
+                yield term, pair
 
 
-def pairs_of(layout: Layout, factor: str) -> Iterator[Pair]:
-    """Paired tests where subjects have both levels, and pooled two-sample tests where none has."""
-    levels, unit = len(layout.factors[factor].levels), unit_of(layout)
+def _mixed_estimates(layout: Layout, scales: Scales) -> Mapping[Term, tuple[Floats, Floats]]:
+    """Generalised least squares in the full model, at the most probable variances of its random terms."""
+    likelihood = Likelihood(products_of(layout), layout.fixed, scales)
+    return likelihood.estimates(peak_with_flat_effects(likelihood, np.zeros(len(likelihood.terms))))
+
+
+def _adjusted(pair: Pair, means: Scores, term: Term, weights: Floats, equal_var: bool | None) -> Pair:
+    """The difference of two estimated marginal means."""
+    t, n, welch = means.contrast(term, weights)
+    own = np.copysign(np.sqrt(welch.f), t)
+    if _pools(t, own, equal_var):
+        return Pair(*pair[:2], t, pair.n1, pair.n2, n, round(means.df.sum()), adjusted=True)
+    return Pair(*pair[:2], own, pair.n1, pair.n2, n, welch.error_df, adjusted=True, pooled=False)
+
+
+def _pools(t: float, welch: float, equal_var: bool | None) -> bool:
+    matters = max(abs(t), abs(welch)) > MATTERS * min(abs(t), abs(welch))
+    return not np.isfinite(welch) or (not matters if equal_var is None else equal_var)
+
+
+def _plain_pairs(layout: Layout, factor: str, equal_var: bool | None) -> Iterator[Pair]:
+    """Paired tests where subjects have both levels, and two-sample tests where none has."""
+    levels, unit = len(layout.factors[factor].levels), layout.unit
     if unit is None:
         table, samples = None, [_rows(layout, layout.factors[factor].codes == level) for level in range(levels)]
     else:
@@ -50,25 +102,33 @@ def pairs_of(layout: Layout, factor: str) -> Iterator[Pair]:
         # Without each condition's mean, a subject who lacks a condition is not shifted by it.
         adjusted = table - _mean(table.reshape(-1, table.shape[2]), axis=0)
         samples = [_sample(means) for means in _mean(adjusted, axis=2)]
-    for first in range(levels):
-        for second in range(first + 1, levels):
-            paired = None if table is None else _sample(_mean(table[first] - table[second], axis=1))
-            if paired and paired.n:
-                yield Pair(first, second, _t(paired.mean, paired.squares, paired.n, paired.n - 1), paired.n, np.nan)
-            else:
-                a, b = samples[first], samples[second]
-                t = _t(a.mean - b.mean, a.squares + b.squares, a.n * b.n / (a.n + b.n), a.n + b.n - 2)
-                yield Pair(first, second, t, a.n, b.n)
+    for first, second in combinations(range(levels), 2):
+        paired = None if table is None else _sample(_mean(table[first] - table[second], axis=1))
+        if paired and paired.n:
+            n, df = paired.n, paired.n - 1
+            yield Pair(first, second, _t(paired.mean, paired.squares, n, df), n, np.nan, n, df)
+        else:
+            yield _two_samples(first, second, samples[first], samples[second], equal_var)
+
+
+def _two_samples(first: int, second: int, a: _Sample, b: _Sample, equal_var: bool | None) -> Pair:
+    n, df = a.n * b.n / (a.n + b.n), a.n + b.n - 2
+    pair = Pair(first, second, _t(a.mean - b.mean, a.squares + b.squares, n, df), a.n, b.n, n, df)
+    if min(a.squares, b.squares) <= _CONSTANT:
+        return pair
+    one, other = a.squares / (a.n - 1), b.squares / (b.n - 1)
+    welch = (a.mean - b.mean) / np.sqrt(one / a.n + other / b.n)
+    if _pools(pair.t, welch, equal_var):
+        return pair
+    return pair._replace(t=welch, sd_ratio=np.sqrt(one / other), pooled=False)
 
 
 def _cell_means(layout: Layout, factor: str, unit: str) -> Floats:
     """Levels by subjects by the conditions of the other factors within subjects. An empty cell is NaN."""
     others = {name for term in layout.fixed for name in term.factors} - {factor}
     example, condition = layout.crossing(name for name in sorted(others) if layout.varies_within(name, unit))
-    shape = (*layout.shape([factor, unit]), len(example))
-    place = layout.position([factor, unit]) * len(example) + condition
-    sums, counts = (np.bincount(place, w, np.prod(shape)) for w in (layout.counts * layout.means, layout.counts))
-    return (sums / np.where(counts, counts, np.nan)).reshape(shape)
+    table = layout.table(layout.position([factor, unit]), condition, np.prod(layout.shape([factor, unit])))
+    return table.reshape(*layout.shape([factor, unit]), len(example))
 
 
 def _mean(values: Floats, axis: int) -> Floats:
@@ -89,5 +149,4 @@ def _sample(values: Floats) -> _Sample:
 
 
 def _t(difference: float, squares: float, n: float, df: float) -> float:
-    # The response's sum of squares is 1, so less than this is the rounding error of constant values.
-    return float(difference * np.sqrt(n * df / squares)) if df > 0 and squares > 1e-28 else np.nan
+    return float(difference * np.sqrt(n * df / squares)) if df > 0 and squares > _CONSTANT else np.nan

@@ -1,10 +1,34 @@
 """The prior of a term's g."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from jeffreys.numerics.blocks import Floats
 
 
-def log_prior(log_g: Floats, rate: Floats) -> Floats:
-    """The log density of log g, for g ~ InvGamma(1/2, rate). A scale r has rate r²/2."""
-    return (np.log(rate / np.pi) - log_g) / 2 - rate * np.exp(np.minimum(-log_g, 200))
+class Priors(NamedTuple):
+    """For each g, its scale r, and whether √g ~ half-Cauchy(0, r) in place of g ~ InvGamma(1/2, r²/2).
+
+    The two have the same upper tail. Only the half-Cauchy allows a variance far below r².
+    """
+
+    scales: Floats
+    half_cauchy: NDArray[np.bool_]
+
+    def take(self, index: int) -> "Priors":
+        return Priors(self.scales[index], self.half_cauchy[index])
+
+    def log_density(self, log_g: Floats) -> Floats:
+        """The log density of log g. The last axis runs over the g's."""
+        x = log_g - 2 * np.log(self.scales)
+        inverse_gamma = -(np.log(2 * np.pi) + x + np.exp(np.minimum(-x, 200))) / 2
+        if not self.half_cauchy.any():
+            return inverse_gamma
+        return np.where(self.half_cauchy, -np.log(np.pi) - abs(x) / 2 - np.log1p(np.exp(-abs(x))), inverse_gamma)
+
+    def pulls(self, g: Floats) -> tuple[Floats, Floats]:
+        """Two positive parts, up and down, whose difference is the slope of that log density in log g."""
+        square = self.scales**2
+        return np.where(self.half_cauchy, 0.5, square / (2 * g)), np.where(self.half_cauchy, g / (square + g), 0.5)

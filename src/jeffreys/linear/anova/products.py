@@ -7,6 +7,7 @@ columns are dense: the intercept, the fixed terms, the terms of other random fac
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 
 import numpy as np
 from scipy import linalg
@@ -56,9 +57,15 @@ def products_of(layout: Layout) -> Products:
     who = layout.position([subject] if subject else [])
     example, condition = layout.crossing(dict.fromkeys(name for term in subject_terms for name in term.factors))
     subjects, conditions = int(who.max()) + 1, len(example)
-    _check_size(layout, dense_terms, width, subjects * max(conditions, int(widths.sum())) * max(width, widths.sum()))
+    # A subject's column is a contrast of the conditions times a multiplier: 1, or for a slope its covariates.
+    kinds = list(dict.fromkeys([(), *(term.covariates for term in subject_terms)]))
+    kind = np.repeat(np.array([kinds.index(term.covariates) for term in subject_terms], np.intp), widths)
+    size = subjects * max(conditions * len(kinds), len(kind)) * max(width, len(kind))
+    _check_size(layout, dense_terms, width, size)
+    ones = np.ones(len(who))
+    multipliers = np.array([reduce(np.multiply, (layout.covariates[x] for x in names), ones) for names in kinds])
 
-    dense, sums = np.zeros((width, width)), np.zeros((subjects * conditions, width))
+    dense, sums = np.zeros((width, width)), np.zeros((len(kinds), subjects * conditions, width))
     place = who * conditions + condition
     for cells in _blocks(np.argsort(place, kind="stable"), _CELLS // width):
         parts = [np.ones((len(cells), 1)), *(_columns(layout, term, cells) for term in dense_terms)]
@@ -66,16 +73,20 @@ def products_of(layout: Layout) -> Products:
         weighted = block * layout.counts[cells, None]
         dense += block.T @ weighted
         starts = np.flatnonzero(np.diff(place[cells], prepend=-1))
-        sums[place[cells[starts]]] += np.add.reduceat(weighted, starts)
+        sums[:, place[cells[starts]]] += np.add.reduceat(multipliers[:, cells, None] * weighted, starts, axis=1)
     dense[-1, -1] += layout.squares.sum()
     columns = {term: np.arange(*edges[index : index + 2]) for index, term in enumerate(dense_terms)}
     _check_rank(layout.fixed, columns, dense)
 
-    contrasts = np.hstack([np.empty((conditions, 0)), *(_contrasts(layout, t, example) for t in subject_terms)])
-    table = np.bincount(place, layout.counts, subjects * conditions).reshape(subjects, conditions)
+    of_factors = (contrasts_of(layout, Term("", term.factors), example) for term in subject_terms)
+    contrasts = np.hstack([np.empty((conditions, 0)), *of_factors]) * (kind == np.arange(len(kinds))[:, None, None])
+    pairs = list(product(range(len(kinds)), repeat=2))
+    weights = (layout.counts * multipliers[i] * multipliers[j] for i, j in pairs)
+    table = np.hstack([np.bincount(place, w, subjects * conditions).reshape(subjects, conditions) for w in weights])
     counts, pattern = np.unique(table, axis=0, return_inverse=True)
-    own = (contrasts.T * counts[:, None, :]) @ contrasts
-    cross = contrasts.T @ sums.reshape(subjects, conditions, width)
+    left, right = (contrasts[side].reshape(table.shape[1], len(kind)) for side in np.transpose(pairs))
+    own = (left.T * counts[:, None, :]) @ right
+    cross = np.sum(contrasts.mT[:, None] @ sums.reshape(len(kinds), subjects, conditions, width), axis=0)
     products = Products(layout.n, dense, columns, subject_terms, widths, own, pattern, cross)
     _check_residual(products)
     return products
@@ -85,7 +96,7 @@ def _blocks(cells: Codes, size: int) -> Iterator[Codes]:
     return (cells[start : start + size] for start in range(0, len(cells), size))
 
 
-def _contrasts(layout: Layout, term: Term, cells: Codes) -> Floats:
+def contrasts_of(layout: Layout, term: Term, cells: Codes) -> Floats:
     """The row-wise Kronecker product of the fixed factors' orthonormal contrasts, times the covariates."""
     factors = (layout.factors[name] for name in term.factors)
     parts = [linalg.helmert(len(factor.levels)).T[factor.codes[cells]] for factor in factors]
@@ -94,7 +105,7 @@ def _contrasts(layout: Layout, term: Term, cells: Codes) -> Floats:
 
 
 def _columns(layout: Layout, term: Term, cells: Codes) -> Floats:
-    contrasts = _contrasts(layout, term, cells)
+    contrasts = contrasts_of(layout, term, cells)
     if term.random is None:
         return contrasts
     factor = layout.factors[term.random]

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from scipy import special
 
 from jeffreys.linear.anova.likelihood import Likelihood
-from jeffreys.linear.anova.prior import log_prior
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.special import LOG_SQRT_2PI
 
@@ -28,11 +27,20 @@ _SCORES = np.arange(-24, 25) * _STEP
 _OFFSETS = np.linspace(-1, 1, 241)
 
 
+def peak_with_flat_effects(likelihood: Likelihood, start: Floats) -> Floats:
+    """The most probable log g's of the random terms while the fixed terms are flat, so keep all of their effects."""
+    fixed = _is_fixed(likelihood)
+    flat = np.where(fixed, likelihood.ceiling, start)
+    return flat if fixed.all() else _climb(likelihood, flat, fixed)[0]
+
+
+def _is_fixed(likelihood: Likelihood) -> NDArray[np.bool_]:
+    return np.array([term is None or not term.random for term in likelihood.terms])
+
+
 def proposals_for(likelihood: Likelihood, start: Floats) -> list["Proposal"]:
     """One for each peak that matters. The likelihood's series is left expanded at the first."""
-    fixed = np.array([term is None or not term.random for term in likelihood.terms])
-    if not fixed.all():  # while fixed terms are flat, the random ones cannot take over their effects
-        start = _climb(likelihood, np.where(fixed, likelihood.ceiling, start), fixed)[0]
+    fixed, start = _is_fixed(likelihood), peak_with_flat_effects(likelihood, start)
     found = [Proposal(likelihood, np.where(fixed, likelihood.ceiling - 5, start), np.zeros_like(fixed))]
     if len(fixed) == 1 or likelihood.replicates > _MANY:
         return found
@@ -43,7 +51,7 @@ def proposals_for(likelihood: Likelihood, start: Floats) -> list["Proposal"]:
             if frozen.tobytes() in tried or len(found) == _MOST_PEAKS:
                 continue
             tried.add(frozen.tobytes())
-            other = Proposal(likelihood, np.where(frozen, np.log(2 * likelihood.rates), parent.peak), frozen)
+            other = Proposal(likelihood, np.where(frozen, 2 * np.log(likelihood.priors.scales), parent.peak), frozen)
             distance = min(np.max(abs(other.peak - known.peak) / known.deviations * ~frozen) for known in found)
             if other.log_mass > found[0].log_mass + _NEGLIGIBLE and distance > _DISTANT:
                 found.append(other)
@@ -125,7 +133,8 @@ def _climb(likelihood: Likelihood, log_g: Floats, frozen: NDArray[np.bool_]) -> 
     for _ in range(300):
         used, loss = (np.subtract(*np.split(part, 2)) / (2 * _DIFFERENCE) for part in likelihood.series(log_g + shifts))
         used, gain = np.maximum(used, 1e-9), np.maximum(-loss, 0)
-        step = np.log((likelihood.power * gain + likelihood.rates * np.exp(-log_g)) / ((used + 1) / 2))
+        up, down = likelihood.priors.pulls(np.exp(log_g))
+        step = np.log((likelihood.power * gain + up) / (used / 2 + down))
         step[frozen] = 0
         if np.max(step**2 * (used + 1)) < 2e-4:
             break
@@ -162,7 +171,7 @@ def _marginals(
     offsets = spread[:, None] * np.sinh(stretch * _OFFSETS)
     growth = 1 + shrunk * np.expm1(offsets)
     explained = np.minimum(gain[:, None] / shrunk, 1 - 1e-9)
-    log_density = log_prior(peak[:, None] + offsets, likelihood.rates[:, None]) - ranks / 2 * np.log(growth)
+    log_density = likelihood.priors.log_density(peak + offsets.T).T - ranks / 2 * np.log(growth)
     log_density -= likelihood.power * np.log1p(explained * (1 / growth - 1))
     log_density = np.maximum(log_density - log_density.max(axis=1, keepdims=True), -200)
     middle = len(_OFFSETS) // 2

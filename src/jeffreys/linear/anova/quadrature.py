@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.anova.layout import Codes
-from jeffreys.linear.anova.prior import log_prior
+from jeffreys.linear.anova.prior import Priors
 from jeffreys.linear.anova.strata import Strata
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.progress import progress
@@ -44,16 +44,16 @@ class _Branch:
     """The case of each model. For a fixed term, 0 is left out and 1 is held."""
 
 
-def log_marginals(strata: Strata, rates: Floats, models: NDArray[np.bool_]) -> Floats | None:
+def log_marginals(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> Floats | None:
     """Each model's log Bayes factor against the intercept alone, or None if too many random terms overlap.
 
-    `rates` holds r²/2 for each term of `strata`, and `models` says which fixed terms each model holds.
+    `priors` has one g for each term of `strata`, and `models` says which fixed terms each model holds.
     """
-    branches = list(_branches(strata, models, set(range(len(rates))), set()))
-    peaks = _peaks(strata, rates, models)
+    branches = list(_branches(strata, models, set(range(len(priors.scales))), set()))
+    peaks = _peaks(strata, priors, models)
     previous: Floats = np.inf
     for depth in _DEPTHS:
-        rule = _Rule(strata, rates, *peaks, depth)
+        rule = _Rule(strata, priors, *peaks, depth)
         widest = max(map(rule.cells, branches))
         if widest > _MOST_CELLS_FOR_ONE_TAU:
             return None
@@ -83,20 +83,21 @@ def _branches(strata: Strata, models: NDArray[np.bool_], terms: set[int], above:
             yield _Branch(top, own, children, *np.unique(taken, axis=0, return_inverse=True))
 
 
-def _peaks(strata: Strata, rates: Floats, models: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def _peaks(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """Each model's most probable τ and g's, by a fixed-point iteration. A term that it lacks has g = 0.
 
     A strong effect can also pass for random variation, at a lesser peak. So fixed terms are flat until the rest settle.
     """
-    is_random = np.arange(len(rates)) >= strata.fixed
+    is_random = np.arange(len(priors.scales)) >= strata.fixed
     held = np.hstack([models, np.ones((len(models), is_random.sum()), bool)])
     g = np.where(is_random, np.ones(held.shape), 1e40)
     for moving in (is_random, held):
         for _ in range(500):
             variance = 1 + (g * held) @ strata.loads.T
             tau = strata.df.sum() / 2 / np.sum(strata.shares / variance, axis=1, keepdims=True)
-            up = g * ((tau * strata.shares / variance**2) @ strata.loads) + rates / g
-            down = g * ((strata.df / 2 / variance) @ strata.loads) + 0.5
+            up, down = priors.pulls(g)
+            up = up + g * ((tau * strata.shares / variance**2) @ strata.loads)
+            down = down + g * ((strata.df / 2 / variance) @ strata.loads)
             step = np.where(moving, up / down, 1)
             g *= step
             if np.max(np.log(step) ** 2 * down) < 1e-4:
@@ -118,13 +119,13 @@ def _reach(shape: float, depth: float) -> tuple[float, float]:
 class _Rule:
     """Nodes that cover the peaks of all models, and the sum over them."""
 
-    def __init__(self, strata: Strata, rates: Floats, tau: Floats, g: Floats, depth: float) -> None:
+    def __init__(self, strata: Strata, priors: Priors, tau: Floats, g: Floats, depth: float) -> None:
         self.strata, self.depth = strata, depth
         self.power = strata.df.sum() / 2
         # τ is known at least as well as the stratum of the least variance tells it.
         self.error_shape = max(0.5, float(strata.df[~strata.loads.any(axis=1)].sum()) / 2)
         self.log_tau, self.tau_step = self._tau_nodes(np.log(tau))
-        self.nodes = [self._g_nodes(k, rate, g) for k, rate in enumerate(rates)]
+        self.nodes = [self._g_nodes(k, priors.take(k), g) for k in range(len(priors.scales))]
 
     def _tau_nodes(self, peaks: Floats) -> tuple[Floats, float]:
         step, reach = _step(self.power, self.depth), _reach(self.error_shape, self.depth)[0]
@@ -137,12 +138,13 @@ class _Rule:
         near = np.searchsorted(ordered, nodes - reach - step) < np.searchsorted(ordered, nodes + reach + step)
         return nodes[near], step
 
-    def _g_nodes(self, term: int, rate: float, g: Floats) -> tuple[Floats, Floats]:
+    def _g_nodes(self, term: int, prior: Priors, g: Floats) -> tuple[Floats, Floats]:
         """The term's values of g, and the log of their weights under its prior."""
         strata, peaks = self.strata, g[g[:, term] > 0]
         touched = np.flatnonzero(strata.loads[:, term])
         largest = touched[np.argmax(strata.df[touched] * np.where(touched < strata.fixed, 1e-9, 1))]
         load, df = strata.loads[largest, term], strata.df[touched].sum()
+        rate = 0 if prior.half_cauchy else prior.scales**2 / 2  # of the cliff that keeps g from 0
         pull = rate / peaks[:, term].min()
         low = rate / (self.depth + 2 * pull + math.sqrt(2 * self.depth * pull))
         if term < strata.fixed:
@@ -155,8 +157,15 @@ class _Rule:
             low = max(low, np.min(peaks[:, term] + variance * math.expm1(-above)))
             high = np.max(peaks[:, term] + variance * math.expm1(above))
         step = _step((df + 1) / 2 + pull, self.depth)
+        if prior.half_cauchy:
+            # With g = knee·sinh²(u/2) the integrand is even in u, so the rule keeps its accuracy down to g = 0.
+            knee = min(prior.scales**2, 1 / strata.loads[:, term].max())
+            first, last = (2 * math.asinh(math.sqrt(end / knee)) / step for end in (low, high))
+            half = (np.arange(math.floor(first), last + 1) + 0.5) * step / 2
+            nodes = knee * np.sinh(half) ** 2
+            return nodes, prior.log_density(np.log(nodes)) + np.log(step / np.tanh(half))
         log_g = np.arange(math.log(low), math.log(high) + step, step)
-        return np.exp(log_g), log_prior(log_g, rate) + math.log(step)
+        return np.exp(log_g), prior.log_density(log_g) + math.log(step)
 
     def cells(self, branch: _Branch) -> int:
         """The size of the branch's largest array, for one τ."""

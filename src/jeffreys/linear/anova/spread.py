@@ -1,0 +1,85 @@
+"""Allow for groups that differ in variance, and for repeated measures that lack sphericity.
+
+Each term has a test that assumes neither. Where it and the ordinary F test part ways, the term's estimated effect is
+rescaled until the ordinary test gives the same p-value. The residuals and the other terms' estimates do not change, so
+all models are still compared on one response. This approximates a model with free variances; it is not its integral.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from jeffreys.linear.anova.layout import Layout, Term
+from jeffreys.linear.anova.scores import FTest, Scores, scores_of
+from jeffreys.numerics.blocks import Floats
+
+_STRONG_P = 0.002  # roughly where a default Bayes factor reaches 10
+MATTERS = 1.25  # the ratio of standard errors at which the t test also stops pooling
+_BEYOND_CHANCE = 0.05
+_SMALLEST_P = 1e-100  # the quantiles of F are safe down to here; beyond it, their ratio is held
+
+
+class Spread(NamedTuple):
+    """What the variances mean for one term."""
+
+    pooled: FTest
+    """The ordinary test, before any correction."""
+    epsilon: float
+    """Greenhouse and Geisser's, from the pooled covariance."""
+    unpooled: FTest | None
+    """The test that the Bayes factors follow, if they do not follow the ordinary one."""
+    complete: bool
+    """Whether every subject has every condition. If not, these tests are too rough to report."""
+
+
+def allow_for_spread(layout: Layout, equal_var: bool | None) -> tuple[Layout, Mapping[Term, Spread]]:
+    """The layout whose models are to be compared, and what was found for each term that could be examined."""
+    found, shift = {}, np.zeros(len(layout.means))
+    for scores in scores_of(layout):
+        examined = equal_var is False or (equal_var is None and _differ_beyond_chance(scores))
+        for term in scores.columns:
+            pooled, unpooled = scores.pooled_test(term), None
+            if examined:
+                own = scores.unpooled_test(term)
+                if pooled.f > 0 and np.isfinite(own.f) and (equal_var is False or _matters(scores, term)):
+                    unpooled = own
+                    shift += (np.sqrt(_equivalent(own, pooled) / pooled.f) - 1) * scores.effect(term)
+            found[term] = Spread(pooled, scores.epsilon, unpooled, scores.complete)
+    if not shift.any():
+        return layout, found
+    means = layout.means + shift
+    means -= layout.counts @ means / layout.n
+    total = layout.counts @ means**2 + layout.squares.sum()
+    return replace(layout, means=means / np.sqrt(total), squares=layout.squares / total), found
+
+
+def _differ_beyond_chance(scores: Scores) -> bool:
+    """Bartlett's test of the groups' variances, and John's (1972) test of sphericity."""
+    width, seen = len(scores.pooled), scores.df > 0
+    df, ratios = width * scores.df[seen], np.einsum("jii->j", scores.covariances[seen]) / scores.pooled.trace()
+    bartlett = -df @ np.log(np.maximum(ratios, 1e-300))
+    bartlett /= 1 + (np.sum(1 / df) - 1 / df.sum()) / (3 * max(1, len(df) - 1))
+    tests = (bartlett, len(df) - 1), (df.sum() / 2 * (1 / scores.epsilon - 1), width * (width + 1) / 2 - 1)
+    return any(size > 0 and special.chdtrc(size, statistic) < _BEYOND_CHANCE for statistic, size in tests)
+
+
+def _matters(scores: Scores, term: Term) -> bool:
+    """Whether the variances change the size of effect that counts as strong evidence, whatever effect was seen."""
+    own, pooled = scores.box_test(term), scores.pooled_test(term)
+    ratio = np.sqrt(_critical(_STRONG_P, own) / own.f * pooled.f / _critical(_STRONG_P, pooled))
+    return bool(max(ratio, 1 / ratio) > MATTERS)
+
+
+def _equivalent(own: FTest, pooled: FTest) -> Floats:
+    """The F on the degrees of freedom of `pooled` that has the p-value of `own`."""
+    p = np.clip(special.fdtrc(own.df, own.error_df, own.f), _SMALLEST_P, 1 - 1e-9)
+    return own.f * _critical(p, pooled) / _critical(p, own)
+
+
+def _critical(p: Floats, test: FTest) -> Floats:
+    """The F that is exceeded with probability p. Each share is found apart, so neither tail loses digits."""
+    explained = special.betainccinv(test.df / 2, test.error_df / 2, p)
+    return test.error_df / test.df * explained / special.betaincinv(test.error_df / 2, test.df / 2, p)
