@@ -61,5 +61,8 @@ def cases(rng):
             work = partial(three, data)
             name = f"{subjects:,} subjects, 20 trials a cell, slopes, {state}"
             yield Case(name, seconds(work), remark=f"{peak_megabytes(work):.0f} MB")
+    crossed = thinned(rng, simulated(rng, 30, {"a": 2, "b": 2}, trials=16))
+    work = partial(jf.anova, "y ~ a * b", crossed, random=["id", "trial"])
+    yield Case("2×2 within 30 subjects and 16 items, slopes, a tenth missing", seconds(work))
     words = "anova", "examples/search.csv", "rt ~ age * cue * load", "--random", "id"
     yield Case("`jeffreys anova FILE`", process_seconds(JEFFREYS, *words))

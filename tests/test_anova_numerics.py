@@ -128,12 +128,13 @@ CONFOUNDED = design(3, between={"a": 2, "b": 2, "c": 2}).assign(id=lambda d: d.n
         (design(4, {"a": 2}, trials=2, effect=6), "y ~ a", {"random": "id", "scale": 0.1}),
         (design(5, between={"a": 4}, trials=2, effect=100), "y ~ a", {"random": "id"}),
         (design(5, {"a": 2}, trials=4), "y ~ a", {"random": ["id", "trial"]}),
+        (design(16, {"a": 2}, trials=14, effect=2), "y ~ a", {"random": ["id", "trial"]}),
         (ITEMS, "y ~ a", {"random": ["id", "item"]}),
         (SCHOOLS, "y ~ a", {"random": ["id", "school"]}),
         (CONFOUNDED, "y ~ a * b * c", {"random": "id", "random_slopes": False}),
         (design(2000, {"a": 2, "b": 2}, trials=5), "y ~ a + b", {"random": "id"}),
     ],
-    ids=["mixed", "two peaks", "huge effect", "crossed", "items", "nested", "confounded", "large"],
+    ids=["mixed", "two peaks", "huge effect", "crossed", "rival slopes", "items", "nested", "confounded", "large"],
 )
 def test_both_methods_agree_on_orthogonal_designs(sampled, data, formula, options):
     exact = as_defined(formula, data, **options)

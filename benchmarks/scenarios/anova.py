@@ -16,7 +16,7 @@ def grid(**sizes):
 
 
 def noisy_group(rng, effect):
-    group = np.repeat([0, 1, 2], [10, 60, 60])
+    group = np.repeat([0, 1, 2], [8, 60, 60])
     y = rng.normal(0, np.where(group, 1, 3)) + effect * 0.8 * (group == 2)
     return of_term(jf.anova("y ~ group", {"group": group, "y": y}), "group")
 
@@ -73,7 +73,7 @@ def baseline(rng, effect):
 
 
 SCENARIOS = [
-    Scenario("`anova`", "10 noisy values (sd 3) and two groups of 60 (sd 1)", each_study(noisy_group), 1000),
+    Scenario("`anova`", "8 noisy values (sd 3) and two groups of 60 (sd 1)", each_study(noisy_group), 1000),
     Scenario("`anova`", "skewed ratings from 1 to 7, in groups of 12 to 50", each_study(skewed_ratings), 500),
     Scenario("`anova`", "20 subjects who fan out over 6 times: no sphericity", each_study(no_sphericity), 500),
     Scenario("`anova`", "24 subjects who fan out over 5 times; 30% drop out", each_study(dropout), 300),

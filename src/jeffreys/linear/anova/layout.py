@@ -161,8 +161,8 @@ def lay_out(
             raise InputError(f"Factor {name!r} has the one level {factor.levels[0]!r} in the rows used. Leave it out.")
     example, cell = (np.arange(y.size),) * 2 if covariates and not average else crossing(factors.values(), y.size)
     counts = np.bincount(cell).astype(float)
-    means = np.bincount(cell, y) / counts
-    squares = np.bincount(cell, (y - means[cell]) ** 2)
+    means: Floats = np.bincount(cell, y) / counts
+    squares: Floats = np.bincount(cell, (y - means[cell]) ** 2)
     averaged = average and len(counts) < y.size
     if averaged:
         check_residual(float(np.var(means)))

@@ -56,6 +56,7 @@ class Likelihood:
         self.loads = self._by_term(diagonal) / products.widths
         self.excess = products.own - np.diag(np.repeat(self.loads, products.widths))
         largest = np.append(self.loads, [np.diag(products.dense)[group].max() for group in groups])
+        self.floor = -np.log(largest * self.ranks)  # where a term's effects are lost in the error
         self.ceiling = np.log(_LARGEST_VARIANCE / largest)
 
     def log_density(self, log_g: Floats, parts: tuple[Floats, Floats]) -> Floats:

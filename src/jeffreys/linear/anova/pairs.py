@@ -127,8 +127,9 @@ def _cell_means(layout: Layout, factor: str, unit: str) -> Floats:
     """Levels by subjects by the conditions of the other factors within subjects. An empty cell is NaN."""
     others = {name for term in layout.fixed for name in term.factors} - {factor}
     example, condition = layout.crossing(name for name in sorted(others) if layout.varies_within(name, unit))
-    table = layout.table(layout.position([factor, unit]), condition, np.prod(layout.shape([factor, unit])))
-    return table.reshape(*layout.shape([factor, unit]), len(example))
+    levels, subjects = layout.shape([factor, unit])
+    table = layout.table(layout.position([factor, unit]), condition, levels * subjects)
+    return table.reshape(levels, subjects, len(example))
 
 
 def _mean(values: Floats, axis: int) -> Floats:

@@ -4,7 +4,8 @@ Each g gets the marginal that it would have in an orthogonal design of the same 
 tails and, under a narrow prior, both peaks. A normal copula joins them, with the correlations found at the peak.
 
 With few subjects, a strong effect can also pass for random variation. That is a second, distant peak, which points
-drawn for the first would never reach, so it gets a proposal of its own.
+drawn for the first would never reach, so it gets a proposal of its own. Likewise, with several random factors, an
+effect that a model lacks can pass for the variation of any of them.
 """
 
 import numpy as np
@@ -42,22 +43,42 @@ def proposals_for(likelihood: Likelihood, start: Floats) -> list["Proposal"]:
     """One for each peak that matters. The likelihood's series is left expanded at the first."""
     fixed, start = _is_fixed(likelihood), peak_with_flat_effects(likelihood, start)
     found = [Proposal(likelihood, np.where(fixed, likelihood.ceiling - 5, start), np.zeros_like(fixed))]
+    if len({term.random for term in likelihood.terms if term and term.random}) > 1:
+        found = _with_rivals(likelihood, found[0])
+        likelihood.expand(found[0].peak, 3)
     if len(fixed) == 1 or likelihood.replicates > _MANY:
         return found
     tried = set()
     for parent in found:
         for term in np.flatnonzero(fixed & parent.strong & ~parent.frozen):
             frozen = parent.frozen | (np.arange(len(fixed)) == term)
-            if frozen.tobytes() in tried or len(found) == _MOST_PEAKS:
+            if frozen.tobytes() in tried or len(found) >= _MOST_PEAKS:
                 continue
             tried.add(frozen.tobytes())
             other = Proposal(likelihood, np.where(frozen, 2 * np.log(likelihood.priors.scales), parent.peak), frozen)
-            distance = min(np.max(abs(other.peak - known.peak) / known.deviations * ~frozen) for known in found)
-            if other.log_mass > found[0].log_mass + _NEGLIGIBLE and distance > _DISTANT:
+            if other.log_mass > found[0].log_mass + _NEGLIGIBLE and _is_distant(other.peak, found, frozen):
                 found.append(other)
     if tried:
         likelihood.expand(found[0].peak, 3)
     return found
+
+
+def _with_rivals(likelihood: Likelihood, first: "Proposal") -> list["Proposal"]:
+    """The peaks at which other random terms have taken over the variance of a strong one, the largest first."""
+    found, is_random = [first], ~_is_fixed(likelihood)
+    for parent in found:
+        for term in np.flatnonzero(is_random & parent.strong):
+            held = np.arange(len(is_random)) == term
+            without = _climb(likelihood, np.where(held, likelihood.floor, parent.peak), held)[0]
+            peak = _climb(likelihood, without, first.frozen)[0]
+            if len(found) < _MOST_PEAKS and _is_distant(peak, found, first.frozen):
+                found.append(Proposal(likelihood, peak, first.frozen))
+    found.sort(key=lambda proposal: -proposal.log_mass)
+    return [proposal for proposal in found if proposal.log_mass > found[0].log_mass + _NEGLIGIBLE]
+
+
+def _is_distant(peak: Floats, found: list["Proposal"], frozen: NDArray[np.bool_]) -> bool:
+    return all(np.max(abs(peak - known.peak) / known.deviations * ~frozen) > _DISTANT for known in found)
 
 
 class Proposal:

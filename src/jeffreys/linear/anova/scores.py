@@ -17,7 +17,7 @@ MOST_SIZE = 200
 """Of groups, of coefficients between subjects, and of conditions within them: memory grows as its cube."""
 
 _LEAST_FILLED = 0.5  # a table with no more of its cells than this is of incomplete blocks, not of repeated measures
-_LEAST_WELCH_DF = 4  # Welch's weights are 1/s², whose mean is out of hand on fewer degrees of freedom
+_LEAST_OWN_DF = 4  # on fewer degrees of freedom, 1/s² is out of hand
 _ROUNDING = 1e-9
 
 
@@ -74,6 +74,11 @@ class Scores:
         """Greenhouse and Geisser's measure of sphericity."""
         return float(self.pooled.trace() ** 2 / (len(self.pooled) * np.sum(self.pooled**2)))
 
+    @property
+    def has_tiny_group(self) -> bool:
+        """Whether some group's own variance is little more than a guess."""
+        return bool(self.df.min() < _LEAST_OWN_DF - _ROUNDING)
+
     def effect(self, term: Term) -> Floats:
         """The term's part of the fitted value of each cell."""
         part = self.design[:, self.columns[term]] @ self.estimates[self.columns[term]] @ self.within.T
@@ -95,7 +100,7 @@ class Scores:
     def unpooled_test(self, term: Term) -> FTest:
         """Welch's test as Johansen (1980) extends it, in which a noisy group cannot drown the others; or else Box's."""
         variances = self.covariances[:, 0, 0] / self.pooled.trace()
-        if len(self.pooled) > 1 or self.df.min() < _LEAST_WELCH_DF - _ROUNDING or variances.min() < _ROUNDING:
+        if len(self.pooled) > 1 or self.has_tiny_group or variances.min() < _ROUNDING:
             return self.box_test(term)
         weights = self._whitening(term)
         estimates, parts = weights.T @ self.estimates[:, 0], self._loads(weights) * self.covariances
@@ -111,7 +116,7 @@ class Scores:
         row[self.columns[term]] = weights
         n = 1 / (row @ self.inverse @ row)
         t = row @ self.estimates[:, 0] * np.sqrt(n / self.pooled.trace())
-        return t, n, self._box_test(row[:, None] * np.sqrt(n))
+        return float(t), float(n), self._box_test(row[:, None] * np.sqrt(n))
 
     def _box_test(self, weights: Floats) -> FTest:
         loads = self._loads(weights)

@@ -18,6 +18,7 @@ from jeffreys.numerics.blocks import Floats
 
 _STRONG_P = 0.002  # roughly where a default Bayes factor reaches 10
 MATTERS = 1.25  # the ratio of standard errors at which the t test also stops pooling
+_MATTERS_IF_SHOWN = 1.1  # a threshold this far off gives about twice the false alarms
 _BEYOND_CHANCE = 0.05
 _SMALLEST_P = 1e-100  # the quantiles of F are safe down to here; beyond it, their ratio is held
 
@@ -39,12 +40,12 @@ def allow_for_spread(layout: Layout, equal_var: bool | None) -> tuple[Layout, Ma
     """The layout whose models are to be compared, and what was found for each term that could be examined."""
     found, shift = {}, np.zeros(len(layout.means))
     for scores in scores_of(layout):
-        examined = equal_var is False or (equal_var is None and _differ_beyond_chance(scores))
+        shown = _differ_beyond_chance(scores)
         for term in scores.columns:
             pooled, unpooled = scores.pooled_test(term), None
-            if examined:
+            if pooled.f > 0 and (_matters(scores, term, shown) if equal_var is None else not equal_var):
                 own = scores.unpooled_test(term)
-                if pooled.f > 0 and np.isfinite(own.f) and (equal_var is False or _matters(scores, term)):
+                if np.isfinite(own.f):
                     unpooled = own
                     shift += (np.sqrt(_equivalent(own, pooled) / pooled.f) - 1) * scores.effect(term)
             found[term] = Spread(pooled, scores.epsilon, unpooled, scores.complete)
@@ -66,11 +67,17 @@ def _differ_beyond_chance(scores: Scores) -> bool:
     return any(size > 0 and special.chdtrc(size, statistic) < _BEYOND_CHANCE for statistic, size in tests)
 
 
-def _matters(scores: Scores, term: Term) -> bool:
-    """Whether the variances change the size of effect that counts as strong evidence, whatever effect was seen."""
+def _matters(scores: Scores, term: Term, shown: bool) -> bool:
+    """Whether pooling moves the size of effect that counts as strong evidence, whatever effect was seen.
+
+    A large move needs no proof that the variances differ, which a small group can seldom give. But tiny groups
+    lose degrees of freedom even under equal variances, so without proof only their standard error counts.
+    """
     own, pooled = scores.box_test(term), scores.pooled_test(term)
-    ratio = np.sqrt(_critical(_STRONG_P, own) / own.f * pooled.f / _critical(_STRONG_P, pooled))
-    return bool(max(ratio, 1 / ratio) > MATTERS)
+    ratio = np.sqrt(pooled.f / own.f)
+    if shown or not scores.has_tiny_group:
+        ratio *= np.sqrt(_critical(_STRONG_P, own) / _critical(_STRONG_P, pooled))
+    return bool(max(ratio, 1 / ratio) > (_MATTERS_IF_SHOWN if shown else MATTERS))
 
 
 def _equivalent(own: FTest, pooled: FTest) -> Floats:
