@@ -208,6 +208,34 @@ def test_search_agrees_with_enumeration_within_its_errors(prior, model_prior, al
     assert found.top(3).posterior.tolist() == pytest.approx(exact.top(3).posterior.tolist(), rel=0.05)
 
 
+def test_the_factors_of_sure_terms_have_true_errors():
+    data = made(150, 10, correlation=0.8)
+    data["y"] += 1.5 * data.x0 - data.x1 + 0.9 * data.x2 + 0.7 * data.x3
+    exact, found = (jf.regression("y ~ .", data, method=method) for method in ("all", "search"))
+    assert exact.log_inclusion_bf["x0"] > 20
+    for term, error in found.log_inclusion_bf_error.items():
+        assert abs(found.log_inclusion_bf[term] - exact.log_inclusion_bf[term]) < 4 * error < 1.5
+
+
+def test_a_sure_term_that_others_can_stand_in_for_gets_a_lower_bound():
+    data = made(200, 12, correlation=0)
+    data["x0"] = data.iloc[:, 1:8].sum(axis=1) / 7**0.5 + data.x0 / 4
+    data["y"] = 2 * data.x0 + np.random.default_rng(1).normal(size=200)
+    exact, found = (jf.regression("y ~ .", data, method=method) for method in ("all", "search"))
+    assert list(found.lower_bounds) == ["x0"]
+    assert 0 < found.log_inclusion_bf["x0"] < exact.log_inclusion_bf["x0"]
+    assert found.effects().is_lower_bound.tolist() == [True] + [False] * 11
+    assert "lower bound" in " ".join(str(found).split())
+    assert "BFincl > " in found.apa()
+
+
+def test_an_interaction_that_a_search_never_tried_is_not_ruled_out():
+    found = jf.regression("y ~ . + x5 * x6 * x7 * x8", made(400, 30, correlation=0), steps=600, model_prior="villa-lee")
+    assert found.lower_bounds["x5:x6:x7:x8"] == -np.inf
+    assert "BFincl > " in found.apa()
+    assert "lower bound" in " ".join(str(found).split())
+
+
 def test_search_is_seeded_and_takes_over_beyond_25_terms():
     first, again, other = (jf.regression("y ~ .", made(400, 26), steps=600, seed=seed) for seed in (1, 1, 2))
     assert first.inclusion == again.inclusion != other.inclusion

@@ -15,12 +15,14 @@ from jeffreys.data.transforms import Variable
 from jeffreys.data.variables import Rows, load_rows
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.linear import firth, separation
+from jeffreys.linear.dispersion import Dispersion, estimate
 from jeffreys.linear.families import FAMILIES, FamilyName
 from jeffreys.linear.least_squares import Triangle, decompose
 from jeffreys.linear.penalised import Penalised
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.roots import find_root
 from jeffreys.options import FileOptions
+from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.comparison import ByName
 from jeffreys.results.fit import GlmFit
@@ -29,6 +31,8 @@ Method = Literal["profile", "wald"]
 MOST_COEFFICIENTS = 500
 LARGEST_COUNT = 1e10
 LARGEST_OFFSET = 50
+_FARTHEST_PROFILE = 3
+"""The most that a widened Wald interval may move a row's linear predictor. It is the plain one's for an empty cell."""
 
 _TITLES = {"binomial": "Logistic", "probit": "Probit", "poisson": "Poisson"}
 _METHODS = {"profile": "profile intervals and penalised likelihood-ratio tests", "wald": "Wald intervals and tests"}
@@ -46,6 +50,7 @@ def glm(
     trials: str | None = None,
     offset: str | None = None,
     reference: Mapping[str, Any] | None = None,
+    dispersion: float | None = None,
     **file: Unpack[FileOptions],
 ) -> GlmFit:
     """Fit a generalised linear model by its posterior mode under the Jeffreys prior, which is Firth's method.
@@ -62,6 +67,8 @@ def glm(
         trials: The column of trials, where the response counts events among them.
         offset: A column or a transform, such as "log(years)", that is added with a coefficient of 1.
         reference: For some factors, the level that the others are compared with. By default, the first in order.
+        dispersion: How many times the model's variance the counts have. By default it is estimated where they vary
+            more than the model allows, and widens the intervals and tests. 1 forces the plain model.
         **file: `sheet`, `encoding`, `decimal` and `missing`, for a path.
 
     Examples:
@@ -72,10 +79,13 @@ def glm(
     References:
         Firth (1993), doi:10.1093/biomet/80.1.27.
         Heinze and Schemper (2002), doi:10.1002/sim.1047.
+        Fletcher (2012), doi:10.1093/biomet/asr083.
     """
     checks.choice("family", family, get_args(FamilyName))
     checks.choice("method", method, get_args(Method))
     level = checks.single("level", checks.within("level", checks.probability("level", level), 0.01, 1 - 1e-9))
+    if dispersion is not None:
+        dispersion = checks.single("dispersion", checks.within("dispersion", dispersion, 0.01, LARGEST_COUNT))
     if trials is not None and family == "poisson":
         raise InputError('trials applies to binomial and probit models. For an exposure, use offset="log(column)".')
     is_binary = family != "poisson" and trials is None
@@ -95,12 +105,13 @@ def glm(
     columns = coding.matrix(rows)
     triangle = decompose(columns, coding.columns, coding.owners)
     mode = _mode(family, columns, triangle, events, totals, _offsets(rows, shift))
-    root = -float(special.ndtri((1 - level) / 2))
-    if method == "profile":
-        profiles = firth.profile(mode, root)
-        mode, limits, statistics = profiles.mode, profiles.limits, profiles.statistics
+    are_counts = family == "poisson" or totals.max() > 1
+    if are_counts and dispersion is None:
+        excess = estimate(mode, family == "poisson")
     else:
-        limits, statistics = mode.coef[:, None] + np.outer(mode.se, [-root, root]), (mode.coef / mode.se) ** 2
+        excess = Dispersion.known(dispersion or 1.0, len(coefficients))
+    mode, limits, statistics = _limits_and_tests(mode, method, level, excess)
+    basis = mode.basis * np.sqrt(excess.factors)[:, None]
     signs = ((events == totals) & (family != "poisson")).astype(float) - (events == 0)
     overlaps = separation.overlaps(mode.posterior, signs)
     separating, separated = ([], 0) if overlaps else separation.separating_terms(columns, signs, coding.owners)
@@ -112,17 +123,21 @@ def glm(
     facts = [("Formula", str(parsed)), ("Response", modelled), *(("Offset", variable.name) for variable in shift)]
     if coding.levels:
         facts.append(("Reference", ", ".join(f"{name} = {found[0]}" for name, found in coding.levels.items())))
+    if are_counts or dispersion is not None:
+        facts.append(("Dispersion", _dispersion_text(excess, dispersion is not None, coefficients)))
     return GlmFit(
         title=f"{_TITLES[family]} regression of {response} under the Jeffreys prior",
         family=family,
         method=method,
         level=level,
         coef=named(mode.coef.tolist()),
-        se=named(mode.se.tolist()),
+        se=named((mode.se * np.sqrt(excess.factors)).tolist()),
         ci=named(map(tuple, limits.tolist())),
         statistic=named(statistics.tolist()),
-        p=named(special.chdtrc(1, statistics).tolist()),
-        covariance=mode.basis @ mode.basis.T,
+        p=named(excess.p_values(statistics).tolist()),
+        dispersion=excess.common,
+        df=named(excess.dfs.tolist()),
+        covariance=basis @ basis.T,
         separating=tuple(separating),
         separated=separated,
         corrected_intercept=float(mode.coef[0] + correction),
@@ -131,6 +146,40 @@ def glm(
         facts=[*facts, ("Method", f"posterior mode (Firth), with {_METHODS[method]}")],
         predictor=_Predictor(family, coding, shift, mode.coef, correction, spread(mode.posterior.offset, rows)),
     )
+
+
+def _limits_and_tests(
+    mode: firth.Mode, method: Method, level: float, excess: Dispersion
+) -> tuple[firth.Mode, Floats, Floats]:
+    """The mode, which a profile may improve, and each coefficient's limits and statistic."""
+    tail = (1 - level) / 2
+    roots = -special.stdtrit(excess.dfs, tail) * np.sqrt(excess.factors)
+    if method == "wald":
+        limits = mode.coef[:, None] + np.outer(mode.se * roots, [-1, 1])
+        return mode, limits, (mode.coef / mode.se) ** 2 / excess.factors
+    # Far beyond the plain model's limits a sparse cell's rate underflows, so the rest of the way is a straight line.
+    reach = max(-special.ndtri(tail), _FARTHEST_PROFILE / np.linalg.norm(mode.posterior.design, axis=0).max())
+    common = min(-special.stdtrit(excess.df, tail) * np.sqrt(excess.common), reach)
+    profiles = firth.profile(mode, common)
+    mode, limits, followed = profiles.mode, profiles.limits, np.full(len(roots), common)
+    for own in np.flatnonzero(excess.factors > excess.common).tolist():
+        followed[own] = min(roots[own], reach)
+        limits[own] = firth.profile(mode, followed[own], own).limits[own]
+    limits += (limits - mode.coef[:, None]) * (roots / followed - 1)[:, None]
+    return mode, limits, profiles.statistics / excess.factors
+
+
+def _dispersion_text(excess: Dispersion, is_given: bool, coefficients: list[str]) -> str:
+    if is_given:
+        return f"{words.given(excess.common)}, as given"
+    if np.isinf(excess.df):
+        return "1: the counts show no more variation than the model allows"
+    text = (
+        f"{words.number(excess.common)}, estimated with {excess.df:,} df: the counts vary more than the model allows, "
+        "so the intervals and tests are widened"
+    )
+    own = [name for name, factor in zip(coefficients, excess.factors, strict=True) if factor > excess.common]
+    return f"{text}; further for {checks.listing(own)}, whose rows vary most" if own else text
 
 
 def _variable(option: str, text: str | None) -> list[Variable]:

@@ -1,7 +1,7 @@
 """Linear regression: every subset of a formula's terms, or a search of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, Unpack, get_args
 
@@ -14,9 +14,9 @@ from jeffreys.data.formula import Formula, read
 from jeffreys.data.matrix import INTERCEPT, Coding, spread
 from jeffreys.data.variables import load_rows
 from jeffreys.errors import InputError
-from jeffreys.linear import search, subsets
+from jeffreys.linear import search, spreads, subsets
 from jeffreys.linear.chains import CHAINS
-from jeffreys.linear.least_squares import Triangle, decompose
+from jeffreys.linear.least_squares import Triangle, decompose, weighted
 from jeffreys.linear.model_space import ModelSpace
 from jeffreys.linear.scores import SlopePrior
 from jeffreys.logbf.r_squared import checked_scale
@@ -43,6 +43,7 @@ def regression(
     model_prior: ModelPrior = "beta-binomial",
     penalty: float | None = None,
     always: str | Sequence[str] | None = None,
+    equal_var: bool | None = None,
     method: Method = "auto",
     keep: int = 1024,
     steps: int | None = None,
@@ -63,6 +64,8 @@ def regression(
             model with d slopes, "villa-lee" is ∝ exp(−penalty·d), and "dellaportas" is ∝ (g/n)^(d/2), or r^d.
         penalty: The constant of "villa-lee"; 1 by default.
         always: Terms that are in every model, the null model too.
+        equal_var: Whether the errors of all rows have one spread. By default they do, unless the residuals show
+            unequal spreads that put a slope's standard error 1.15 times off; then the rows are weighted.
         method: "all" scores every subset, and "search" samples them. "auto" searches beyond 25 optional terms.
         keep: How many of the best models to list. Averages are over all models, whatever this is.
         steps: The length of each of the search's 16 chains. By default they run until they converge.
@@ -82,6 +85,8 @@ def regression(
     """
     checks.choice("model_prior", model_prior, get_args(ModelPrior))
     keep, seed = _whole("keep", keep, 1, MOST_KEPT), _whole("seed", seed, 0, 2**53)
+    if equal_var is not None:
+        checks.flag("equal_var", equal_var)
     parsed = read(formula, data, file)
     optional, fixed = _split_terms(parsed, always)
     steps = None if steps is None else _whole("steps", steps, 300, search.MOST_STEPS)
@@ -92,9 +97,13 @@ def regression(
     slopes = SlopePrior(prior, checks.single("scale", checked_scale(prior, scale, np.float64(rows.n))), rows.n)
     log_odds, model_prior_text = _model_prior(model_prior, penalty, slopes)
     matrix = coding.matrix(rows, rows.numbers[response])
-    triangle = decompose(matrix, [*coding.columns, response], [*coding.owners, response], has_response=True)
+    plain = decompose(matrix, [*coding.columns, response], [*coding.owners, response], has_response=True)
     if rows.n < 4:
         raise InputError("There are too few rows: a slope's posterior has a variance only with 4 or more.")
+    unequal = None if equal_var else spreads.unequal_spreads(matrix, plain, coding.owners, equal_var is not None)
+    triangle = plain
+    if unequal:
+        triangle, slopes = weighted(matrix, plain, unequal.weights), replace(slopes, n=unequal.rows)
     space = _space(coding, optional, fixed, log_odds)
     errors = None
     if searches:
@@ -107,12 +116,24 @@ def regression(
     units = triangle.norms[-1] / np.append(1, triangle.norms[:-1])
     coef = found.mean * units
     coef[0] += triangle.means[-1]
-    fitted = triangle.means[-1] + triangle.norms[-1] * (found.mean[1:] @ matrix[:-1])
+    fitted = (
+        triangle.means[-1]
+        + coef[1:] @ (plain.means - triangle.means)[:-1]
+        + (coef[1:] * plain.norms[:-1]) @ matrix[:-1]
+    )
     scorer = _Scorer(triangle, space, slopes, terms)
     null = scorer.log_bf(np.zeros(len(terms), bool))
     facts = [("Formula", str(parsed)), ("Slopes", _slope_prior(slopes)), ("Models", model_prior_text)]
     if kept:
         facts.append(("Always", f"{', '.join(kept)}: in every model, the null model too"))
+    if unequal:
+        facts.append(("Spread", _spread_text(unequal)))
+    notes = [_search_note(errors, seed)] if errors else []
+    if skewed := spreads.skewed_slopes(matrix, plain, coding.owners):
+        notes.append(
+            f"The errors are skewed, and few rows decide the slope of {checks.listing(skewed)}, so the evidence may be "
+            f"overstated. Model a transform such as log({response}), or use glm if it is a count or has two values."
+        )
     return Regression(
         title=f"Bayesian linear regression of {response}",
         names=TermModels(terms, found.included, kept),
@@ -121,12 +142,16 @@ def regression(
         n=rows.n,
         dropped=rows.dropped,
         facts=facts,
-        notes=[_search_note(errors, seed)] if errors else [],
+        notes=notes,
         coef=ByName(coefficients, coef.tolist(), "coefficient"),
         sd=ByName(coefficients, (np.sqrt(np.maximum(found.variance, 0)) * units).tolist(), "coefficient"),
         inclusion_error=ByName(terms, errors.inclusion.tolist()) if errors else None,
         log_inclusion_bf_error=ByName(terms, errors.log_odds.tolist()) if errors else None,
         coef_error=ByName(coefficients, (errors.mean * units).tolist(), "coefficient") if errors else None,
+        lower_bounds={terms[term]: bound - space.prior_log_odds[term] for term, bound in errors.bounds.items()}
+        if errors
+        else {},
+        weights=spread(unequal.weights, rows) if unequal else None,
         models=space.count,
         log_total=found.log_total - null,
         term_log_odds=(space.prior_log_odds, found.log_odds),
@@ -189,6 +214,14 @@ def _slope_prior(slopes: SlopePrior) -> str:
     return f"{name} = {base.shown(np.float64(slopes.scale), '') if slopes.kind == 'jzs' else words.given(slopes.scale)}"
 
 
+def _spread_text(unequal: spreads.Spreads) -> str:
+    ratio = np.sqrt(unequal.weights.max() / unequal.weights.min())
+    return (
+        f"unequal: the errors' SD changes {words.number(ratio)}-fold with {', '.join(unequal.sources)}, so rows are "
+        f"weighted by their inverse variance and count as {unequal.rows:,} (equal_var=True pools them)"
+    )
+
+
 def _space(coding: Coding, optional: list[int], fixed: list[int], log_odds: float | None) -> ModelSpace:
     columns = np.split(np.arange(sum(coding.widths)), np.cumsum(coding.widths)[:-1])
     terms = [set(coding.formula.terms[index]) for index in optional]
@@ -235,6 +268,5 @@ def _search_note(errors: search.SearchErrors, seed: int) -> str:
     )
     return (
         f"The models were searched by {CHAINS} chains of {errors.steps:,} steps, with seed {seed}. Errors are "
-        f"Monte Carlo standard errors. {models} The Bayes factors of single models are exact. Where "
-        f"a term's posterior odds pass {search.SURE_ODDS:,}, its BF incl is rough and tends to be too large."
-    )
+        f"Monte Carlo standard errors. {models} The Bayes factors of single models are exact."
+    ) + (" A BF incl marked > is a lower bound, and may be far below the true value." if errors.bounds else "")

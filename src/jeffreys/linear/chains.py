@@ -5,6 +5,7 @@ supported one, which lets it pass between rival predictors; an importance weight
 state, so that these probabilities have a closed form.
 """
 
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,15 @@ class Chains:
         self.held |= self.held @ space.needs
         self.grid, self.log_grid_weights = _grid(prior, len(products), triangle.r[-1, -1] ** 2)
         self.g = self._draw_g(self._exact_unexplained(), self.sizes())
+        self.banned: Any = None
+
+    def without(self, terms: Any) -> "Chains":
+        """New chains that start from these. Each lacks one of the `terms` for good, and all that need it."""
+        new, parents = copy(self), np.arange(len(terms)) % len(self.held)
+        new.banned = np.arange(len(self.first)) == terms[:, None]
+        new.held, new.g = self.held[parents] & ~new.banned & ~self.space.needs.T[terms], self.g[parents]
+        new.sweeps = Sweeps(self.sweeps.products, len(terms))
+        return new
 
     def sizes(self) -> Any:
         return self.held @ self.space.widths + len(self.space.always)
@@ -95,11 +105,13 @@ class Chains:
         log_odds = sign * flipped
         rest = np.log1p(np.exp(-np.minimum(abs(log_odds), 300)))
         log_in, log_out = np.minimum(log_odds, 0) - rest, np.minimum(-log_odds, 0) - rest
-        log_rates = np.zeros((CHAINS, held.shape[1] + 1))
+        log_rates = np.zeros((len(held), held.shape[1] + 1))
         log_rates[:, :-1] = np.log(np.exp(np.maximum(log_in, -300)) + 1 / held.shape[1])
         log_rates[:, :-1] -= np.where(held, log_in, log_out)
         if self.needs is not None:
             log_rates[:, :-1][blocked] = -np.inf
+        if self.banned is not None:
+            log_rates[:, :-1][self.banned] = -np.inf
         peak = log_rates.max(axis=1)
         rates = np.exp(log_rates - peak[:, None]).cumsum(axis=1)
         shrinkage = g / (1 + g)

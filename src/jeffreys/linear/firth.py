@@ -111,14 +111,18 @@ def _whitened(mode: Mode, point: Floats) -> tuple[Mode, float]:
     return Mode(mode.posterior.moved(point, basis), coef, mode.basis @ basis, top, flat, rivals), pull
 
 
-def profile(mode: Mode, root: float) -> Profiles:
-    """Limits at which the profile has dropped by `root`²/2, and tests of zero. A higher peak met on the way wins."""
+def profile(mode: Mode, root: float, only: int | None = None) -> Profiles:
+    """Limits at which the profile has dropped by `root`²/2, and tests of zero. A higher peak met on the way wins.
+
+    With `only`, the other coefficients get NaN.
+    """
     size, n = mode.posterior.design.shape
     batch = max(1, int(_WORK_IN_A_BATCH / (n * size * size)), 12 * (size <= 100))
+    firsts = range(0, size, batch) if only is None else range(only, only + 1)
     for _ in range(_MOST_ROUNDS):
-        limits, statistics = np.empty((size, 2)), np.empty(size)
-        for start in progress(range(0, size, batch), "Profiling coefficients"):
-            part = slice(start, start + batch)
+        limits, statistics = np.full((size, 2), np.nan), np.full(size, np.nan)
+        for start in progress(firsts, "Profiling coefficients"):
+            part = slice(start, start + firsts.step)
             normals = mode.basis[part] / mode.se[part, None]
             outward = np.concatenate([-normals, normals])
             starts = _test_starts(mode, normals, mode.coef[part] / mode.se[part], start == 0)

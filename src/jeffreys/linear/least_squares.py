@@ -60,6 +60,14 @@ def decompose(columns: Floats, labels: Sequence[str], terms: Sequence[str], has_
     return Triangle(r, means, norms, n)
 
 
+def weighted(columns: Floats, plain: Triangle, weights: Floats) -> Triangle:
+    """The triangle for rows with `weights` of mean 1, from the `columns` that `decompose` standardised for `plain`."""
+    shifts = columns @ weights / plain.n
+    scaled = (columns - shifts[:, None]) * np.sqrt(weights)
+    norms = np.linalg.norm(scaled, axis=1)
+    return Triangle(upper_factor(scaled.T) / norms, plain.means + shifts * plain.norms, plain.norms * norms, plain.n)
+
+
 def _standardise(values: Floats, label: str, term: str) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
     largest = max(-low, high)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
+from jeffreys.linear import sure_terms
 from jeffreys.linear.chains import CHAINS, Chains, State
 from jeffreys.linear.least_squares import Triangle
 from jeffreys.linear.model_space import IMPOSSIBLE, ModelSpace, log_sum
@@ -17,7 +18,12 @@ MOST_TERMS = 1000
 MOST_STEPS = 200_000
 LARGEST_ERROR = 0.025
 """A search has not converged while an inclusion probability has a larger standard error than this."""
-SURE_ODDS = 1000
+SURE_ODDS = 100
+"""Beyond these odds the chains see too few models without a term, so their spread understates its error."""
+_ROUGH_ODDS = 0.3
+"""A larger error in a likely term's log odds means that only a chain or two met the models without it."""
+_UNKNOWN_ODDS = 1
+"""With a larger error than this, log odds rest on a single chain."""
 _LARGEST_TREND = 4
 _MOST_DOUBLINGS = 3
 _STEPS_BETWEEN_RESETS = 1000
@@ -32,6 +38,8 @@ class SearchErrors(NamedTuple):
     mean: Floats
     log_total: float
     steps: int
+    bounds: dict[int, float]
+    """By term, a lower bound on the log odds that could not be estimated. Their error is NaN."""
 
 
 def search(
@@ -52,12 +60,21 @@ def search(
             f"up to {inclusion_error.max():.3f} in the inclusion probabilities. Give more steps."
         )
     held, log_bf, log_prior, log_total, total_error = _best_visited(codes, unexplained, log_weights, space, prior, keep)
-    # The chains never explore the models without a term that is all but certain, so their spread says nothing.
     unseen = abs(log_odds) > -IMPOSSIBLE / 2
-    odds_error[unseen | (log_odds > np.log(SURE_ODDS))] = np.nan
+    odds_error[unseen] = np.nan
     log_odds[unseen] *= np.inf
+    # An interaction is tried only beside its parts. The odds of one that was hardly ever tried mostly err low.
+    untried = np.flatnonzero((log_odds < 0) & ~(odds_error < _UNKNOWN_ODDS))
+    bounds = {term: log_odds[term] + np.log(sure_terms.BOUND_FAILS) for term in untried.tolist()}
+    odds_error[untried] = np.nan
+    if (sure := np.flatnonzero((log_odds > np.log(SURE_ODDS)) | ((log_odds > 0) & (odds_error > _ROUGH_ODDS)))).size:
+        weighed, odds_error[sure] = sure_terms.weigh(chains, sure)
+        is_bound = np.isnan(odds_error[sure])
+        bounds |= dict(zip(sure[is_bound].tolist(), weighed[is_bound].tolist(), strict=True))
+        log_odds[sure] = np.where(is_bound, log_odds[sure], weighed)
+        inclusion_error[sure[~is_bound]] = (odds_error[sure] * np.exp(-np.logaddexp(0, weighed)))[~is_bound]
     found = Exploration(held, log_bf, log_prior, log_total, log_odds, mean, variance)
-    return found, SearchErrors(inclusion_error, odds_error, mean_error, total_error, taken)
+    return found, SearchErrors(inclusion_error, odds_error, mean_error, total_error, taken, bounds)
 
 
 def _run(chains: Chains, steps: int) -> tuple["_Sums", list[Any]]:

@@ -162,26 +162,44 @@ def reference(density: Density, order: Sequence[str]) -> list[Factor]:
 def moving_reference(density: Density) -> list[Factor]:
     """The reference prior where the support moves: the right Haar measure of a location or scale family.
 
-    The family may be one of log x, as Pareto's is. With one parameter, the prior is otherwise |E[score]| (Ghosal and
-    Samanta 1997), which is what the moving bound sweeps in: its speed times the density there.
+    The family may be one of log x, as Pareto's is. With one parameter and a support that only grows or only shrinks,
+    the prior is otherwise |E[score]| (Ghosal and Samanta 1997), which is what the moving bounds sweep in: their speed
+    times the density there.
     """
     space, values = density.space, fisher.probe_values(density, 5)
     for in_logs, location, scale in _frames(density):
         moving = [part for part in (location, scale) if part.free_symbols]
         if len(space) <= 2 and _standardises(density, values, in_logs, location, scale):
             slopes = sympy.Matrix([[part.diff(symbol) for symbol in space.symbols] for part in moving])
-            volume = slopes.det() if slopes.is_square else slopes[-1, 0] if len(space) == 1 else sympy.S.Zero
+            volume = (
+                slopes.det()
+                if slopes.is_square
+                else slopes[-1, 0]
+                if _is_group(slopes, space, values)
+                else sympy.S.Zero
+            )
             if (prior := _positive(volume / scale, space, values)) is not None:
                 return split(prior, space)
-    ends = [end for end in (density.low, density.high) if end.free_symbols]
-    if len(space) == len(ends) == 1:
-        swept = ends[0].diff(space.symbols[0]) * density.expression.xreplace({sympy.Symbol("x"): ends[0]})
-        if (prior := _positive(swept, space, values)) is not None:
+    if len(space) == 1:
+        ends = [(end, side) for end, side in ((density.low, -1), (density.high, 1)) if end.free_symbols]
+        speeds = [side * end.diff(space.symbols[0]) for end, side in ends]
+        heights = [density.expression.xreplace({sympy.Symbol("x"): end}) for end, _ in ends]
+        swept = sympy.Add(*(speed * height for speed, height in zip(speeds, heights, strict=True)))
+        is_nested = len(ends) == 1 or np.all(Program(space.symbols, [sympy.Mul(*speeds)])(*values)[0] > 0)
+        if is_nested and (prior := _positive(swept, space, values)) is not None:
             return split(prior, space)
     raise InputError(
         "The support moves with the parameters, and this is not a location or scale family, so no reference prior is "
         "known. Give a prior as a formula, or the flat prior."
     )
+
+
+def _is_group(slopes: sympy.Matrix, space: Space, values: Floats) -> bool:
+    """Whether one parameter moves a location and a scale in proportion, which makes it a scale about a fixed point."""
+    if len(space) > 1:
+        return False
+    ratios = Program(space.symbols, [slopes[0, 0] / slopes[1, 0]])(*values)[0]
+    return bool(np.ptp(ratios) <= _SURE * abs(ratios).max())
 
 
 def _frames(density: Density) -> Iterator[tuple[bool, Expr, Expr]]:

@@ -128,6 +128,14 @@ class Integral:
                 return self._heavy_mean(margin, tilt)
         return float(_expectation(margin, axis.value))
 
+    @np.errstate(all="ignore")
+    def direction(self, index: int) -> float:
+        """The circular mean of a parameter whose range is one turn."""
+        margin = self.margin(index)
+        axis, radian = margin.axis, (margin.axis.high - margin.axis.low) / (2 * np.pi)
+        sine = _expectation(margin, lambda u: np.sin(axis.value(u) / radian))
+        return float(radian * np.arctan2(sine, _expectation(margin, lambda u: np.cos(axis.value(u) / radian))))
+
     def _heavy_mean(self, margin: Margin, tilt: "_Tilt") -> float:
         """The mean through a second integral, weighted towards the tails that decide it."""
         tilted = Integral(replace(self.target, terms=[*self.target.terms, tilt]))

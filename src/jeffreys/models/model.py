@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.models import derive, fisher, formula, printing, sample
+from jeffreys.models import circle, derive, fisher, formula, printing, sample
 from jeffreys.models.density import Bounds, Density, read, read_space
 from jeffreys.models.evidence import Hypothesis, ModelTest, log_evidences
 from jeffreys.models.fit import fit
@@ -147,7 +147,9 @@ class Model:
         """
         chosen, observed = self._chosen(prior, order), sample.read(data, value, file)
         (integral,) = (fit(self._density, chosen.factors, observed) for _ in progress(range(1), "Exploring"))
-        return Posterior(integral, chosen, observed, self.name)
+        return Posterior(
+            integral, chosen, observed, self.name, circle.angles(self._density, observed.typical(5).values)
+        )
 
     @_records_method
     def test(

@@ -1,12 +1,15 @@
 """The posterior of a model's parameters, and its marginal distributions."""
 
-from collections.abc import Iterator
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jeffreys import checks
+from jeffreys.models.circle import OnCircle
 from jeffreys.models.integral import Integral
 from jeffreys.models.prior import Prior
 from jeffreys.models.sample import Sample
@@ -19,6 +22,9 @@ from jeffreys.results.distribution import Distribution
 from jeffreys.results.progress import progress
 
 MOST_DRAWS = 10**7
+
+_SAMPLED = Counter[int]()
+"""For each fingerprint, how many posteriors have been sampled without a seed."""
 
 
 class Marginal(Distribution):
@@ -62,15 +68,23 @@ class Posterior(Result):
     Attributes:
         prior: The prior that it rests on.
         params: The bounds of each parameter.
+        angles: The parameters whose range is one turn of a circle. They are summarised around their mean direction.
         n: The observations used.
         dropped: The observations left out as missing.
     """
 
-    def __init__(self, integral: Integral | Wedge, prior: Prior, sample: Sample, model: str) -> None:
+    def __init__(
+        self, integral: Integral | Wedge, prior: Prior, sample: Sample, model: str, angles: Sequence[str]
+    ) -> None:
         self.prior, self.params, self.n, self.dropped = prior, prior.params, sample.n, sample.dropped
-        self._integral, self._model = integral, model
-        marginals = [Marginal(integral, index) for index in progress(range(len(self.params)), "Integrating")]
-        self._marginals = ByName[Marginal](self.params, marginals, "parameter")
+        self._integral, self._model, self._sample, self.angles = integral, model, sample, tuple(angles)
+        marginals: list[Distribution] = [
+            Marginal(integral, i) for i in progress(range(len(self.params)), "Integrating")
+        ]
+        for index, name in enumerate(self.params):
+            if name in angles and isinstance(integral, Integral):
+                marginals[index] = OnCircle(marginals[index], integral.margin(index).axis, integral.direction(index))
+        self._marginals = ByName[Distribution](self.params, marginals, "parameter")
 
     def __getitem__(self, name: str) -> Distribution:
         return self._marginals[name]
@@ -78,14 +92,43 @@ class Posterior(Result):
     def __iter__(self) -> Iterator[str]:
         return iter(self.params)
 
-    def sample(self, draws: int = 1000, *, seed: int = 0, chains: int | None = None) -> dict[str, Floats]:
-        """Independent joint draws, by parameter. With `chains`, each array has ArviZ's shape (chains, draws)."""
+    def sample(
+        self, draws: int = 1000, *, seed: int | np.random.Generator | None = None, chains: int | None = None
+    ) -> dict[str, Floats]:
+        """Independent joint draws, by parameter. With `chains`, each array has ArviZ's shape (chains, draws).
+
+        Each posterior has a random stream of its own, so the draws of two can be compared, and a script gives the
+        same draws each time that it runs.
+
+        Args:
+            seed: A whole number, which is mixed with the model and the data, or a NumPy Generator to draw from.
+        """
         sizes = {"draws": draws} if chains is None else {"chains": chains, "draws": draws}
         shape = [int(checks.single(name, checks.count(name, size, 1))) for name, size in sizes.items()]
         total = int(checks.within("The number of draws", np.prod(shape, dtype=float), 1, MOST_DRAWS))
-        rng = np.random.default_rng(int(checks.single("seed", checks.count("seed", seed))))
-        values = self._integral.values_drawn(total, rng)
-        return {name: row.reshape(shape) for name, row in zip(self.params, values, strict=True)}
+        drawn = dict(zip(self.params, self._integral.values_drawn(total, self._generator(seed)), strict=True))
+        for name, marginal in self._marginals.items():
+            if isinstance(marginal, OnCircle):
+                drawn[name] = marginal.on_turn(drawn[name])
+        return {name: row.reshape(shape) for name, row in drawn.items()}
+
+    def _generator(self, seed: int | np.random.Generator | None) -> np.random.Generator:
+        if isinstance(seed, np.random.Generator):
+            return seed
+        if seed is None:
+            return np.random.default_rng([self._fingerprint, self._serial])
+        return np.random.default_rng([self._fingerprint, 0, int(checks.single("seed", checks.count("seed", seed)))])
+
+    @cached_property
+    def _fingerprint(self) -> int:
+        described = f"{self._model} {self.params} {self.prior.title} {self.prior.summary()}".encode()
+        return zlib.crc32(described + np.array([self._sample.values, self._sample.counts], "<f8").tobytes())
+
+    @cached_property
+    def _serial(self) -> int:
+        """Tells apart equal posteriors, such as those of two arms with the same counts."""
+        _SAMPLED[self._fingerprint] += 1
+        return _SAMPLED[self._fingerprint]
 
     @cached_property
     def _quantiles(self) -> Floats:
@@ -101,4 +144,6 @@ class Posterior(Result):
         rows = [[name, *words.interval(*row)] for name, row in zip(self, self._quantiles, strict=True)]
         prior = f"{self.prior.title} ∝ {self.prior.summary()}"
         facts = [("Model", self._model), ("Prior", prior), rows_fact(self.n, self.dropped)]
+        if self.angles:
+            facts.append(("Angles", f"{', '.join(self.angles)}: on the circle, so an interval may run past a bound"))
         return View("Posterior", facts, [Grid(["Parameter", "Median", "95% interval"], rows)])

@@ -25,11 +25,13 @@ class GlmFit(Result):
         method: "profile" or "wald", for both the intervals and the tests.
         level: The level of the intervals.
         coef: The mode, on the scale of the link.
-        se: Standard errors, from the inverse of the Fisher information at the mode.
+        se: Standard errors, from the inverse of the Fisher information at the mode and the dispersion.
         ci: The lower and upper limits.
-        statistic: The χ² statistic, with one degree of freedom, against a coefficient of zero.
+        statistic: The statistic against a coefficient of zero: χ²(1), or F(1, `df`) if the dispersion is estimated.
         p: Its p-value.
-        covariance: The inverse of the Fisher information, in the order of `coef`.
+        dispersion: How many times the model's variance the counts are taken to have.
+        df: The degrees of freedom of each coefficient's dispersion; infinite unless it is estimated.
+        covariance: Of the coefficients, in the order of `coef`. Its diagonal is the square of `se`.
         separating: Terms that together separate the data, with none to spare. Empty if nothing does.
         separated: How many rows they predict perfectly.
         corrected_intercept: The intercept with which predicted and observed events agree. `predict` uses it.
@@ -46,6 +48,8 @@ class GlmFit(Result):
     ci: Mapping[str, tuple[float, float]]
     statistic: Mapping[str, float]
     p: Mapping[str, float]
+    dispersion: float
+    df: Mapping[str, float]
     covariance: Floats
     separating: tuple[str, ...]
     separated: int
@@ -79,21 +83,24 @@ class GlmFit(Result):
         for name, column in self._by_coefficient().items():
             values = np.array(list(column.values()))
             columns |= {"lower": values[:, 0], "upper": values[:, 1]} if name == "ci" else {name: values}
-        return columns | {"n": self.n, "dropped": self.dropped}
+        return columns | {"n": self.n, "dropped": self.dropped, "dispersion": self.dispersion}
 
     def to_dict(self) -> dict[str, Any]:
         """The fit as Python values, with a mapping by coefficient for each of its estimates."""
-        scalars = ("family", "method", "level", "corrected_intercept", "separated", "n", "dropped")
+        scalars = ("family", "method", "level", "dispersion", "corrected_intercept", "separated", "n", "dropped")
         estimates = {name: dict(column) for name, column in self._by_coefficient().items()}
         return estimates | {"separating": list(self.separating)} | {name: getattr(self, name) for name in scalars}
 
     def apa(self) -> str:
         def clause(name: str) -> str:
             estimate, limits = words.interval(self.coef[name], *self.ci[name])
-            test = f"χ²(1) = {apa.statistic(self.statistic[name])}, {apa.p_value(self.p[name])}"
+            null = "χ²(1)" if math.isinf(self.df[name]) else f"F(1, {round(self.df[name], 1):.10g})"
+            test = f"{null} = {apa.statistic(self.statistic[name])}, {apa.p_value(self.p[name])}"
             return f"b = {estimate} for {name}, {100 * self.level:.10g}% CI {limits}, {test}"
 
         method = f"Firth's method, with {'Wald' if self.method == 'wald' else 'profile'} intervals"
+        if self.dispersion != 1:
+            method += f" and a dispersion of {words.number(self.dispersion)}"
         slopes = apa.series([clause(name) for name in list(self.coef)[1:] or self.coef])
         return f"{apa.opening(self.title)} ({method}; {words.counted(self.n, 'row')}) gave {slopes}."
 

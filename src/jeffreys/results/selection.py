@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
-from jeffreys.results import words
+from jeffreys.results import apa, words
 from jeffreys.results.comparison import ByName, TermComparison, grid_of
 from jeffreys.results.display import Columns, Grid, as_frame
 
@@ -31,6 +32,8 @@ class Regression(TermComparison):
         inclusion_error: After a search, the Monte Carlo standard error of each `inclusion` probability; else None.
         log_inclusion_bf_error: The same for `log_inclusion_bf`.
         coef_error: The same for `coef`.
+        lower_bounds: The terms whose `log_inclusion_bf` a search could only bound from below, with those bounds.
+        weights: Each row's inverse variance, with a mean of 1, if the spreads are unequal; else None.
     """
 
     coef: Mapping[str, float]
@@ -38,6 +41,8 @@ class Regression(TermComparison):
     inclusion_error: ByName[float] | None = None
     log_inclusion_bf_error: ByName[float] | None = None
     coef_error: ByName[float] | None = None
+    lower_bounds: Mapping[str, float]
+    weights: Floats | None
     models: int
     log_total: float
     term_log_odds: tuple[Floats, Floats]
@@ -72,18 +77,36 @@ class Regression(TermComparison):
     def _log_bf(self, model: Any) -> float:
         return self.score(self.names.row(model))
 
+    @cached_property
+    def _inclusion(self) -> Columns:
+        columns = super()._inclusion
+        found = zip(self.terms, columns["log_inclusion_bf"], strict=True)
+        return columns | {"log_inclusion_bf": np.array([self.lower_bounds.get(term, value) for term, value in found])}
+
+    def _term_clause(self, index: int) -> str:
+        term = self.terms[index]
+        if term not in self.lower_bounds:
+            return super()._term_clause(index)
+        return f"a bound on the evidence for {term}, BFincl > {apa.ratio(self.lower_bounds[term])}"
+
     def term_columns(self) -> Columns:
         errors = {"inclusion_error": self.inclusion_error, "log_inclusion_bf_error": self.log_inclusion_bf_error}
-        return super().term_columns() | {name: np.array(list(e.values())) for name, e in errors.items() if e}
+        columns = super().term_columns() | {name: np.array(list(e.values())) for name, e in errors.items() if e}
+        if self.inclusion_error:
+            columns["is_lower_bound"] = np.array([term in self.lower_bounds for term in self.terms])
+        return columns
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {name: dict(column) for name, column in self._by_coefficient().items()}
 
     def term_cells(self) -> dict[str, list[str]]:
         cells = super().term_cells()
-        if self.inclusion_error:
-            factors = cells.pop("BF incl")
-            cells |= {"Error": [f"{error:.4f}" for error in self.inclusion_error.values()], "BF incl": factors}
+        if self.inclusion_error and self.log_inclusion_bf_error:
+            factors = zip(self.terms, cells.pop("BF incl"), strict=True)
+            cells["Error"] = [f"{error:.4f}" for error in self.inclusion_error.values()]
+            cells["BF incl"] = [f"> {factor}" if term in self.lower_bounds else factor for term, factor in factors]
+            errors = self.log_inclusion_bf_error.values()
+            cells["BF error"] = [f"{error:.1%}" if np.isfinite(error) else "" for error in errors]
         return cells
 
     def grids(self) -> list[Grid]:

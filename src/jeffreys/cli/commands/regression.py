@@ -22,6 +22,7 @@ def regression(
     model_prior: Literal["beta-binomial", "uniform", "villa-lee", "dellaportas"] = "beta-binomial",
     penalty: float | None = None,
     always: Words = None,
+    equal_var: bool | None = None,
     method: Literal["auto", "all", "search"] = "auto",
     keep: int = 1024,
     steps: int | None = None,
@@ -44,6 +45,7 @@ def regression(
         model_prior: The prior over models.
         penalty: The cost of a slope under villa-lee; 1 by default.
         always: Terms that are in every model.
+        equal_var: Whether all rows have one spread. By default they are weighted where unequal spreads matter.
         method: Score all subsets, or search them. auto searches beyond 25 optional terms.
         keep: How many of the best models go into --json and --output.
         steps: The length of each chain of a search.
@@ -57,6 +59,7 @@ def regression(
         model_prior=model_prior,
         penalty=penalty,
         always=always,
+        equal_var=equal_var,
         method=method,
         keep=keep,
         steps=steps,
@@ -78,6 +81,7 @@ def glm(
     trials: str | None = None,
     offset: str | None = None,
     reference: Words = None,
+    dispersion: float | None = None,
     reading: Reading = READING,
     output: Output = OUTPUT,
 ) -> None:
@@ -98,6 +102,7 @@ def glm(
         trials: The column of trials, where the response counts events among them.
         offset: A column or a transform, such as "log(years)", with a coefficient of 1.
         reference: The level that a factor's others are compared with, as FACTOR=LEVEL.
+        dispersion: The factor on the variance of counts. By default estimated where they show it; 1 is the plain model.
     """
     pairs = [word.partition("=") for word in reference or ()]
     if not all(sign for _, sign, _ in pairs):
@@ -112,6 +117,7 @@ def glm(
         trials=trials,
         offset=offset,
         reference={factor: chosen for factor, _, chosen in pairs} or None,
+        dispersion=dispersion,
         **reading.options(),
     )
     output.show(result)

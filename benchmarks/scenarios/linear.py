@@ -1,0 +1,110 @@
+"""Regression and generalised linear models. The term under test is x; a regression's interval is mean ± 1.96 SD."""
+
+from functools import partial
+
+import numpy as np
+from scenario import Runs, Scenario, each_study
+from scipy import special
+
+import jeffreys as jf
+
+
+def small_noisy_group(rng):
+    x = np.repeat([1.0, 0.0], [15, 100])
+    return {"x": x, "z": rng.normal(size=115)}, rng.normal(0, 1 + 2 * x), 4.0
+
+
+def fanning_errors(rng):
+    x = rng.lognormal(0, 0.7, 80)
+    return {"x": x, "z": rng.normal(size=80)}, rng.normal(0, x), 1.5
+
+
+def noisy_extremes(rng):
+    x = rng.normal(size=100)
+    return {"x": x, "z": rng.normal(size=100)}, rng.normal(0, np.hypot(0.5, x)), 1.0
+
+
+def skewed_errors(rng):
+    return {"x": rng.exponential(size=20), "z": rng.normal(size=20)}, rng.exponential(size=20), 1.8
+
+
+def small_noisy_skewed_group(rng):
+    x = np.repeat([1.0, 0.0], [15, 100])
+    return {"x": x, "z": rng.normal(size=115)}, (rng.exponential(size=115) - 1) * (1 + 2 * x), 4.0
+
+
+def collinear_predictors(rng):
+    shared = 3 * rng.normal(size=60)
+    return {name: shared + rng.normal(size=60) for name in ("x", "z", "w")}, rng.normal(size=60), 1.0
+
+
+def many_null_predictors(rng):
+    names = ["x", "z", *(f"w{index}" for index in range(10))]
+    return {name: rng.normal(size=40) for name in names}, rng.normal(size=40), 1.2
+
+
+def regression(design, rng, effect):
+    columns, errors, slope = design(rng)
+    slope *= effect
+    found = jf.regression("y ~ .", columns | {"y": slope * columns["x"] + 0.5 * columns["z"] + errors})
+    covered = abs(found.coef["x"] - slope) <= 1.96 * found.sd["x"]
+    return Runs(found.log_inclusion_bf["x"], covered=covered, warned=any("skewed" in note for note in found.notes))
+
+
+def covers(slope, formula, data, **options):
+    lower, upper = jf.glm(formula, data, **options).ci["x"]
+    return Runs(covered=lower <= slope <= upper)
+
+
+def rare_events(rng, effect):
+    x, z = np.repeat([1.0, 0.0], [60, 540]), rng.normal(size=600)
+    y = rng.random(600) < special.expit(-4.2 + 1.5 * effect * x + 0.3 * z)
+    return covers(1.5 * effect, "y ~ x + z", {"y": y, "x": x, "z": z}) if y.any() else Runs()
+
+
+def separation(rng, effect):
+    x = np.repeat([1.0, 0.0], 10)
+    y = rng.random(20) < special.expit(-1 + 4 * effect * x)
+    return covers(4 * effect, "y ~ x", {"y": y, "x": x}) if y.any() else Runs()
+
+
+def overdispersed_counts(sizes, rng, effect):
+    x = np.repeat([1.0, 0.0], sizes)
+    years = rng.lognormal(0, 0.7, len(x))
+    y = rng.poisson(5 * years * np.exp(effect * x) * rng.gamma(2, 1 / 2, len(x)))
+    return covers(float(effect), "y ~ x", {"y": y, "x": x, "years": years}, family="poisson", offset="log(years)")
+
+
+def clustered_trials(rng, effect):
+    x, trials = np.repeat([1.0, 0.0], 50), 1 + rng.negative_binomial(1, 0.05, 100)
+    rate = special.expit(-1.4 + effect * x)
+    y = rng.binomial(trials, rng.beta(2.5 * rate, 2.5 * (1 - rate)))
+    return covers(float(effect), "y ~ x", {"y": y, "x": x, "trials": trials}, trials="trials")
+
+
+REGRESSIONS = {
+    "15 rows with 3 times the SD of 100 others": small_noisy_group,
+    "80 rows, SD in proportion to a skewed predictor": fanning_errors,
+    "100 rows, noisier at both ends of a predictor": noisy_extremes,
+    "20 rows, skewed predictor and errors": skewed_errors,
+    "60 rows, 3 predictors correlated at 0.9": collinear_predictors,
+    "40 rows, 10 null predictors": many_null_predictors,
+}
+GLMS = {
+    "logistic, about 10 events in 600 rows": rare_events,
+    "logistic, 10 rows a group, often separated": separation,
+    "Poisson, overdispersed, uneven exposures, 15 and 100 rows": partial(overdispersed_counts, [15, 100]),
+    "Poisson, overdispersed, uneven exposures, 8 rows a group": partial(overdispersed_counts, [8, 8]),
+    "binomial, 100 users with their own rates and numbers of trials": clustered_trials,
+}
+SCENARIOS = [
+    *(Scenario("regression", data, each_study(partial(regression, f)), 500) for data, f in REGRESSIONS.items()),
+    Scenario(
+        "regression",
+        "15 very skewed rows with 3 times the SD of 100 others",
+        each_study(partial(regression, small_noisy_skewed_group)),
+        500,
+        unanswerable=True,
+    ),
+    *(Scenario("glm", data, each_study(study), 400) for data, study in GLMS.items()),
+]

@@ -1,0 +1,130 @@
+"""Counts that vary more than their model allows, and regression errors with unequal spreads."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support import close, command
+
+import jeffreys as jf
+
+
+def counts(seed=0, sizes=(40, 40), means=(200, 200), shape=2):
+    g = np.repeat([0, 1], sizes)
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({"g": g, "y": rng.poisson(np.take(means, g) * rng.gamma(shape, 1 / shape, len(g)))})
+
+
+def test_overdispersed_counts_get_the_quasi_poisson_errors():
+    data = counts()
+    fit, plain = (jf.glm("y ~ g", data, family="poisson", method="wald", dispersion=d) for d in (None, 1))
+    means = data.groupby("g").y.transform("mean")
+    assert fit.dispersion == close(((data.y - means) ** 2 / means).sum() / 78, 1e-3)
+    assert fit.coef == plain.coef
+    assert fit.se["g"] == close(plain.se["g"] * fit.dispersion**0.5)
+    assert fit.covariance[1, 1] == close(fit.se["g"] ** 2)
+    assert fit.p["g"] == close(stats.f.sf((fit.coef["g"] / fit.se["g"]) ** 2, 1, 78))
+    assert "estimated with 78 df" in str(fit)
+    assert "F(1, 78)" in fit.apa()
+    assert "χ²(1)" in plain.apa()
+
+
+def test_a_small_group_that_varies_most_has_its_own_dispersion():
+    data = counts(sizes=(100, 12), means=(20, 400))
+    fit = jf.glm("y ~ g", data, family="poisson")
+    groups = data.groupby("g").y
+    assert fit.se["g"] == close(np.sqrt((groups.sem() ** 2 / groups.mean() ** 2).sum()), 1e-3)
+    assert 11 < fit.df["g"] < 30
+    assert "further for 'g'" in " ".join(str(fit).split())
+
+
+@pytest.mark.parametrize("data", [counts(1, means=(200, 260)), counts(sizes=(100, 12), means=(20, 45))])
+def test_a_widened_interval_ends_at_zero_when_its_level_matches_the_p_value(data):
+    p = jf.glm("y ~ g", data, family="poisson").p["g"]
+    assert min(map(abs, jf.glm("y ~ g", data, family="poisson", level=1 - p).ci["g"])) < 1e-6
+
+
+@pytest.mark.parametrize("mean", [0.02, 5])
+def test_poisson_counts_seldom_leave_the_plain_model(mean):
+    samples = np.random.default_rng(2).poisson(mean, (60, 400))
+    fits = [jf.glm("y ~ g", {"g": [0, 1] * 200, "y": y}, family="poisson", method="wald") for y in samples]
+    assert sum(fit.dispersion != 1 for fit in fits) <= 15
+    assert max(fit.dispersion for fit in fits) < 1.5
+
+
+@pytest.mark.parametrize("family", ["binomial", "probit"])
+def test_rows_with_their_own_rates_have_the_beta_binomial_dispersion(family):
+    rng = np.random.default_rng(3)
+    data = {"g": [0, 1] * 1000, "n": [21] * 2000, "y": rng.binomial(21, rng.beta(1, 3, 2000))}
+    assert jf.glm("y ~ g", data, family=family, trials="n").dispersion == pytest.approx(1 + 20 / 5, rel=0.1)
+
+
+def test_two_values_and_saturated_tables_show_no_dispersion():
+    assert "Dispersion" not in str(jf.glm("y ~ x", {"x": range(10), "y": [0, 1] * 5}))
+    assert jf.glm("y ~ g", {"g": [0, 1], "y": [3, 90]}, family="poisson").dispersion == 1
+    with pytest.raises(jf.InputError, match="dispersion"):
+        jf.glm("y ~ g", counts(), family="poisson", dispersion=0)
+
+
+def noisy_group(seed=0, levels=("a", "b")):
+    rng, f = np.random.default_rng(seed), np.repeat(levels, [15] + [100] * (len(levels) - 1))
+    data = pd.DataFrame({"f": f, "x": rng.normal(5, 1, len(f))})
+    return data.assign(y=data.x + rng.normal(0, np.where(f == "a", 4, 1)))
+
+
+def test_weights_are_near_the_inverse_variances_even_for_a_reference_level():
+    data = noisy_group(levels=("a", "b", "c", "d"))
+    found = jf.regression("y ~ f + x", data)
+    variances = (data.y - data.x).groupby(data.f == "a").var()
+    assert np.ptp(found.weights[15:]) < 1e-9
+    assert 1 < found.weights[-1] / found.weights[0] / (variances[True] / variances[False]) < 1.5
+    assert "with f," in " ".join(str(found).split())
+
+
+def test_a_weighted_regression_is_the_g_prior_on_weighted_least_squares():
+    data = noisy_group()
+    data.loc[20, "x"] = np.nan
+    found = jf.regression("y ~ f + x", data, prior="g", scale=50, always="f")
+    assert np.isnan(found.weights[20])
+    assert found.predict() == pytest.approx(found.predict(data), nan_ok=True)
+    root, rows = np.sqrt(np.delete(found.weights, 20)), data.dropna()
+    design = np.column_stack([root, root * (rows.f == "b"), root * rows.x])
+    fits = [np.linalg.lstsq(design[:, :size], root * rows.y) for size in (1, 2, 3)]
+    n = 3 + round(111 / (1 + 10 / 111))
+    small, full = (-p / 2 * np.log(51) - (n - 1) / 2 * np.log((1 + 50 * fits[p][1] / fits[0][1]) / 51) for p in (1, 2))
+    assert found.log_bf10(["x"]) == close((full - small)[0])
+    assert found.coef["x"] == close(fits[2][0][2] * 50 / 51, 1e-6)
+    assert np.nansum(found.weights * (data.y - found.predict())) == close(0)
+
+
+def test_weights_ignore_units_and_can_be_forced_or_forbidden():
+    data = noisy_group()
+    found = jf.regression("y ~ f + x", data)
+    assert jf.regression("y ~ f + x", data.assign(x=2000 - data.x / 50, y=data.y * 1e6)).weights == close(
+        found.weights, 1e-3
+    )
+    assert jf.regression("y ~ f + x", data, equal_var=True).weights is None
+    assert jf.regression("y ~ x", data[15:]).weights is None
+    assert jf.regression("y ~ x", data[15:], equal_var=False).weights is not None
+
+
+def test_a_group_without_any_spread_leaves_a_finite_answer():
+    data = {"g": [0] * 60 + [1] * 12, "y": [0.0] * 60 + list(np.random.default_rng(4).normal(size=12))}
+    assert abs(jf.regression("y ~ g", data).log_bf10(["g"])) < 3
+
+
+def test_skewed_errors_behind_a_few_rows_are_named():
+    data = noisy_group().assign(y=np.random.default_rng(5).lognormal(size=115))
+    assert "few rows decide the slope of 'f'" in jf.regression("y ~ f + x", data).notes[0]
+    assert not jf.regression("log(y) ~ f + x", data).notes
+
+
+def test_commands(tmp_path):
+    counts().to_csv(tmp_path / "counts.csv", index=False)
+    done = command("glm", tmp_path / "counts.csv", "y ~ g", "--family", "poisson", "--dispersion", "4", "--json")
+    assert json.loads(done.out)["dispersion"] == 4
+    noisy_group().to_csv(tmp_path / "noisy.csv", index=False)
+    assert "Spread" in command("regression", tmp_path / "noisy.csv", "y ~ f + x").out
+    assert "Spread" not in command("regression", tmp_path / "noisy.csv", "y ~ f + x", "--equal-var").out
