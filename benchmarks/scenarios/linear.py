@@ -106,5 +106,5 @@ SCENARIOS = [
         500,
         unanswerable=True,
     ),
-    *(Scenario("glm", data, each_study(study), 400) for data, study in GLMS.items()),
+    *(Scenario("glm", data, each_study(study), 500) for data, study in GLMS.items()),
 ]

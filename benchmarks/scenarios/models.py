@@ -28,6 +28,6 @@ def angles_at_the_seam(rng, effect):
 
 SCENARIOS = [
     Scenario("typed model", "Poisson rate, about 2 events in 12 counts", each_study(rare_counts), 200),
-    Scenario("typed model", "Weibull shape, 10 lifetimes", each_study(few_lifetimes), 60),
-    Scenario("typed model", "von Mises direction, 15 angles around ±π", each_study(angles_at_the_seam), 60),
+    Scenario("typed model", "Weibull shape, 10 lifetimes", each_study(few_lifetimes), 50),
+    Scenario("typed model", "von Mises direction, 15 angles around ±π", each_study(angles_at_the_seam), 50),
 ]

@@ -22,8 +22,8 @@ GROUP_SUSPECTED_AT = 0.2
 TOLERATED_ERROR = 1.15
 """Spreads are pooled unless that puts a slope's standard error this many times off. A 95% interval then covers 91%."""
 FITTED = "the fitted value"
-_LARGEST_LOG_WEIGHT = 14
-"""No row counts for over a million typical ones, so that a group without any spread leaves the fit well posed."""
+_LARGEST_LOG_WEIGHT = 11.5
+"""No row counts for over 100,000 typical ones, so that a group without any spread leaves the fit well posed."""
 _CAUTION = 2
 """A variance is raised by this times the variance of its log, 2/df. That stretches a normal deviate z as Student's t
 would, by (z² + 1)/4 times as much, at the z of about 2.7 where evidence becomes strong."""
@@ -35,6 +35,8 @@ _FEW_ROWS = 500
 _MOST_DIRECTIONS = 12
 _TOLERATED_SKEW = 0.2
 """A slope this skewed has about twice the normal chance of passing z = 2.7 on its long side."""
+_NEGLIGIBLE = 0.1
+"""A direction that moves the variances by less than 10% would show only in a huge sample, and change nothing."""
 _MOST_STEPS = 50
 _SETTLED = 1e-4
 
@@ -75,7 +77,7 @@ def unequal_spreads(columns: Floats, triangle: Triangle, terms: Sequence[str], f
     if not forced and triangle.n > _FEW_ROWS and _is_plainly_even(predictors, fitted, response - fitted, df):
         return None
     directions, sources = _directions(predictors, fitted, terms)
-    design = np.vstack([np.full(triangle.n, triangle.n**-0.5), predictors])
+    design = np.vstack([np.full(triangle.n, triangle.n**-0.5), np.linalg.inv(triangle.r[:-1, :-1]).T @ predictors])
     shares = _influences(predictors, triangle) ** 2
     is_group = np.array([np.all((row == row.min()) | (row == row.max())) for row in directions])
     chosen: list[int] = []
@@ -90,6 +92,8 @@ def unequal_spreads(columns: Floats, triangle: Triangle, terms: Sequence[str], f
         level = GROUP_SUSPECTED_AT / is_group.sum() if is_group[best] else SUSPECTED_AT / len(predictors)
         is_suspected = p_value < level and errors.max() > TOLERATED_ERROR
         if not (p_value * len(directions) < SHOWN_AT or is_suspected or (forced and not chosen)):
+            break
+        if chosen and np.std(wider.log_variance - fit.log_variance) < _NEGLIGIBLE:
             break
         chosen, fit = [*chosen, best], wider
     if not forced and abs(np.log(_error_ratios(shares, fit.log_variance))).max() <= np.log(TOLERATED_ERROR):
@@ -134,9 +138,11 @@ def _directions(predictors: Floats, fitted: Floats, terms: Sequence[str]) -> tup
 
 def _weighted_fit(design: Floats, response: Floats, log_variance: Floats) -> _Fit:
     root = np.exp(-log_variance / 2)
-    (basis, r), scaled = np.linalg.qr((design * root).T), response * root
-    squares, df = (scaled - basis @ (scaled @ basis)) ** 2, len(response) - len(design)
-    freedom = np.maximum(1 - np.einsum("nk,nk->n", basis, basis), 0)
+    rows, scaled = design * root, response * root
+    r = np.linalg.cholesky(rows @ rows.T)  # well conditioned, as the design is orthonormal and the weights bounded
+    basis = np.linalg.inv(r) @ rows
+    squares, df = (scaled - basis @ scaled @ basis) ** 2, len(response) - len(design)
+    freedom = np.maximum(1 - np.einsum("kn,kn->n", basis, basis), 0)
     gain = -log_variance.sum() - 2 * np.log(abs(r.diagonal())).sum() - df * np.log(squares.sum())
     return _Fit(log_variance, squares * df / squares.sum() - freedom, freedom, gain)
 
@@ -187,7 +193,7 @@ def skewed_slopes(columns: Floats, plain: Triangle, terms: Sequence[str]) -> lis
         return []
     influences = _influences(predictors, plain)
     inherited = skew * abs(np.vecdot(influences * influences, influences))
-    return list(dict.fromkeys(terms[index] for index in np.flatnonzero(inherited > _TOLERATED_SKEW)))
+    return list(dict.fromkeys(terms[index] for index in np.flatnonzero(inherited > _TOLERATED_SKEW).tolist()))
 
 
 def _error_ratios(shares: Floats, log_variance: Floats) -> Floats:
