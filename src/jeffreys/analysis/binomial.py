@@ -1,9 +1,8 @@
 """The binomial test, on counts and on rows of outcomes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,18 +10,22 @@ from scipy import special
 
 from jeffreys import checks
 from jeffreys.analysis import base, rates
+from jeffreys.analysis.clusters import IN_TITLE, Clusters
 from jeffreys.logbf import one_rate
 from jeffreys.numerics import exact_binomial
 from jeffreys.numerics.blocks import Floats, elementwise
 from jeffreys.numerics.concave import ladder
 from jeffreys.numerics.logistic import bend, score
-from jeffreys.options import Alternative, FileOptions
+from jeffreys.options import Alternative, FileOptions, Unit
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns, Value
 from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
 from jeffreys.results.evidence import Evidence
 from jeffreys.results.inference import Description, History, Tally
+
+if TYPE_CHECKING:
+    from jeffreys.data.counts import Counts
 
 
 @records_call
@@ -32,6 +35,7 @@ def binomial(
     *,
     data: Any = None,
     success: Any = None,
+    unit: Unit | None = None,
     null: float = 0.5,
     a: float = 1,
     b: float = 1,
@@ -49,6 +53,8 @@ def binomial(
         trials: The number of trials. Arrays give a batch; with `data` or `by`, the rows of each test are summed.
         data: A path or a frame.
         success: The outcome that counts. It is needed unless they are 1/0, true/false, yes/no, y/n or success/failure.
+        unit: What is independent, where each row holds several trials. With "trial" the rows are summed; with "row" the
+            test allows for the trials of a row being alike. It is needed only if rows vary more than binomial ones can.
         null: The rate under H0.
         a: The prior's first shape.
         b: Its second shape.
@@ -71,14 +77,14 @@ def binomial(
     build = partial(BinomialTest, checks.side(alternative), rate, first, second)
     checks.file_options(file, data)
     if trials is not None and data is None and by is None:
-        won, tried = rates.reported(successes, trials, success)
+        won, tried = rates.reported(successes, trials, success, unit)
         note, failed = base.reasons(rates.trial_faults(tried[None], [""]))
         won, counted = base.blanked(failed, won, tried)
         return base.conclude(build(won, counted), Tally(tried, note=note), kind=BinomialEvidence)
-    counts, name = rates.gather(successes, trials, success, data, file, by)
-    (won,), (tried,), tally = rates.usable(counts)
-    test = build(won, tried, name)
-    return base.conclude(test, tally, counts.running and partial(_history, test, counts.running), BinomialEvidence)
+    counts, name = rates.gather(successes, trials, success, unit, data, file, by)
+    (won,), (tried,), clusters, tally = rates.usable(counts, unit)
+    test = build(won, tried, name, clusters)
+    return base.conclude(test, tally, counts.running and partial(_history, test, counts), BinomialEvidence)
 
 
 @dataclass(frozen=True)
@@ -92,23 +98,35 @@ class BinomialTest(base.Test):
     successes: Floats
     trials: Floats
     contrast: str = ""
+    clusters: Clusters | None = None
+
+    def independent(self, t: Floats | None = None) -> tuple[Floats, ...]:
+        """The successes and trials as independent trials; see `Clusters.independent`."""
+        counts = self.successes, self.trials
+        return self.clusters.independent(*counts, t=t) if self.clusters else counts
 
     def describe(self) -> Description:
         null = words.given(float(self.null))
         prior = f"θ ~ Beta({base.shown(self.a, 'a')}, {base.shown(self.b, 'b')}){base.truncation(self.side, 'θ', null)}"
         hypotheses = f"θ = {null}", f"θ {base.relation(self.side)} {null}"
+        title, statistic = "Binomial test" + IN_TITLE * bool(self.clusters), "t" if self.clusters else "z"
         return Description(
-            "Binomial test", self.contrast, *hypotheses, prior, "z", "θ", "success rate", float(self.null), unit="trial"
+            title, self.contrast, *hypotheses, prior, statistic, "θ", "success rate", float(self.null), unit="trial"
         )
 
     def log_bf10(self) -> Floats:
-        arrays = self.successes, self.trials, self.null, self.a, self.b
+        arrays = *self.independent(self.statistic() if self.clusters else None), self.null, self.a, self.b
         return elementwise(partial(one_rate.log_bf, self.side), *arrays, block=one_rate.BLOCK)
 
     def statistic(self) -> Floats:
         return one_rate.excess_over(self.null, self.successes, self.trials) / self.trials / self.standard_error()
 
+    def df(self) -> Floats | None:
+        return self.clusters.df if self.clusters else None
+
     def log_p_value(self) -> Floats:
+        if self.clusters:
+            return self.clusters.log_p_value(self.statistic(), self.side)
         arrays = self.successes, self.trials, self.null
         return elementwise(partial(exact_binomial.log_p_value, self.side), *arrays, block=one_rate.BLOCK)
 
@@ -116,13 +134,14 @@ class BinomialTest(base.Test):
         return self.successes / self.trials
 
     def standard_error(self) -> Floats:
-        return np.sqrt(self.null * (1 - self.null) / self.trials)
+        return np.sqrt(self.null * (1 - self.null) / self.independent()[1])
 
     def log_prior(self, effect: Floats) -> Floats:
         return np.asarray(self._beta(self.a, self.b).logpdf(effect))
 
     def posterior(self) -> Distribution:
-        return self._beta(self.a + self.successes, self.b + (self.trials - self.successes))
+        successes, trials = self.independent(np.float64(0))
+        return self._beta(self.a + successes, self.b + (trials - successes))
 
     def _beta(self, a: Floats, b: Floats) -> Distribution:
         """Over the logit's distance from the null's: there it has no pole, and a far tail keeps its digits."""
@@ -143,11 +162,13 @@ class BinomialEvidence(Evidence):
         return self._count(self.test.successes)
 
     def columns(self, detail: bool | None = None) -> Columns:
-        return rates.with_columns(super().columns(detail), successes=self.successes)
+        of_rows = self.test.clusters.columns() if self.test.clusters else {}
+        return rates.with_columns(super().columns(detail), successes=self.successes, **of_rows)
 
     def extra_facts(self) -> list[tuple[str, str]]:
         return [
-            ("Observed", f"{words.given(self.successes)} of {words.given(self.n)}, {words.number(self.estimate, 4)}")
+            ("Observed", f"{words.given(self.successes)} of {words.given(self.n)}, {words.number(self.estimate, 4)}"),
+            *([self.test.clusters.fact()] if self.test.clusters else []),
         ]
 
 
@@ -173,6 +194,6 @@ def _edges(side: int, peak: Floats, logit: Floats, a: Floats, b: Floats) -> list
     return ladder(_kernel, peak, 1 / (np.sqrt(information) + abs(slope) / 4), side, peak, logit, a, b)
 
 
-def _history(test: BinomialTest, running: Callable[[], Floats]) -> History:
-    (successes,), (trials,) = rates.split(running())
-    return base.history_of(trials, replace(test, successes=successes, trials=trials))
+def _history(test: BinomialTest, counts: "Counts") -> History:
+    (successes,), (trials,), clusters = rates.running(counts, test.clusters is not None)
+    return base.history_of(trials, replace(test, successes=successes, trials=trials, clusters=clusters))

@@ -1,9 +1,9 @@
 """The A/B test of two proportions, on counts and on rows of outcomes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Unpack, cast, get_args
+from typing import TYPE_CHECKING, Any, Unpack, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,19 +11,23 @@ from scipy.special import expit, log_ndtr
 
 from jeffreys import checks
 from jeffreys.analysis import base, rates
+from jeffreys.analysis.clusters import IN_TITLE, Clusters
 from jeffreys.errors import InputError
 from jeffreys.logbf import two_rates
 from jeffreys.logbf.effects import NORMAL_DF
 from jeffreys.numerics import special, two_logits
 from jeffreys.numerics.blocks import Floats, elementwise
 from jeffreys.numerics.gamma import cross_difference
-from jeffreys.options import Alternative, BaselinePrior, FileOptions
+from jeffreys.options import Alternative, BaselinePrior, FileOptions, Unit
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns, Value, View, plain
 from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
 from jeffreys.results.evidence import Evidence
 from jeffreys.results.inference import Description, History, Tally
+
+if TYPE_CHECKING:
+    from jeffreys.data.counts import Counts
 
 _BASELINES = {
     "jeffreys": "Beta(0.5, 0.5), the Jeffreys prior, on the overall rate",
@@ -40,6 +44,7 @@ def proportions(
     group: ArrayLike | str | None = None,
     levels: Sequence[Any] | None = None,
     success: Any = None,
+    unit: Unit | None = None,
     scale: float | None = None,
     lift: float | None = None,
     baseline_prior: BaselinePrior = "jeffreys",
@@ -60,6 +65,8 @@ def proportions(
         group: The label of each row's arm.
         levels: The two arms to compare, in order. By default there must be two, taken in sorted order.
         success: The outcome that counts. It is needed unless they are 1/0, true/false, yes/no, y/n or success/failure.
+        unit: What is independent, where each row holds several trials. With "trial" the rows are summed; with "row" the
+            test allows for the trials of a row being alike. It is needed only if rows vary more than binomial ones can.
         scale: The standard deviation of the prior on ψ; 1 by default.
         lift: In place of `scale`, a typical relative change in the rate, such as 0.02 for 2%. The scale is then the
             log odds ratio of that lift at the pooled rate of the two arms.
@@ -77,7 +84,7 @@ def proportions(
     References:
         Kass and Vaidyanathan (1992), doi:10.1111/j.2517-6161.1992.tb01868.x.
     """
-    side, running = checks.side(alternative), None
+    side, counts, clusters = checks.side(alternative), None, None
     checks.choice("baseline_prior", baseline_prior, get_args(BaselinePrior))
     if lift is None:
         prior = base.option("scale", two_rates.checked_scale(1 if scale is None else scale), of_data=True)
@@ -92,21 +99,25 @@ def proportions(
             raise InputError(
                 "Give group, which says what arm each row is in; or only the successes and the trials of two arms."
             )
-        won, tried, tally = _reported(successes, trials, success, labels)
+        won, tried, tally = _reported(successes, trials, success, unit, labels)
         name = ""
     else:
-        counts, name = rates.gather(successes, trials, success, data, file, by, group, levels)
-        (won, tried, tally), labels, running = rates.usable(counts), counts.row_labels, counts.running
+        counts, name = rates.gather(successes, trials, success, unit, data, file, by, group, levels)
+        (won, tried, clusters, tally), labels = rates.usable(counts, unit), counts.row_labels
     if lift is not None:
         pooled = np.log((won.sum(axis=0) + 0.5) / ((tried - won).sum(axis=0) + 0.5))
         prior = two_logits.psi_of_log_ratio(np.log1p(lift), pooled)[0]
-    test = ProportionsTest((won[0], tried[0], won[1], tried[1]), prior, baseline_prior, side, labels, name, lift)
-    result = base.conclude(test, tally, running and partial(_history, test, running), ProportionsEvidence)
-    return cast(ProportionsEvidence, result)
+    test = ProportionsTest(
+        (won[0], tried[0], won[1], tried[1]), prior, baseline_prior, side, labels, name, lift, clusters
+    )
+    history = partial(_history, test, counts) if counts and counts.running else None
+    return cast(ProportionsEvidence, base.conclude(test, tally, history, ProportionsEvidence))
 
 
-def _reported(successes: Any, trials: Any, success: Any, labels: Sequence[str]) -> tuple[Floats, Floats, Tally]:
-    won, tried = rates.reported(successes, trials, success)
+def _reported(
+    successes: Any, trials: Any, success: Any, unit: Unit | None, labels: Sequence[str]
+) -> tuple[Floats, Floats, Tally]:
+    won, tried = rates.reported(successes, trials, success, unit)
     if won.shape[-1:] != (2,):
         raise InputError(f"successes and trials must give two arms, on their last axis, not the shape {won.shape}.")
     if won.ndim == 1 and np.isnan(won).any():
@@ -129,6 +140,16 @@ class ProportionsTest(base.Test):
     labels: tuple[str, ...]
     variable: str
     lift: float | None
+    clusters: Clusters | None = None
+
+    def independent(self, t: Floats | None = None) -> tuple[Floats, ...]:
+        """The counts as independent trials; see `Clusters.independent`."""
+        return self.clusters.independent(*self.counts, t=t) if self.clusters else self.counts
+
+    @cached_property
+    def weighed(self) -> tuple[Floats, ...]:
+        """The counts on which the evidence rests."""
+        return self.independent(self.statistic()) if self.clusters else self.counts
 
     @property
     def scale(self) -> Floats:
@@ -140,26 +161,32 @@ class ProportionsTest(base.Test):
         prior = f"ψ ~ Normal(0, sd {base.shown(self.scale, 'scale')}){source}{base.truncation(self.side, 'ψ')}"
         contrast = f"{self.variable}, {' − '.join(self.labels)}" if self.variable else ""
         hypotheses = f"{first} = {second}", f"{first} {base.relation(self.side)} {second}"
-        return Description(
-            "Test of two proportions", contrast, *hypotheses, prior, "z", "ψ", "log odds ratio", unit="trial"
-        )
+        title, statistic = "Test of two proportions" + IN_TITLE * bool(self.clusters), "t" if self.clusters else "z"
+        return Description(title, contrast, *hypotheses, prior, statistic, "ψ", "log odds ratio", unit="trial")
 
     def log_bf10(self) -> Floats:
         return self.at_scale(self.scale)
 
     def scale_curve(self) -> base.ScaleCurve:
-        return base.ScaleCurve(partial(two_rates.log_bf, self.baseline_prior, self.side), self.counts, two_rates.WIDEST)
+        return base.ScaleCurve(
+            partial(two_rates.log_bf, self.baseline_prior, self.side), self.weighed, two_rates.WIDEST
+        )
 
     def scale_range(self) -> tuple[Floats, Floats]:
         return np.minimum(self.standard_error(), 2), self._log_odds_ratio(0.5)
 
     def statistic(self) -> Floats:
-        s1, n1, s2, n2 = self.counts
+        s1, n1, s2, n2 = self.independent()
         variance = (s1 + s2) * (n1 - s1 + (n2 - s2)) * n1 * n2 / (n1 + n2)
         return cross_difference(s1, n2, s2, n1) / np.sqrt(variance + (variance == 0))
 
+    def df(self) -> Floats | None:
+        return self.clusters.df if self.clusters else None
+
     def log_p_value(self) -> Floats:
         z = self.statistic()
+        if self.clusters:
+            return self.clusters.log_p_value(z, self.side)
         return special.log_p_value(log_ndtr(-abs(z)), z, self.side)
 
     def estimate(self) -> Floats:
@@ -171,7 +198,7 @@ class ProportionsTest(base.Test):
         return np.log((s1 + added) * (n2 - s2 + added) / ((n1 - s1 + added) * (s2 + added)))
 
     def standard_error(self) -> Floats:
-        s1, n1, s2, n2 = self.counts
+        s1, n1, s2, n2 = self.independent()
         return (n1 + n2 + 1) * np.sqrt((1 / n1 + 1 / n2) / ((s1 + s2 + 0.5) * (n1 - s1 + (n2 - s2) + 0.5)))
 
     def log_prior(self, effect: Floats) -> Floats:
@@ -182,7 +209,8 @@ class ProportionsTest(base.Test):
 
     @cached_property
     def _anchored(self) -> tuple[Floats, ...]:
-        return two_logits.anchored(self.side, *two_rates.arms(self.baseline_prior, self.scale, *self.counts))
+        counts = self.independent(np.float64(0))
+        return two_logits.anchored(self.side, *two_rates.arms(self.baseline_prior, self.scale, *counts))
 
     def posterior(self) -> Distribution:
         edges = partial(two_logits.psi_edges, self.side)
@@ -205,26 +233,31 @@ class ProportionsEvidence(Evidence):
         """The posterior of log(first rate/second rate) under H1."""
         return self.test.log_risk_ratio()
 
+    @cached_property
+    def _untruncated_ratio(self) -> Distribution:
+        return self.test.two_sided().log_risk_ratio() if self.one_sided else self.log_risk_ratio
+
     @property
     def lift(self) -> Value:
-        """The posterior median of first rate/second rate − 1 under H1."""
-        return _lift(self.log_risk_ratio.median())
+        """The posterior median of first rate/second rate − 1. Like `effect`, it may fall on either side."""
+        return _lift(self._untruncated_ratio.median())
 
     def lift_interval(self, level: float = 0.95) -> tuple[Value, Value]:
         """The lift's central credible interval."""
-        lower, upper = self.log_risk_ratio.interval(level)
+        lower, upper = self._untruncated_ratio.interval(level)
         return _lift(lower), _lift(upper)
 
     @cached_property
     def p_first_better(self) -> Value:
         """The probability that the first rate is the higher, given that they differ. The prior is not truncated."""
         log_odds = partial(two_rates.log_odds_of_first, self.test.baseline_prior)
-        odds = elementwise(log_odds, self.test.scale, *self.test.counts, block=two_logits.BLOCK)
+        odds = elementwise(log_odds, self.test.scale, *self.test.weighed, block=two_logits.BLOCK)
         return plain(expit(odds))
 
     def columns(self, detail: bool | None = None) -> Columns:
+        clusters = self.test.clusters
         counts = dict(zip(("s1", "n1", "s2", "n2"), map(self._count, self.test.counts), strict=True))
-        return rates.with_columns(super().columns(detail), **counts)
+        return rates.with_columns(super().columns(detail), **counts, **(clusters.columns() if clusters else {}))
 
     def details(self) -> Columns:
         lifts = dict(zip(("lift", "lift_lower", "lift_upper"), self._lifts, strict=True))
@@ -232,7 +265,7 @@ class ProportionsEvidence(Evidence):
 
     @cached_property
     def _lifts(self) -> tuple[Value, ...]:
-        return tuple(map(_lift, self.log_risk_ratio.quantiles(0.5, 0.025, 0.975)))
+        return tuple(map(_lift, self._untruncated_ratio.quantiles(0.5, 0.025, 0.975)))
 
     def _lift_in_words(self) -> tuple[str, str]:
         median, ends = words.interval(*(100 * lift for lift in self._lifts))
@@ -246,6 +279,7 @@ class ProportionsEvidence(Evidence):
         )
         return [
             ("Observed", "; ".join(observed)),
+            *([self.test.clusters.fact()] if self.test.clusters else []),
             ("Lift", f"{median} for {first} over {second}, 95% credible interval {ends}"),
             (
                 "Direction",
@@ -270,7 +304,6 @@ def _lift(log_ratio: Value) -> Value:
     return plain(np.expm1(log_ratio))
 
 
-def _history(test: ProportionsTest, running: Callable[[], Floats]) -> History:
-    (s1, s2), (n1, n2) = rates.split(running())
-    both = (n1 > 0) & (n2 > 0)
-    return base.history_of((n1 + n2)[both], replace(test, counts=(s1[both], n1[both], s2[both], n2[both])))
+def _history(test: ProportionsTest, counts: "Counts") -> History:
+    (s1, s2), (n1, n2), clusters = rates.running(counts, test.clusters is not None)
+    return base.history_of(n1 + n2, replace(test, counts=(s1, n1, s2, n2), clusters=clusters))

@@ -40,15 +40,19 @@ class Counts:
     """The table as the rows came in."""
     present: tuple[Any, ...] = ()
     """For a contingency table, which rows and which columns have a line of data in each group."""
+    row_sums: Floats | None = None
+    """For each arm, sums over its rows of s successes and f failures in n > 0 trials: 1, s², s·f, f², n³ and n⁴."""
+    running_row_sums: Callable[[], Floats] | None = None
 
 
-def rates(table: Table, levels: Sequence[Any] | None, success: Any) -> Counts:
+def rates(table: Table, levels: Sequence[Any] | None, success: Any, row_sums: bool = False) -> Counts:
     """Column `outcome`, or columns `successes` and `trials`; in two arms if there is a column `group`."""
+    products = _row_products() if row_sums and "trials" in table.names else {}
     splits = ["group"] if "group" in table.names else []
     if "outcome" in table.names:
         groups, frame = aggregate(table, {"lines": nw.len()}, [*splits, "outcome"]), table.frame
     else:
-        groups, frame = _summed(table, ["successes", "trials"], splits)
+        groups, frame = _summed(table, ["successes", "trials"], splits, products)
     arms = list(names.two_levels(groups.levels[0], levels, table.names["group"])) if splits else [0]
     axis = len(groups.unkeyed.shape)
     values = _filled(groups)
@@ -69,9 +73,22 @@ def rates(table: Table, levels: Sequence[Any] | None, success: Any) -> Counts:
         rows, winner, faults = values["lines"], (), list(_count_faults(table, chosen, ["successes", "trials"], (-1,)))
         with np.errstate(invalid="ignore"):
             cells = np.stack([chosen["successes"], chosen["trials"] - chosen["successes"]], axis=-1)
-        used, running = chosen["used"].sum(axis=-1), partial(_running_trials, frame, arms)
+        used, running = chosen["used"].sum(axis=-1), partial(_running_trials, frame, arms, ["successes", "failures"])
     excluded = rows[..., :-1].sum(axis=-1) - rows[..., arms].sum(axis=-1)
-    return _counts(table, groups, cells, labels, winner, rows.sum(axis=-1) - excluded, used, excluded, faults, running)
+    lines = rows.sum(axis=-1) - excluded
+    counts = _counts(table, groups, cells, labels, winner, lines, used, excluded, faults, running)
+    if not products:
+        return counts
+    sums = np.stack([chosen[name] for name in products], axis=-1)
+    running_sums = counts.running and partial(_running_trials, frame, arms, list(products))
+    return replace(counts, row_sums=sums, running_row_sums=running_sums)
+
+
+def _row_products() -> dict[str, nw.Expr]:
+    """Failures stand beside successes so that no digits cancel at a rate near 1."""
+    s, n = nw.col("successes"), nw.col("trials")
+    f = n - s
+    return {"tried": n.clip(0, 1), "ss": s * s, "sf": s * f, "ff": f * f, "nnn": n * n * n, "nnnn": (n * n) * (n * n)}
 
 
 def crossed(table: Table) -> Counts:
@@ -124,15 +141,20 @@ def _counts(
     return Counts(cells, row_labels, column_labels, lines - used * keyed, excluded, groups.keys, faults, running)
 
 
-def _summed(table: Table, roles: Sequence[str], splits: Sequence[str]) -> tuple[Groups, Frame]:
-    """Sums of the lines that have every count, with the number of those lines that no count could be."""
+def _summed(
+    table: Table, roles: Sequence[str], splits: Sequence[str], products: Mapping[str, nw.Expr] | None = None
+) -> tuple[Groups, Frame]:
+    """Sums of the lines that have every count and of their `products`, and how many of them no count could be."""
     complete = nw.all_horizontal(*(~nw.col(role).is_null() for role in roles), ignore_nulls=True)
     frame = table.frame.with_columns(**{role: nw.when(complete).then(role) for role in roles})
+    if products:
+        with np.errstate(all="ignore"):  # pandas multiplies infinite values in NumPy
+            frame = frame.with_columns(**products)
     wrong = {f"{role}_wrong": (nw.col(role) - nw.col(role).round(0).abs()).abs() > 0 for role in roles}
     if "trials" in roles:
         wrong["over"] = nw.col("successes") > nw.col("trials")
     flagged = frame.with_columns(**{name: flag.fill_null(False).cast(nw.Int64) for name, flag in wrong.items()})
-    sums = {name: nw.col(name).sum() for name in [*roles, *wrong]}
+    sums = {name: nw.col(name).sum() for name in [*roles, *wrong, *(products or ())]}
     return aggregate(table, {"lines": nw.len(), "used": nw.col(roles[0]).count(), **sums}, splits, flagged), frame
 
 
@@ -160,9 +182,9 @@ def _running_outcomes(table: Table, arms: Sequence[int], kinds: tuple[Any, Any])
     return np.stack([_running_sums(arm, len(arms), (arm >= 0) & (won | lost), kind) for kind in (won, lost)], axis=-1)
 
 
-def _running_trials(frame: Frame, arms: Sequence[int]) -> Floats:
-    rows = collect(frame)
-    arm, counts = _arm_of_rows(rows, arms), (rows["successes"], rows["trials"] - rows["successes"])
+def _running_trials(frame: Frame, arms: Sequence[int], summed: Sequence[str]) -> Floats:
+    rows = collect(frame.with_columns(failures=nw.col("trials") - nw.col("successes")))
+    arm, counts = _arm_of_rows(rows, arms), (rows[name] for name in summed)
     return np.stack([_running_sums(arm, len(arms), (arm >= 0) & (rows["trials"] > 0), c) for c in counts], axis=-1)
 
 

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import jeffreys as jf
 from jeffreys.cli.shared import READING, TEST_OUTPUT, By, File, Levels, Reading, TestOutput, forbid, require
 from jeffreys.errors import InputError
-from jeffreys.options import Alternative, BaselinePrior, Sampling
+from jeffreys.options import Alternative, BaselinePrior, Sampling, Unit
 
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Outcome = Annotated[
@@ -16,6 +16,10 @@ Outcome = Annotated[
 ]
 Success = Annotated[
     str | None, Parameter(help="The outcome that counts, unless they are 1/0, true/false, yes/no or the like.")
+]
+Independent = Annotated[
+    Unit | None,
+    Parameter(help="What is independent, where rows hold counts. It is needed only if they vary more than trials can."),
 ]
 
 
@@ -27,6 +31,7 @@ def binomial(
     success: Success = None,
     successes: str | None = None,
     trials: str | None = None,
+    unit: Independent = None,
     by: By = None,
     null: float = 0.5,
     a: float = 1,
@@ -55,7 +60,17 @@ def binomial(
     if file is None:
         forbid("Without a file", success=success, by=by, **reading.options())
     result = jf.binomial(
-        won, tried, data=file, success=success, null=null, a=a, b=b, alternative=alternative, by=by, **reading.options()
+        won,
+        tried,
+        data=file,
+        success=success,
+        unit=unit,
+        null=null,
+        a=a,
+        b=b,
+        alternative=alternative,
+        by=by,
+        **reading.options(),
     )
     output.show(result)
 
@@ -70,6 +85,7 @@ def proportions(
     levels: Levels = None,
     successes: Words = None,
     trials: Words = None,
+    unit: Independent = None,
     by: By = None,
     scale: float | None = None,
     lift: str | None = None,
@@ -107,6 +123,7 @@ def proportions(
         group=group,
         levels=levels,
         success=success,
+        unit=unit,
         scale=scale,
         lift=typical,
         baseline_prior=baseline_prior,
