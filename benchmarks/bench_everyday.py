@@ -92,7 +92,11 @@ def one_rate(rng, pg, n):
 
 
 def two_rates(rng, n):
-    for label, trials, rate in (("5 to 1,000", n[:4000], 0.3), ("up to 1e7", 10_000 * n[:20_000], 0.05)):
+    for label, trials, rate in (
+        ("5 to 1,000", n[:4000], 0.3),
+        ("a few events in up to 1e4", 10 * n[:4000], 0.001),
+        ("up to 1e7", 10_000 * n[:20_000], 0.05),
+    ):
         counts = rng.binomial(trials, rate), trials, rng.binomial(trials, rate), trials
         for side in ("two-sided", "greater"):
             ours = timed(lambda counts=counts, side=side: jf.logbf.proportions(*counts, alternative=side), len(trials))
@@ -103,6 +107,10 @@ def two_rates(rng, n):
     frame = pd.DataFrame({"won": rng.random(2 * 10**6) < 0.05, "arm": rng.integers(0, 2, 2 * 10**6)})
     ours = timed(lambda: jf.proportions("won", data=frame, group="arm").bf10)
     yield Case("`proportions`, 2e6 rows in pandas", ours)
+    frame["sessions"] = 1 + rng.negative_binomial(1, 0.05, len(frame))
+    frame["clicks"] = rng.binomial(frame.sessions, rng.beta(0.5, 2, len(frame)))
+    ours = timed(lambda: jf.proportions("clicks", "sessions", data=frame, group="arm", unit="row").bf10)
+    yield Case('the same with `unit="row"`', ours)
 
 
 def tables(rng):

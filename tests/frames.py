@@ -191,16 +191,20 @@ OTHER_TESTS = {
         lambda rows: jf.logbf.proportions(*wins_by_arm(rows)),
     ),
     "proportions of counts": (
-        lambda **given: jf.proportions("hits", "trials", group="arm", **given),
+        lambda **given: jf.proportions("hits", "trials", group="arm", unit="trial", **given),
         lambda rows: jf.logbf.proportions(*hits_by_arm(rows)),
+    ),
+    "proportions of rows": (
+        lambda **given: jf.proportions("hits", "trials", group="arm", unit="row", **given),
+        lambda rows: jf.proportions("hits", "trials", data=rows, group="arm", unit="row").log_bf10,
     ),
     "contingency": (
         lambda **given: jf.contingency("arm", "colour", **given),
-        lambda rows: jf.logbf.contingency(crosstab(rows, "colour")),
+        lambda rows: jf.contingency(crosstab(rows, "colour")).log_bf10,
     ),
     "contingency of counts": (
         lambda **given: jf.contingency("arm", "colour", count="hits", **given),
-        lambda rows: jf.logbf.contingency(crosstab(rows, "colour", values=rows.hits, aggfunc="sum")),
+        lambda rows: jf.contingency(crosstab(rows, "colour", values=rows.hits, aggfunc="sum")).log_bf10,
     ),
 }
 

@@ -11,7 +11,7 @@ import pytest
 from everyday import ENGINES, SIDES, VISITS, sizes
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import optimize, special, stats
 from support import close, command, table
 
 import jeffreys as jf
@@ -181,3 +181,41 @@ def test_the_command():
     reported = json.loads(command("contingency", "--table", "41 14; 28 18; 11 8", "--json").out)
     assert printed["log_bf10"] == reported["log_bf10"]
     assert "same number" in command("contingency", "--table", "1 2; 3").error
+
+
+def test_a_sparse_table_gets_the_matched_prior_under_the_null():
+    cells = np.random.default_rng(0).multinomial(5, np.ones(20) / 20, 20)
+    # Beta-binomial variances: 20 rows of 5 under H1, and one sample of 100 under H0.
+    under_h1 = 20 * stats.betabinom.var(5, 1, 19)
+    matched = optimize.brentq(lambda a: stats.betabinom.var(100, a, 19 * a) - under_h1, 1, 1e4, xtol=1e-13)
+
+    def log_sequence(counts, a):
+        return (
+            sum(np.log(a + np.arange(count)).sum() for count in counts) - np.log(20 * a + np.arange(sum(counts))).sum()
+        )
+
+    truth = sum(log_sequence(row, 1) for row in cells) - log_sequence(cells.sum(axis=0), matched)
+    result, as_in_jasp = jf.contingency(cells), jf.contingency(cells, sampling="rows")
+    assert result.log_bf10 == close(truth)
+    assert result.bf10 < 1 < 10 < as_in_jasp.bf10
+    assert as_in_jasp.log_bf10 == close(jf.logbf.contingency(cells))
+    assert "matched" in result.description.prior
+    assert (result.caution, "Leave sampling at its default" in as_in_jasp.caution) == ("", True)
+    assert jf.contingency([cells, 100 * cells]).log_bf10 == close([truth, jf.logbf.contingency(100 * cells)])
+
+
+def test_one_observation_in_each_row_says_nothing():
+    assert jf.contingency(np.tile(np.eye(5), (4, 1))).log_bf10 == close(0)
+
+
+def test_uneven_totals_are_named_where_they_favour_the_null():
+    rare = jf.contingency([[[20, 100_000], [45, 100_000]], [[200, 300], [210, 290]]])
+    assert (rare.log_bf10 < 0).all()
+    assert ["use proportions" in caution for caution in rare.caution] == [True, False]
+
+
+def test_an_empty_cell_of_a_small_row_leaves_the_odds_ratio_open():
+    result = jf.contingency([[0, 50], [30, 99_970]])
+    assert result.to_dict()["effect_lower"] < 0 < result.posterior.interval()[0]
+    assert result.effect.mean() == close(special.digamma([0.5, 50.5, 30.5, 99_970.5]) @ [1, -1, -1, 1])
+    assert "under the Jeffreys prior" in result.apa()

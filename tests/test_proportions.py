@@ -232,3 +232,14 @@ def test_the_command():
     assert printed["log_bf10"] == reported["log_bf10"] == jf.proportions([27, 13], [60, 60], lift=0.2).log_bf10
     assert printed["lift_lower"] < printed["lift"] < printed["lift_upper"]
     assert "two numbers" in command("proportions", "--successes", 27, "--trials", 60).error
+
+
+def test_a_test_against_the_data_reports_their_lift():
+    against, both = (jf.proportions([13, 27], [60, 60], alternative=side) for side in ("greater", "two-sided"))
+    assert [against.lift, *against.lift_interval()] == close([both.lift, *both.lift_interval()])
+    assert against.lift < 0 < against.log_risk_ratio.median()
+
+
+def test_an_effect_far_beyond_the_prior_is_named():
+    result = jf.proportions([[27, 3], [20, 10], [27_000, 3000]], [[30, 30], [30, 30], [30_000, 30_000]])
+    assert ["larger than the prior" in caution for caution in result.caution] == [True, False, False]

@@ -1,7 +1,7 @@
 """The binomial test, on counts and on rows of outcomes."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -160,6 +160,23 @@ class BinomialEvidence(Evidence):
     def successes(self) -> Value:
         """The successes among the `n` trials."""
         return self._count(self.test.successes)
+
+    @cached_property
+    def effect(self) -> Distribution:
+        """The untruncated posterior, with the Jeffreys prior for a uniform one where an outcome hardly occurred."""
+        if not self._few_events.any():
+            return super().effect
+        shape = np.where(self._few_events, 0.5, 1)[()]
+        return replace(self.test, side=0, a=shape, b=shape).posterior()
+
+    @cached_property
+    def _few_events(self) -> Any:
+        test = self.test
+        rarer = np.minimum(test.successes, test.trials - test.successes)
+        return (rarer <= rates.FEW_EVENTS) & (test.a == 1) & (test.b == 1)
+
+    def _reported_effect(self) -> Columns:
+        return rates.with_jeffreys_label(super()._reported_effect(), self._few_events)
 
     def columns(self, detail: bool | None = None) -> Columns:
         of_rows = self.test.clusters.columns() if self.test.clusters else {}

@@ -42,6 +42,8 @@ class Spread(NamedTuple):
     companions: Floats
     """The other trials in the row of a typical trial, so that the design effect is 1 + ρ·`companions`."""
     df: Floats
+    bearing: Floats
+    """About how many rows hold the successes and, on a further first axis, the failures."""
 
 
 @np.errstate(all="ignore")
@@ -61,7 +63,8 @@ def spread_of(successes: Floats, trials: Floats, sums: Floats) -> Spread:
     # Satterthwaite's: a few large rows leave fewer degrees of freedom than their number.
     df = np.where(size > 1, np.maximum(squares * squares / fourths * (1 - 1 / rows), 1), _ENDLESS_DF)
     excess, pairs, triples = parts
-    return Spread(rows, trials, variance, excess, pairs, triples, size - 1, df)
+    bearing = np.array([successes**2 / won_won, (trials - successes) ** 2 / lost_lost])
+    return Spread(rows, trials, variance, excess, pairs, triples, size - 1, df, np.nan_to_num(bearing))
 
 
 @np.errstate(all="ignore")
@@ -135,4 +138,7 @@ def clusters_of(spread: Spread) -> Clusters:
     effects = 1 + np.clip(np.fmax(spread.excess / spread.pairs, pooled), 0, 1) * spread.companions
     shares = effects / spread.trials
     df = shares.sum(axis=0) ** 2 / (shares * shares / spread.df).sum(axis=0)
+    # Only the rows that hold a rare outcome show how it clusters.
+    bearing = spread.bearing.sum(axis=1).min(axis=0)
+    df = np.where(spread.pairs.any(axis=0), np.clip(bearing, 1, df), df)[()]
     return Clusters(spread.rows.sum(axis=0), effects, df)

@@ -11,6 +11,7 @@ from scipy.special import log_ndtr, polygamma
 
 from jeffreys import checks
 from jeffreys.analysis import base
+from jeffreys.analysis.rates import FEW_EVENTS, with_jeffreys_label
 from jeffreys.data import names
 from jeffreys.errors import InputError
 from jeffreys.logbf import tables
@@ -30,6 +31,20 @@ Labels = tuple[tuple[str, ...], tuple[str, ...]]
 
 _FIXED = {"poisson": "no total", "joint": "the grand total", "rows": "row totals", "columns": "column totals"}
 _LARGEST_SHOWN = 20, 8
+_SPARSE = 10
+"""From this mean count in a cell, the cells outweigh what even totals add to the evidence for H1."""
+_LOG_MISLEADING = np.log(1.5)
+"""Totals that favour H1 by less leave false alarms rare."""
+_LOG_UNEVEN = -np.log(10)
+"""Totals that are by themselves strong evidence for H0."""
+_EVEN_TOTALS = (
+    "In so sparse a table, even totals pass for dependence under this plan's priors. Leave sampling at its default, "
+    "which allows for that."
+)
+_UNEVEN_TOTALS = (
+    "The categories' totals are uneven, and H1's prior expects even ones, so the totals alone count strongly for H0. "
+    'To test an outcome of two values, use proportions, or glm with family="binomial"; otherwise merge rare categories.'
+)
 
 
 @records_call
@@ -39,7 +54,7 @@ def contingency(
     *,
     data: Any = None,
     count: ArrayLike | str | None = None,
-    sampling: Sampling = "rows",
+    sampling: Sampling | None = None,
     concentration: float = 1,
     alternative: Alternative = "two-sided",
     by: ArrayLike | str | None = None,
@@ -56,7 +71,8 @@ def contingency(
         data: A path or a frame, whose columns the other arguments then name.
         count: How many observations each line of the data stands for.
         sampling: What the design fixed: nothing ("poisson"), the total ("joint"), or the totals of the "rows" or of the
-            "columns".
+            "columns". By default it is "rows", and in a sparse table whose column totals alone would pass for
+            dependence, H0's prior on them is matched to H1's. A plan that is named gives JASP's test on every table.
         concentration: The weight of the prior in each cell; 1 is uniform.
         alternative: For 2 × 2 tables. "greater" truncates the prior to a positive log odds ratio.
         by: One column or a list of them: one test is run for each of their values.
@@ -94,9 +110,12 @@ def contingency(
     note, failed = base.reasons(faults)
     if min(cells.shape[-2:]) < 2:
         raise InputError(f"No group can be tested. The first: {note.flat[0]}")
-    prior = base.option("concentration", tables.checked_prior(concentration, sampling, side, *cells.shape[-2:]), True)
+    plan = "rows" if sampling is None else sampling
+    prior = base.option("concentration", tables.checked_prior(concentration, plan, side, *cells.shape[-2:]), True)
     cells = np.where(np.asarray(failed)[..., None, None], np.nan, cells)
-    test = ContingencyTest(cells, sampling, prior, side, labels, variables, present if tally.keys else None)
+    test = ContingencyTest(
+        cells, plan, prior, side, labels, variables, present if tally.keys else None, sampling is None
+    )
     history = running and partial(_history, test, running)
     return cast(
         ContingencyEvidence, base.conclude(test, replace(tally, n=total, note=note), history, ContingencyEvidence)
@@ -157,6 +176,8 @@ class ContingencyTest(base.Test):
     variables: tuple[str, str]
     present: tuple[Any, Any] | None
     """Which rows and columns each `by` group has; it is tested on those alone. None where all have all."""
+    by_default: bool
+    """Whether the user left the plan open, so that the priors may suit the table."""
 
     @property
     def fourfold(self) -> bool:
@@ -168,12 +189,14 @@ class ContingencyTest(base.Test):
         rows, columns = (" and ".join(own[:2]) for own in self.labels)
         part = f"rows {rows}, columns {columns}"
         weight = base.shown(self.concentration, "concentration")
+        matched = " and H0's column prior matched to it" if self.by_default and self.misled.any() else ""
+        matched += " in sparse tables" if matched and self.cells.ndim > 2 else ""
         return Description(
             f"Test of independence in a {height} × {width} table",
             "" if self.variables == ("rows", "columns") else " by ".join(self.variables),
             f"independence of {subject}",
             f"log OR {base.relation(self.side)} 0" if self.side else "dependence",
-            f"Dirichlet({weight}), with {_FIXED[self.sampling]} fixed{base.truncation(self.side, 'log OR')}",
+            f"Dirichlet({weight}), with {_FIXED[self.sampling]} fixed{matched}{base.truncation(self.side, 'log OR')}",
             "z" if self.side else "χ²",
             "log OR" if self.fourfold else f"log OR ({part})",
             "log odds ratio" if self.fourfold else f"log odds ratio of {part}",
@@ -181,14 +204,35 @@ class ContingencyTest(base.Test):
 
     def log_bf10(self) -> Floats:
         evidence = partial(tables.log_bf_of_batch, self.side, self.sampling, concentration=self.concentration)
+        log_bf10 = self._of_each_table(evidence)
+        return log_bf10 - self.misled * self.log_margin_factor if self.by_default and self.misled.any() else log_bf10
+
+    @cached_property
+    def log_margin_factor(self) -> Floats:
+        """How far the totals that the plan leaves free favour H1 by themselves."""
+
+        def of_tables(cells: Floats) -> Floats:
+            free = {"rows": [cells], "columns": [cells.swapaxes(-2, -1)]}
+            views = free.get(self.sampling, [cells, cells.swapaxes(-2, -1)])
+            return sum(tables.log_margin_factor(view, self.concentration) for view in views)
+
+        return self._of_each_table(of_tables)
+
+    @cached_property
+    def misled(self) -> Any:
+        """Whether a table is sparse, larger than 2 × 2, and its even totals would pass for dependence."""
+        sparse = not self.fourfold and self._of_each_table(lambda cells: cells.mean(axis=(-2, -1))) < _SPARSE
+        return sparse & (self.log_margin_factor > _LOG_MISLEADING) if np.any(sparse) else np.False_
+
+    def _of_each_table(self, function: Callable[[Floats], Floats]) -> Floats:
         if self.present is None:
-            return evidence(self.cells)
+            return function(self.cells)
         rows, columns = self.present
         shapes, result = np.column_stack([rows.sum(axis=1), columns.sum(axis=1)]), np.full(len(rows), np.nan)
         for height, width in np.unique(shapes[shapes.min(axis=1) > 1], axis=0):
             alike = (shapes[:, 0] == height) & (shapes[:, 1] == width)
             kept = alike[:, None, None] & rows[:, :, None] & columns[:, None, :]
-            result[alike] = evidence(self.cells[kept].reshape(-1, height, width))
+            result[alike] = function(self.cells[kept].reshape(-1, height, width))
         return result
 
     @cached_property
@@ -254,6 +298,29 @@ class ContingencyEvidence(Evidence):
     """`Evidence` that also gives the table, Cramér's V, and the posterior of any of its log odds ratios."""
 
     test: ContingencyTest
+
+    @cached_property
+    def caution(self) -> Value:
+        """Where the table's totals, and not its pattern, may have decided the verdict."""
+        test, for_h1 = self.test, np.asarray(self.log_bf10) > 0
+        even = test.misled & for_h1 & (not test.by_default)
+        uneven = (test.log_margin_factor < _LOG_UNEVEN) & ~for_h1
+        return self._per_test(np.array(["", _EVEN_TOTALS, _UNEVEN_TOTALS], object)[even + 2 * uneven])
+
+    @cached_property
+    def effect(self) -> Distribution:
+        """The untruncated posterior; by default under the Jeffreys prior where one of its cells is nearly empty."""
+        if not self._nearly_empty.any():
+            return super().effect
+        return replace(self.test, side=0, concentration=np.where(self._nearly_empty, 0.5, 1)[()]).posterior()
+
+    @cached_property
+    def _nearly_empty(self) -> Any:
+        least = self.test.cells[..., :2, :2].min(axis=(-2, -1))
+        return (least <= FEW_EVENTS) & self.test.by_default & (self.test.concentration == 1)
+
+    def _reported_effect(self) -> Columns:
+        return with_jeffreys_label(super()._reported_effect(), self._nearly_empty)
 
     @property
     def table(self) -> Floats:

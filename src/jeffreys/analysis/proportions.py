@@ -33,6 +33,12 @@ _BASELINES = {
     "jeffreys": "Beta(0.5, 0.5), the Jeffreys prior, on the overall rate",
     "normal": "Normal(0, sd 1), on the mean of the two logits",
 }
+_LARGE_PULL = 0.65
+"""A bias of this many standard deviations leaves a 95% interval a coverage of 90%."""
+_BEYOND_PRIOR = (
+    "The observed effect is far larger than the prior expects, which pulls the estimates towards no difference. To "
+    'estimate it without that pull, use glm with family="binomial".'
+)
 
 
 @records_call
@@ -201,6 +207,13 @@ class ProportionsTest(base.Test):
         s1, n1, s2, n2 = self.independent()
         return (n1 + n2 + 1) * np.sqrt((1 / n1 + 1 / n2) / ((s1 + s2 + 0.5) * (n1 - s1 + (n2 - s2) + 0.5)))
 
+    def understated(self) -> Any:
+        """Whether a clear effect lies outside the prior's 95% range, and the prior pulls it in by much."""
+        s1, n1, s2, n2 = self.independent()
+        size, variance = abs(self._log_odds_ratio(0.5)), sum(1 / (cell + 0.5) for cell in (s1, n1 - s1, s2, n2 - s2))
+        pull = size / self.scale * np.sqrt(variance / (variance + self.scale**2))
+        return (size > 2 * self.scale) & (abs(self.statistic()) > 2) & (pull > _LARGE_PULL)
+
     def log_prior(self, effect: Floats) -> Floats:
         density = (
             special.log_t_pdf(effect / self.scale, NORMAL_DF) - np.log(self.scale) + abs(self.side) * special.LOG_2
@@ -253,6 +266,11 @@ class ProportionsEvidence(Evidence):
         log_odds = partial(two_rates.log_odds_of_first, self.test.baseline_prior)
         odds = elementwise(log_odds, self.test.scale, *self.test.weighed, block=two_logits.BLOCK)
         return plain(expit(odds))
+
+    @cached_property
+    def caution(self) -> Value:
+        """Where the data show an effect so far beyond the prior that its estimate is understated."""
+        return self._per_test(np.array(["", _BEYOND_PRIOR], object)[self.test.understated().astype(int)])
 
     def columns(self, detail: bool | None = None) -> Columns:
         clusters = self.test.clusters

@@ -12,11 +12,14 @@ from jeffreys.errors import InputError
 from jeffreys.logbf.one_rate import MOST_TRIALS, checked_counts
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions, Unit
-from jeffreys.results.display import Columns
+from jeffreys.results.display import Columns, plain
 from jeffreys.results.inference import Tally
 
 if TYPE_CHECKING:
     from jeffreys.data.counts import Counts
+
+FEW_EVENTS = 2
+"""Up to this count, the one event that a uniform prior adds makes a 95% interval miss a rare rate too often."""
 
 
 def reported(successes: Any, trials: Any, success: Any, unit: Unit | None) -> tuple[Floats, Floats]:
@@ -115,6 +118,13 @@ def trial_faults(trials: Floats, labels: Sequence[str]) -> list[tuple[Any, str]]
 def split(cells: Floats) -> tuple[Floats, Floats]:
     """Successes and trials, with the arms on the first axis."""
     return np.moveaxis(cells[..., 0], -1, 0), np.moveaxis(cells.sum(axis=-1), -1, 0)
+
+
+def with_jeffreys_label(effect: Columns, few_events: Any) -> Columns:
+    """The summary of an effect, which says where it is under the Jeffreys prior in place of the uniform one."""
+    if not few_events.any():
+        return effect
+    return effect | {"effect_prior": plain(np.where(few_events, "Jeffreys", effect.get("effect_prior", "uniform")))}
 
 
 def with_columns(columns: Columns, **counts: Any) -> Columns:

@@ -93,6 +93,21 @@ def log_bf_of_batch(side: int, sampling: str, table: checks.Numbers, concentrati
     return result.reshape(shape)[()]
 
 
+def log_margin_factor(table: Floats, a: Floats) -> Floats:
+    """How far the column totals alone favour H1, with the row totals fixed. The tables are on the last two axes.
+
+    Rows that vary freely average out, so H1 expects more even column totals than H0 does. H0 expects the same mean and
+    variance of them if its columns' concentration is the matched one below. This is the log of the totals' probability
+    under that over their probability under the usual one; subtracting it from log BF10 gives H0 the matched prior.
+    """
+    height, width = table.shape[-2:]
+    rows, columns = table.sum(axis=-1), np.moveaxis(table.sum(axis=-2), -1, 0)
+    total = rows.sum(axis=-1)
+    same_row = (rows * (rows - 1)).sum(axis=-1) / np.maximum(total * (total - 1), 1)
+    matched = ((1 + width * a) / np.maximum(same_row, 1 / _MOST_CONCENTRATED) - 1) / width
+    return _log_occam(columns, matched, total) - _log_occam(columns, height * (a - 1) + 1, total)
+
+
 def departures(table: Floats) -> tuple[Floats, Floats]:
     """The counts expected under independence, and each cell's excess. Rows and columns are the first two axes."""
     rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0, keepdims=True)
