@@ -61,6 +61,13 @@ def test_rows_with_their_own_rates_have_the_beta_binomial_dispersion(family):
     assert jf.glm("y ~ g", data, family=family, trials="n").dispersion == pytest.approx(1 + 20 / 5, rel=0.1)
 
 
+@pytest.mark.parametrize("family", ["binomial", "probit"])
+def test_an_empty_cell_beside_a_vast_dispersion_still_has_limits(family):
+    data = {"g": list("aabbbbcccc"), "y": [0, 0, 5, 890, 20, 700, 1, 0, 600, 40], "n": [900] * 10}
+    fit, plain = (jf.glm("y ~ g", data, family=family, trials="n", dispersion=d) for d in (None, 1))
+    assert -np.inf < fit.ci["g[T.b]"][0] < plain.ci["g[T.b]"][0] < plain.ci["g[T.b]"][1] < fit.ci["g[T.b]"][1] < np.inf
+
+
 def test_two_values_and_saturated_tables_show_no_dispersion():
     assert "Dispersion" not in str(jf.glm("y ~ x", {"x": range(10), "y": [0, 1] * 5}))
     assert jf.glm("y ~ g", {"g": [0, 1], "y": [3, 90]}, family="poisson").dispersion == 1

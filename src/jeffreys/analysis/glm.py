@@ -32,7 +32,7 @@ MOST_COEFFICIENTS = 500
 LARGEST_COUNT = 1e10
 LARGEST_OFFSET = 50
 _FARTHEST_PROFILE = 3
-"""The most that a widened Wald interval may move a row's linear predictor. It is the plain one's for an empty cell."""
+"""The most that a widened Wald interval may move a row's log rate. The plain one moves an empty cell's so far."""
 
 _TITLES = {"binomial": "Logistic", "probit": "Probit", "poisson": "Poisson"}
 _METHODS = {"profile": "profile intervals and penalised likelihood-ratio tests", "wald": "Wald intervals and tests"}
@@ -158,7 +158,9 @@ def _limits_and_tests(
         limits = mode.coef[:, None] + np.outer(mode.se * roots, [-1, 1])
         return mode, limits, (mode.coef / mode.se) ** 2 / excess.factors
     # Far beyond the plain model's limits a sparse cell's rate underflows, so the rest of the way is a straight line.
-    reach = max(-special.ndtri(tail), _FARTHEST_PROFILE / np.linalg.norm(mode.posterior.design, axis=0).max())
+    steepness = np.maximum(1, abs(mode.posterior.local(np.zeros(len(roots))).slope))
+    row_errors = steepness * np.linalg.norm(mode.posterior.design, axis=0)
+    reach = max(-special.ndtri(tail), _FARTHEST_PROFILE / row_errors.max())
     common = min(-special.stdtrit(excess.df, tail) * np.sqrt(excess.common), reach)
     profiles = firth.profile(mode, common)
     mode, limits, followed = profiles.mode, profiles.limits, np.full(len(roots), common)

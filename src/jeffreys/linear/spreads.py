@@ -99,7 +99,7 @@ def unequal_spreads(columns: Floats, triangle: Triangle, terms: Sequence[str], f
     if not forced and abs(np.log(_error_ratios(shares, fit.log_variance))).max() <= np.log(TOLERATED_ERROR):
         return None
     weights = np.exp(-fit.log_variance - _CAUTION * _uncertainty(directions[chosen], fit.freedom))
-    rows = len(columns) + max(1, round(df / (1 + _ROWS_SPENT * len(chosen) / df)))
+    rows = len(columns) + min(df, max(2, round(df / (1 + _ROWS_SPENT * len(chosen) / df))))
     return Spreads(weights / weights.mean(), list(dict.fromkeys(sources[index] for index in chosen)), rows)
 
 
