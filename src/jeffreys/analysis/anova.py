@@ -25,7 +25,7 @@ from jeffreys.linear.anova.layout import (
     models_of,
     nested,
 )
-from jeffreys.linear.anova.scores import MOST_SIZE
+from jeffreys.linear.anova.scores import MOST_SIZE, scores_of
 from jeffreys.linear.anova.spread import Spread, allow_for_spread
 from jeffreys.logbf import student, unequal
 from jeffreys.numerics.blocks import Floats
@@ -132,12 +132,13 @@ def anova(
     layout = lay_out(response, factors, measured, terms, random_slopes, average and has_cells)
     if random and not random_slopes and equal_var is None:
         equal_var = True  # the model without slopes is R's, which pools every stratum within subjects
-    rescaled, spreads = allow_for_spread(layout, equal_var)
+    regressions = list(scores_of(layout))
+    rescaled, spreads = allow_for_spread(layout, regressions, equal_var)
     found = fit(rescaled, models, scales, seed)
     fixed = [term.name for term in layout.fixed if len(term.parts) == 1 and term.factors]
     within = {name: tuple(f for f in fixed if layout.varies_within(f, name)) for name in random}
     compared = [term for term in layout.fixed if term.name in fixed and _has_pairs(layout, term.name)]
-    tested = list(pairs.pairs_of(layout, compared, scales, random_slopes, equal_var))
+    tested = list(pairs.pairs_of(layout, regressions, compared, scales, random_slopes, equal_var))
     tests = _classical(layout, found, spreads)
     unit = layout.unit or next(iter(random), None)
     return Anova(

@@ -12,7 +12,7 @@ from jeffreys.linear.anova.layout import Layout, Scales, Term
 from jeffreys.linear.anova.likelihood import Likelihood
 from jeffreys.linear.anova.products import products_of
 from jeffreys.linear.anova.proposal import peak_with_flat_effects
-from jeffreys.linear.anova.scores import Scores, scores_of
+from jeffreys.linear.anova.scores import Scores
 from jeffreys.linear.anova.spread import MATTERS
 from jeffreys.numerics.blocks import Floats
 
@@ -52,12 +52,17 @@ def westfall_log_odds(levels: int) -> float:
 
 
 def pairs_of(
-    layout: Layout, terms: Sequence[Term], scales: Scales, slopes: bool, equal_var: bool | None
+    layout: Layout,
+    regressions: Sequence[Scores],
+    terms: Sequence[Term],
+    scales: Scales,
+    slopes: bool,
+    equal_var: bool | None,
 ) -> Iterator[tuple[Term, Pair]]:
     """The tests of these main effects, adjusted for whatever else in the model could pass for a difference."""
     mixed = _mixed_estimates(layout, scales) if terms and slopes and not layout.has_subject_table else {}
     between = {term for term in terms if not (layout.unit and layout.varies_within(term.name, layout.unit))}
-    means = next((s for s in scores_of(layout) if between & set(s.columns)), None) if between else None
+    means = next((s for s in regressions if between & set(s.columns)), None)
     for term in terms:
         codes = linalg.helmert(len(layout.factors[term.name].levels)).T
         for pair in _plain_pairs(layout, term.name, True if mixed else equal_var):

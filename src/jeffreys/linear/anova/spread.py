@@ -5,7 +5,7 @@ rescaled until the ordinary test gives the same p-value. The residuals and the o
 all models are still compared on one response. This approximates a model with free variances; it is not its integral.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from jeffreys.linear.anova.layout import Layout, Term
-from jeffreys.linear.anova.scores import FTest, Scores, scores_of
+from jeffreys.linear.anova.scores import FTest, Scores
 from jeffreys.numerics.blocks import Floats
 
 _STRONG_P = 0.002  # roughly where a default Bayes factor reaches 10
@@ -36,10 +36,12 @@ class Spread(NamedTuple):
     """Whether every subject has every condition. If not, these tests are too rough to report."""
 
 
-def allow_for_spread(layout: Layout, equal_var: bool | None) -> tuple[Layout, Mapping[Term, Spread]]:
+def allow_for_spread(
+    layout: Layout, regressions: Sequence[Scores], equal_var: bool | None
+) -> tuple[Layout, Mapping[Term, Spread]]:
     """The layout whose models are to be compared, and what was found for each term that could be examined."""
     found, shift = {}, np.zeros(len(layout.means))
-    for scores in scores_of(layout):
+    for scores in regressions:
         shown = _differ_beyond_chance(scores)
         for term in scores.columns:
             pooled, unpooled = scores.pooled_test(term), None
