@@ -24,7 +24,9 @@ def marginal(ax: Axes, result: Posterior, name: str) -> list[str]:
     densities.distribution(ax, result[name], name, "posterior")
     if len(result.params) == 1:
         x = _between(*densities.bulk(result[name]))
-        log_prior, label = result.prior.logpdf(**{name: x}), "prior"
+        low, high = result.params[name]
+        declared = low + (x - low) % (high - low) if name in result.angles else x
+        log_prior, label = result.prior.logpdf(**{name: declared}), "prior"
         if not result.prior.proper:
             log_prior, label = (
                 log_prior - np.median(log_prior) + np.log(ax.get_ylim()[1] / 5),
