@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyreadstat
-from harness import Case, seconds
+from harness import Case, peer, seconds
 
 import jeffreys as jf
 from jeffreys.data import files, transforms, variables
@@ -20,17 +20,30 @@ def trial(rng, rows, more=6):
 
 def reading(work, path, peer, read, target=1):
     def ours():
-        return files.read(path, {"x": "score"}, {"group": "arm"}, {}).aggregate('avg(x), "group"').fetchall()
+        return files.load(path, {"x": "score"}, {"group": "arm"}, {}).relation.aggregate('avg(x), "group"').fetchall()
 
     theirs = seconds(lambda: read(path).groupby("arm")["score"].mean())
     return Case(f"read {work}", seconds(ours), peer, theirs, target)
+
+
+def whole_test(rng, path):
+    trial(rng, 10**6).to_csv(path, index=False)
+    pingouin = peer("pingouin")
+
+    def theirs():
+        arms = pd.read_csv(path, usecols=["arm", "score"]).groupby("arm")["score"]
+        return pingouin.ttest(*(scores for _, scores in arms))
+
+    ours = seconds(lambda: jf.ttest("score", data=path, group="arm"))
+    work = "ttest on a CSV file, 1,000,000 rows of 9"
+    return Case(work, ours, "pandas with usecols, and pingouin", pingouin and seconds(theirs), 1)
 
 
 def untidy(rng, path):
     frame = trial(rng, 10**6).assign(note="")
     frame.loc[::100, "note"] = "late,\nbut complete"
     header, _, body = frame.to_csv(index=False).partition("\n")
-    path.write_text(f"{header}\n,,(ms)\n{body},,,,,,,,,\nMean,,1200\n", encoding="utf-8")
+    path.write_text(f"{header}\n,,(ms)\n{body},,,,,,,,,\nMean,,{frame.score.mean():.2f}\n", encoding="utf-8")
     work = "1,000,000 rows with units, line breaks in cells, an empty row and a mean"
     return reading(work, path, "pandas, told of the units", lambda p: pd.read_csv(p, skiprows=[1], low_memory=False))
 
@@ -39,7 +52,8 @@ def wide(rng, path, columns):
     frame = pd.DataFrame(rng.normal(size=(600, columns)).round(4)).add_prefix("x")
     frame.to_csv(path, index=False)
     ours = seconds(lambda: variables.load_rows(path, map(transforms.column, frame), {}))
-    return Case(f"read all of a CSV file, 600 rows of {columns:,}", ours, "pandas", seconds(lambda: pd.read_csv(path)))
+    theirs = seconds(lambda: pd.read_csv(path))
+    return Case(f"read all of a CSV file, 600 rows of {columns:,}", ours, "pandas", theirs, 0.25)
 
 
 def cases(rng):
@@ -48,6 +62,7 @@ def cases(rng):
         for rows, more, target in [(60, 6, None), (10**5, 6, 1), (10**6, 6, 1), (10**6, 0, 1)]:
             trial(rng, rows, more).to_csv(text, index=False)
             yield reading(f"a CSV file, {rows:,} rows of {more + 3}", text, "pandas", pd.read_csv, target)
+        yield whole_test(rng, text)
         yield untidy(rng, text)
         yield from (wide(rng, text, columns) for columns in (300, 1000))
         trial(rng, 5 * 10**5).to_csv(text, index=False, sep=";", decimal=",")

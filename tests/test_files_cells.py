@@ -19,7 +19,7 @@ def column(tmp_path_factory):
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter=separator).writerows([("other", "x"), *((beside, cell) for cell in cells)])
         roles = ({}, {"x": "x"}) if labels else ({"x": "x"}, {})
-        return [cell for (cell,) in files.read(path, *roles, options).fetchall()]
+        return [cell for (cell,) in files.load(path, *roles, options).relation.fetchall()]
 
     return reading
 
@@ -91,12 +91,12 @@ def test_the_rest_of_the_file_settles_an_ambiguous_number_or_the_user_does(colum
     assert column([cell], separator, beside=beside, decimal=".,".replace(cell[1], "")) == [1215]
 
 
-def test_missing_replaces_the_usual_spellings(column):
+def test_missing_adds_codes_or_replaces_the_usual_spellings(column):
     assert column(["-999", "-999.0", "refused", "", "1"], missing=[-999, "refused"]) == [None] * 4 + [1]
     assert column(["NA", "FR", "DE", "?"], labels=True, missing="?") == ["NA", "FR", "DE", None]
+    assert column(["NA", "fr", "de", "-999"], labels=True, missing=["-999"]) == [None, "fr", "de", None]
     assert column(["9", "1", "2"], labels=True, missing=["9"]) == [None, 1, 2]
-    with pytest.raises(jf.InputError, match="'NA' is not a number"):
-        column(["NA"], missing=["-999"])
+    assert column(["NA", "-999"], missing=["-999"]) == [None, None]
 
 
 @given(
@@ -144,8 +144,8 @@ def test_labels_are_tidied(column, cells, labels):
 @pytest.mark.parametrize(
     "cells",
     [
-        *(["007", "7"], ["1.1", "1.10"], ["1" * 19 + "2", "1" * 20], ["1E1", "10"], ["10%", "20%"], ["TRUE", "FALSE"]),
-        *(["None", "low", "high"], ["None", "10", "20"], ["EU", "NA"], ["EU", "APAC", "NA"], ["wild", "null"]),
+        *(["007", "7"], ["1" * 19 + "2", "1" * 20], ["1E1", "10"], ["10%", "20%"], ["TRUE", "FALSE"]),
+        *(["None", "low", "high"], ["None", "10", "20"], ["A", "a"]),
         *(["+", "-", "++"], ["Na", "K", "Ca"], ["AA", "Aa", "aa"], ["2024-01-05", "2024-02-05"], ["1", "inf"]),
     ],
 )

@@ -14,7 +14,7 @@ from support import SLEEP, close
 
 import jeffreys as jf
 from jeffreys.data import files
-from jeffreys.data.readers import cells
+from jeffreys.data.readers import sheet as sheets
 
 TABLE = [["arm", "score"], ["a", 1.215], ["a", 1.2e-10], ["b", 980], ["b", -4.5]]
 ROWS = [(score, arm) for arm, score in TABLE[1:]]
@@ -22,7 +22,7 @@ SAVE = {"xlsx": pd.DataFrame.to_excel, "sav": pyreadstat.write_sav, "parquet": p
 
 
 def read(path, **options):
-    return files.read(path, {"x": "score"}, {"group": "arm"}, options).fetchall()
+    return files.load(path, {"x": "score"}, {"group": "arm"}, options).relation.fetchall()
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_every_format_gives_the_result_of_the_csv(tmp_path, extension):
     SAVE[extension](frame, path)
     results = [jf.ttest("EXTRA", data=data, group="drug", pair="id").log_bf10 for data in (path, SLEEP)]
     assert results[0] == close(results[1])
-    assert files.is_lazy(path) == (extension == "parquet")
+    assert (files.load(path, {"x": "extra"}, {}, {}).size is None) == (extension == "parquet")
     assert files.column_names(path, {}, ["extra"]) == list(frame)
 
 
@@ -130,7 +130,7 @@ def test_the_choice_of_sheet(book):
 
 def test_the_limit_is_on_a_workbooks_unpacked_size(book, monkeypatch):
     path = book(Data=TABLE * 300)
-    monkeypatch.setattr(cells, "LARGEST_BYTES", 2 * path.stat().st_size)
+    monkeypatch.setattr(sheets, "LARGEST_BYTES", 2 * path.stat().st_size)
     with pytest.raises(jf.InputError, match="Parquet"):
         read(path)
 
@@ -141,7 +141,7 @@ def test_spss_value_labels_and_user_missing_codes(tmp_path):
     missing = {"arm": [9], "score": [{"lo": 90, "hi": 99}]}
     pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels=labels, missing_ranges=missing)
     assert read(tmp_path / "a.sav") == [(1, "placebo"), (None, "drug"), (4, None), (5, "drug"), (7, None)]
-    scale = files.read(tmp_path / "a.sav", {"code": "arm"}, {"scale": "score"}, {}).fetchall()
+    scale = files.load(tmp_path / "a.sav", {"code": "arm"}, {"scale": "score"}, {}).relation.fetchall()
     assert scale == [(1, 1), (2, None), (None, 4), (2, 5), (None, 7)]
 
 
@@ -156,7 +156,7 @@ def test_spss_strings(tmp_path):
     [
         (
             {"arm": [" a", "a", "A", None], "score": [1, math.nan, None, 2]},
-            [(1, "a"), (None, "a"), (None, "a"), (2, None)],
+            [(1, " a"), (None, "a"), (None, "A"), (2, None)],
         ),
         ({"arm": [1.5, math.nan], "score": [decimal.Decimal("1.25"), None]}, [(1.25, 1.5), (None, None)]),
         ({"arm": ["1", "2"], "score": ["1,5", "NA"]}, [(1.5, "1"), (None, "2")]),

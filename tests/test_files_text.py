@@ -8,7 +8,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import duckdb
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -17,7 +16,7 @@ from support import SLEEP, close, command
 
 import jeffreys as jf
 from jeffreys.data import files, transforms, variables
-from jeffreys.data.readers import bulk, cells, database
+from jeffreys.data.readers import sheet
 
 ROWS = [(1215.5, "bébé"), (-0.25, "bébé"), (1302.0, "témoin"), (980.125, "témoin")]
 CLEAN = "arm,score\n" + "".join(f"{arm},{score}\n" for score, arm in ROWS)
@@ -31,7 +30,9 @@ def read(tmp_path_factory):
 
     def reading(content, name="trial.csv", labels=("arm",), **options):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return files.read(folder / name, {"x": "score"}, {label: label for label in labels}, options).fetchall()
+        return files.load(
+            folder / name, {"x": "score"}, {label: label for label in labels}, options
+        ).relation.fetchall()
 
     return reading
 
@@ -85,7 +86,7 @@ def test_a_last_row_of_data_is_not_taken_for_a_total(read):
 
 
 def test_a_row_of_units_is_left_out_and_counted(read):
-    assert read(CLEAN.replace("score\n", "score\n,(ms)\n")) == [LEFT_OUT, *ROWS]
+    assert read(CLEAN.replace("score\n", "score\n,(ms)\n")) == [*ROWS, LEFT_OUT]
 
 
 def test_one_column_keeps_its_decimal_commas(read):
@@ -107,7 +108,7 @@ def test_one_column_keeps_its_decimal_commas(read):
         ("arm,score,score\na,1,2\n", "more than one column 'score'"),
         ("", "no data in trial.csv"),
         (gzip.compress(CLEAN.encode())[:-9], "Check that the file is whole"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "is not text"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "is an image"),
     ],
 )
 def test_a_fault_is_named(read, content, message):
@@ -153,24 +154,18 @@ def test_what_is_not_a_file_is_refused(tmp_path):
 
 def test_the_size_limit(tmp_path, read, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(cells.LARGEST_BYTES + 1)
+        file.truncate(sheet.LARGEST_BYTES + 1)
     done = command("ttest", tmp_path / "huge.csv", "--value", "x")
     assert (done.status, "2 GB" in done.error, "Parquet" in done.error) == (2, True, True)
-    monkeypatch.setattr(cells, "LARGEST_BYTES", 10**5)
+    monkeypatch.setattr(sheet, "LARGEST_BYTES", 10**5)
     with pytest.raises(jf.InputError, match="Parquet"):
         read(gzip.compress(CLEAN.encode() * 10**4))
 
 
-def test_a_lack_of_memory_is_named(read, monkeypatch):
-    monkeypatch.setattr(database, "connect", lambda: duckdb.connect(config={"memory_limit": "100KB"}))
-    with pytest.raises(jf.InputError, match="does not fit in memory"):
-        read(CLEAN)
-
-
-def test_a_small_file_needs_neither_pandas_nor_pyarrow():
+def test_a_small_file_needs_no_pandas():
     script = (
         f"import sys; from jeffreys.cli import main; main(['ttest', {str(SLEEP)!r}, '--value', 'extra', '--group', "
-        "'drug', '--pair', 'id']); assert not {'pandas', 'pyarrow'} & set(sys.modules)"
+        "'drug', '--pair', 'id']); assert 'pandas' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
 
@@ -181,31 +176,9 @@ def test_the_result_is_that_of_the_numbers(tmp_path):
     assert (result.statistic, result.dropped) == close((jf.ttest([2.5, 4], [1.5, 1, 0]).statistic, 1))
 
 
-LATE_LINES = [
-    *("", ";", " ; ", "\xa0;", "arm;score", "a", ";2,5", "a;", "a;NA", "a;nan", "A ;(1.000,5)", "a;2,5;;", "a;2,5;x"),
-    *("a;1_0", "a;+-1", "a;2.5", "a;1.215", "a;inf", "a;12%", '"a\nb";1', '"a;1', 'a;"\nb;2,5"', "Total;9", "#a;1"),
-    *('"a\r\n\r\nb";1\n;\nMean;2', "\n;\nTotal;9\n\nSource: the clinic", ";\n\na;oops", '"a\nb";1\narm;score\na;oops'),
-]
-
-
-@pytest.mark.parametrize("line", LATE_LINES)
-@pytest.mark.parametrize("end", ["", "b;1\n"])
-def test_a_long_file_reads_the_same_in_bulk(read, monkeypatch, line, end):
-    def outcome():
-        try:
-            return read("arm;score\n" + "a;1,5\nb;-20\n" * 510 + line + "\n" + end)
-        except jf.InputError as error:
-            return str(error)
-
-    in_bulk = outcome()
-    monkeypatch.setattr(bulk, "load", lambda *_: None)
-    assert in_bulk == outcome()
-
-
 @pytest.mark.parametrize("start", ["", "Title\n\n"])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_regular_long_file_is_read_in_bulk(read, monkeypatch, start, encoding):
-    monkeypatch.delattr("jeffreys.data.readers.grid.spooled")
+def test_a_regular_long_file(read, start, encoding):
     content = (start + CLEAN + CLEAN.partition("\n")[2] * 299 + "\n").replace("\n", "\r\n")
     assert read(content.encode(encoding)) == ROWS * 300
 
@@ -214,11 +187,11 @@ def test_a_regular_long_file_is_read_in_bulk(read, monkeypatch, start, encoding)
 @pytest.mark.parametrize(
     ("middle", "added"), [("\n\n", []), (",\n \narm,score\n", []), ('"two\n\nlines",5\n', [(5, "two\n\nlines")])]
 )
-def test_an_untidy_long_file_is_read_in_bulk(read, monkeypatch, middle, added, end):
-    monkeypatch.delattr("jeffreys.data.readers.grid.spooled")
+def test_an_untidy_long_file(read, middle, added, end):
     body = CLEAN.partition("\n")[2] * 300
-    content = "arm,score\n,(ms)\n" + body + middle + body + middle + "Total,9\n\nSource: the clinic\n"
-    assert read(content.replace("\n", end)) == [LEFT_OUT, *(ROWS * 300 + added) * 2, LEFT_OUT, LEFT_OUT]
+    total = 2 * sum(score for score, _ in ROWS * 300 + added)
+    content = "arm,score\n,(ms)\n" + body + middle + body + middle + f"Total,{total}\n\nSource: the clinic\n"
+    assert read(content.replace("\n", end)) == (ROWS * 300 + added) * 2 + [LEFT_OUT] * 3
 
 
 @pytest.mark.parametrize("note", ['a,1,"said so"', "a,1"])

@@ -15,6 +15,7 @@ from .analysis.ttest import ttest as ttest
 from .analysis.ttest import ttest_from_stats as ttest_from_stats
 from .analysis.ztest import ztest as ztest
 from .analysis.ztest import ztest_from_stats as ztest_from_stats
+from .data.files import read as read
 from .data.writers import write as write
 from .errors import AccuracyError as AccuracyError
 from .errors import ImproperError as ImproperError

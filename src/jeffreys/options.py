@@ -20,12 +20,18 @@ class FileOptions(TypedDict, total=False):
 
     Attributes:
         sheet: The name of a workbook's sheet, or its position counted from 1.
-        encoding: The encoding of a text file, if it is not UTF-8, UTF-16 or cp1252.
+        encoding: The encoding of a text file, such as "cp1250", where labels look wrong without it.
         decimal: The decimal mark, for a file whose numbers could be read either way.
-        missing: The cells that mean a missing value, in place of the usual spellings. An empty cell always does.
+        missing: The cells that mean a missing value, such as -999. An empty cell always does.
+        labels: Whether labels that differ only in letter case stay apart ("exact") or are merged ("fold").
+        skip: The lines, or rows of a sheet, to leave out, counted from 1.
+        accept: The lines to take as they stand, although they look like a summary or a header.
     """
 
     sheet: str | int | None
     encoding: str | None
     decimal: Literal[".", ","] | None
     missing: Sequence[str] | None
+    labels: Literal["exact", "fold"] | None
+    skip: Sequence[int] | None
+    accept: Sequence[int] | None

@@ -154,7 +154,7 @@ def _gathered(
         if count is not None or len({names.folded(name) for name in columns}) < max(2, len(columns)):
             raise InputError("A list in columns names two or more different columns of counts, and takes no count.")
         roles = {f"count{index}": name for index, name in enumerate(columns)}
-        loaded = table.load(data, roles, {"rows": rows}, file, by)
+        loaded = table.load(data, roles, {"rows": rows}, file, by, whole_rows=True)
         found, variables = counts.laid_out(loaded, list(roles)), (loaded.names["rows"], "columns")
     else:
         loaded = table.load(data, {"count": count}, {"rows": rows, "columns": columns}, file, by)

@@ -49,6 +49,7 @@ def discoveries(evidence: Evidence, *, fdr: float = 0.05) -> Discoveries:
     found = Discoveries(evidence, fdr, share, local_fdr, q_value)
     object.__setattr__(found, "call", f"jf.discoveries({evidence.call}, fdr={fdr!r})")
     object.__setattr__(found, "source", evidence.source)
+    object.__setattr__(found, "file_notes", evidence.file_notes)
     return found
 
 

@@ -25,8 +25,24 @@ For example:
 """
 
 
+_INTERRUPTED = 130
+
+
 def main(words: Sequence[str] | None = None) -> int:
     """Run one command. Bad input gives one message on standard error, and status 2."""
+    try:
+        return _run(words)
+    except BaseException as error:
+        # DuckDB, and a library that is being imported, raise errors of their own from an interrupt.
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__cause__ or cause.__context__
+        if cause is None:
+            raise
+        return _INTERRUPTED
+
+
+def _run(words: Sequence[str] | None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # results hold Greek letters, which a Windows pipe would refuse
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -35,9 +51,14 @@ def main(words: Sequence[str] | None = None) -> int:
         app.command(command)
     try:
         app(words, print_error=False, exit_on_error=False, result_action="return_none")
+        sys.stdout.flush()
     except (JeffreysError, CycloptsError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except OSError as error:
+        # What is still buffered would fail again, with a traceback, when Python exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # which only means that a reader such as `head` has seen enough
+            print(f"Error: {error}", file=sys.stderr)
+            return 2
     return 0

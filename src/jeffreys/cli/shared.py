@@ -13,10 +13,13 @@ from jeffreys.options import FileOptions
 if TYPE_CHECKING:
     from jeffreys.results.display import Result
 
-File = Annotated[Path | None, Parameter(help="The data file. Leave it out to give reported statistics.")]
+File = Annotated[
+    Path | None, Parameter(help="The data file, or - for standard input. Leave it out to give reported statistics.")
+]
 Levels = Annotated[tuple[str, str] | None, Parameter(help="The two groups, first minus second. By default, sorted.")]
 By = Annotated[list[str] | None, Parameter(consume_multiple=True, help="Run one test for each value of these columns.")]
 Numbers = Annotated[list[float] | None, Parameter(consume_multiple=True)]
+_PLOTS, _PAGES = (".png", ".svg", ".pdf"), (".html", ".htm", "")
 
 
 @Parameter(name="*", group="Reading the file")
@@ -27,11 +30,17 @@ class Reading:
     sheet: str | None = None
     """A workbook's sheet, by name or by position from 1."""
     encoding: str | None = None
-    """The encoding of a text file that is not UTF-8, UTF-16 or cp1252."""
+    """The encoding of a text file, such as cp1250, where labels look wrong without it."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where numbers could be read either way."""
     missing: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
-    """The cells that mean a missing value, such as -999, in place of the usual spellings."""
+    """The cells that mean a missing value, such as -999."""
+    labels: Literal["exact", "fold"] | None = None
+    """Whether labels that differ only in letter case stay apart, or are merged."""
+    skip: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None
+    """Lines, or rows of a sheet, to leave out."""
+    accept: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None
+    """Lines to take as they stand, although they look like a summary or a header."""
 
     def options(self) -> FileOptions:
         return cast(FileOptions, {name: value for name, value in asdict(self).items() if value is not None})
@@ -53,6 +62,19 @@ class Output:
     report: Path | None = None
     """Write a self-contained report to this .html file."""
 
+    def __post_init__(self) -> None:
+        """Refuse a file that cannot be written before the work starts."""
+        if self.output:
+            from jeffreys.data.writers import checked_extension
+
+            checked_extension(self.output)
+        for flag, path, endings in [("--plot", self.plot, _PLOTS), ("--report", self.report, _PAGES)]:
+            if path and path.suffix.lower() not in endings:
+                raise InputError(
+                    f"{flag} cannot be {path.name!r}. End the name in {' or '.join(filter(None, endings))}."
+                )
+        self._check_targets(None)
+
     def show(self, result: "Result", source: Path | None = None) -> None:
         """Write the files asked for, and print `result`. No file may replace the result's data, or `source`."""
         self._check_targets(source or result.source)
@@ -65,11 +87,11 @@ class Output:
         print(result.to_json() if self.json else result)
 
     def _check_targets(self, source: Path | None) -> None:
-        from jeffreys.data.atomic import check_target
-
         if self.plot is None:
             forbid("Without --plot", kind=self.kind)
         for path in filter(None, (self.output, self.plot, self.report)):
+            from jeffreys.data.atomic import check_target
+
             check_target(path, source)
 
 
@@ -89,9 +111,6 @@ class TestOutput(Output):
         super().show(evidence if self.fdr is None else jf.discoveries(evidence, fdr=self.fdr), source or result.source)
 
 
-READING, OUTPUT, TEST_OUTPUT = Reading(), Output(), TestOutput()
-
-
 def require(situation: str, **options: object) -> None:
     """Refuse a command that lacks one of these options."""
     if missing := [_flag(name) for name, value in options.items() if value is None]:
@@ -106,3 +125,6 @@ def forbid(situation: str, **options: object) -> None:
 
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+READING, OUTPUT, TEST_OUTPUT = Reading(), Output(), TestOutput()

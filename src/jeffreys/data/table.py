@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,10 @@ from jeffreys import checks
 from jeffreys.data import engines
 from jeffreys.data.engines import Frame as Frame
 from jeffreys.data.engines import collect as collect
-from jeffreys.data.readers.spelling import MISSING_NUMBERS
+from jeffreys.data.missing import MISSING_NUMBERS
 from jeffreys.errors import InputError
 from jeffreys.options import FileOptions
+from jeffreys.results.call import record_notes
 
 FEW_ROWS = 20_000
 """Up to here, building a query takes longer than reducing the rows in NumPy."""
@@ -38,6 +39,10 @@ class Table:
     """Whether the rows may be brought into Python, in their order."""
     small: bool = False
     """Whether they are those of one test, in memory, and few."""
+    notes: tuple[str, ...] = ()
+    """What was done to a file. The result of the analysis that is running shows these."""
+    orders: Mapping[str, list[Any]] = field(default_factory=dict)
+    """For the roles whose labels have an order of their own, that order."""
 
     def rows(self) -> dict[str, NDArray[Any]]:
         """Every row, by role. Missing numbers are NaN; missing labels are None, NaN or NaT."""
@@ -51,10 +56,12 @@ def load(
     file: FileOptions,
     by: Any = None,
     either: Collection[str] = (),
+    whole_rows: bool = False,
 ) -> Table:
     """Select columns by role. With `data`, the mappings' values name columns; without it they are arrays.
 
-    Roles whose value is None are left out. The labels in `either` may be read from a file as numbers.
+    Roles whose value is None are left out. The labels in `either` may be read from a file as numbers. With
+    `whole_rows`, a file's row that has only some of its numbers is refused, as in a table of counts.
     """
     several = isinstance(by, list | tuple) and (data is not None or all(map(_is_array, by)))
     keys = {f"key{index}": key for index, key in enumerate(by if several else [by]) if key is not None}
@@ -76,14 +83,18 @@ def load(
             from jeffreys.data import files
 
             roles = ({role: called[role] for role in given} for given in (numbers, labels))
-            frame = nw.from_native(files.read(Path(data), next(roles), next(roles), file, either))
-        else:
-            frame = engines.select(_as_frame(data), numbers | labels, numbers)
-    in_memory = not files.is_lazy(Path(data)) if is_path else isinstance(frame, nw.DataFrame)
+            read = files.load(Path(data), next(roles), next(roles), file, either, whole_rows)
+            record_notes(read.notes)
+            small = read.size is not None and not keys and read.size <= FEW_ROWS
+            frame = nw.from_native(read.relation)
+            return Table(frame, called, tuple(keys), read.size is not None, small, tuple(read.notes), read.orders)
+        frame = engines.select(_as_frame(data), numbers | labels, numbers)
+    in_memory = isinstance(frame, nw.DataFrame)
     small = in_memory and not keys and len(frame.to_native()) <= FEW_ROWS
+    orders = {role: list(kind.categories) for role, kind in frame.collect_schema().items() if isinstance(kind, nw.Enum)}
     if frame.implementation.is_polars() and not small:
         frame = frame.lazy()  # its lazy engine streams, and copies no column
-    return Table(frame if is_path else _typed(frame, numbers, called), called, tuple(keys), in_memory, small)
+    return Table(_typed(frame, numbers, called), called, tuple(keys), in_memory, small, orders=orders)
 
 
 def _is_array(value: Any) -> bool:

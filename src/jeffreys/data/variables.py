@@ -22,7 +22,7 @@ _NUMERAL = re.compile(r"\s*[-+−]?[$€£]?[.,]?\d[\d.,']*(?:[eE][-+]?\d+)?\s*[
 
 
 class Factor(NamedTuple):
-    """The sorted labels that occur in the complete rows, and each row's position among them."""
+    """The labels in the complete rows, sorted unless they have their own order, and each row's position among them."""
 
     levels: list[Any]
     codes: NDArray[np.intp]
@@ -89,8 +89,13 @@ def load_rows(
             columns |= {name: _numbers(name, cells[roles[name]]) for name in variable.columns}
             continue
         labels, codes = groups.encode(cells[role])
-        factor = Factor(labels.tolist(), codes)
-        if variable.is_factor or variable.name in factors or not _looks_numeric(factor, schema[role]):
+        factor = _in_order(Factor(labels.tolist(), codes), loaded.orders.get(role))
+        if (
+            variable.is_factor
+            or variable.name in factors
+            or role in loaded.orders
+            or not _looks_numeric(factor, schema[role])
+        ):
             labelled[variable.name] = factor
         else:
             columns[variable.name] = _read_as_numbers(variable.name, factor, schema[role], data, file)
@@ -132,6 +137,15 @@ def _numbers(name: str, cells: NDArray[Any]) -> Floats:
         row = np.argmax(np.isinf(values)) + 1
         raise InputError(f"Column {name!r} is infinite in row {row:,} of the data. Correct or empty the cell.")
     return values
+
+
+def _in_order(factor: Factor, order: list[Any] | None) -> Factor:
+    """The levels of an ordered category, or of labelled codes, in their own order."""
+    if order is None:
+        return factor
+    rank = {label: index for index, label in enumerate(order)}
+    moved = np.argsort([rank.get(level, len(rank)) for level in factor.levels], kind="stable")
+    return Factor([factor.levels[at] for at in moved], np.append(np.argsort(moved), len(moved))[factor.codes])
 
 
 def _observed(levels: list[Any], codes: NDArray[np.intp]) -> Factor:

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from jeffreys import checks
-from jeffreys.data import atomic
-from jeffreys.data.readers import database
+from jeffreys.data import atomic, database
 from jeffreys.errors import InputError
 from jeffreys.results.display import Result, as_json
 from jeffreys.results.evidence import Evidence
@@ -45,8 +45,7 @@ def write(result: Result, path: str | os.PathLike[str], *, detail: bool | None =
         raise InputError(f"write takes a result of jeffreys and then a path, not a {type(result).__name__}.")
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must be the name of a file, not {path!r}.")
-    extension = Path(path).suffix.lower()
-    checks.choice("The output file's extension", extension, [*_WRITERS, ".json"])
+    extension = checked_extension(Path(path))
     if detail is not None and not isinstance(result, Evidence):
         raise InputError("detail applies only to the result of a test. Leave it out.")
     with atomic.replacing(path, result) as draft:
@@ -56,6 +55,12 @@ def write(result: Result, path: str | os.PathLike[str], *, detail: bool | None =
         else:
             frame = result.to_frame(detail=detail) if isinstance(result, Evidence) else result.to_frame()
             _WRITERS[extension](frame, draft)
+
+
+def checked_extension(path: Path) -> str:
+    """The extension, if it names a format that can be written."""
+    checks.choice("The output file's extension", path.suffix.lower(), [*_WRITERS, ".json"])
+    return path.suffix.lower()
 
 
 def _csv(frame: "pd.DataFrame", path: Path) -> None:
@@ -96,7 +101,9 @@ def _registered(frame: "pd.DataFrame") -> database.Connection:
 
 def _copy(connection: database.Connection, columns: str, path: Path, settings: str) -> None:
     try:
-        connection.execute(f"copy (select {columns} from result) to {database.literal(str(path))} ({settings})")
+        connection.execute(
+            f"copy (select {columns} from result) to {database.literal(str(path))} ({settings}, use_tmp_file false)"
+        )
     except duckdb.IOException as error:
         raise OSError(str(error)) from None
 
@@ -110,7 +117,10 @@ def _xlsx(frame: "pd.DataFrame", path: Path) -> None:
         )
     columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
     try:
-        with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
+        with (
+            tempfile.TemporaryDirectory() as scratch,  # XlsxWriter leaves its parts behind when it is interrupted
+            xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch}) as book,
+        ):
             sheet = book.add_worksheet("Result")
             sheet.freeze_panes(1, 0)
             sheet.set_row(0, None, book.add_format({"bold": True}))

@@ -6,7 +6,7 @@ import math
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 WIDTH = 88
+FEW_NOTES = 8
+"""A printed result shows this many of the things done to its file. A report shows more."""
+
 Columns = dict[str, Any]
 """Named values: scalars, or arrays that broadcast together."""
 
@@ -93,6 +96,8 @@ class Result(ABC):
     """The Python call that made this result."""
     source: Path | None = None
     """The file that its data came from, which no output may replace."""
+    file_notes: tuple[str, ...] = ()
+    """What was done to that file: each row left out with its reason, and each merge of labels."""
 
     @abstractmethod
     def columns(self) -> Columns:
@@ -118,14 +123,22 @@ class Result(ABC):
         """A sentence for a paper, in APA style. Tests, comparisons and fitted models have one."""
         raise InputError("This kind of result has no APA sentence. Print it, or use to_frame() for a table.")
 
+    def with_file_notes(self, view: View, most: int = FEW_NOTES) -> View:
+        """`view`, with one more fact if anything was done to the data file."""
+        if not self.file_notes:
+            return view
+        rest = len(self.file_notes) - most
+        more = f" And {rest:,} more, which `jeffreys read` and `file_notes` list." if rest > 0 else ""
+        return replace(view, facts=[*view.facts, ("File", " ".join(self.file_notes[:most]) + more)])
+
     def __str__(self) -> str:
-        return self.view().text()
+        return self.with_file_notes(self.view()).text()
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return self.view().html()
+        return self.with_file_notes(self.view()).html()
 
 
 def as_dict(columns: Mapping[str, Any]) -> dict[str, Any]:

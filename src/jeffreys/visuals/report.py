@@ -44,7 +44,9 @@ def report(result: object, path: str | os.PathLike[str]) -> None:
     result = as_result(result)
     with replacing(checked_path(path), result) as draft:
         if draft.suffix.lower() not in (".html", ".htm", ""):
-            raise InputError(f"A report is a web page, and cannot be {draft.name!r}. End the name in .html.")
+            raise InputError(
+                f"A report is a web page, and cannot be {checked_path(path).name!r}. End the name in .html."
+            )
         figures, failures = _figures(result)
         page = _PAGES.get_template("report.html").render(
             view=_view(result),
@@ -68,6 +70,7 @@ def _apa(result: Result) -> str:
 def _view(result: Result) -> View:
     """The result's own view, with more of a batch's table, and saying so where no row was dropped."""
     view = result.view(_ROWS) if isinstance(result, Evidence) else result.view()
+    view = result.with_file_notes(view, _ROWS)
     tested = result.evidence if isinstance(result, Discoveries) else result
     none = "" if np.any(getattr(tested, "dropped", True)) else "; no rows dropped"
     return replace(view, facts=[(label, text + none if label == "Data" else text) for label, text in view.facts])

@@ -1,1 +1,1 @@
-"""The parts of `files.read`: a reader for each format gives `Cells`, which `numbers` and `labels` interpret."""
+"""The parts of `files.read`: each format gives a `Sheet`, which `rows`, `numbers` and `labels` clean."""

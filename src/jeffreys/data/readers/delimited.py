@@ -1,191 +1,206 @@
 """Read CSV, TSV and other delimited text."""
 
 import csv
+import io
 import re
-import statistics
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
-from dataclasses import replace
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 
-from jeffreys.data.readers import bulk, fields, grid, spelling, text
-from jeffreys.data.readers.bulk import Layout
-from jeffreys.data.readers.cells import Cells, Column, Request
-from jeffreys.data.readers.database import Connection
-from jeffreys.data.readers.grid import Header, Record, Row
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from jeffreys.data import arrow
+from jeffreys.data.readers import spelling
+from jeffreys.data.readers.sheet import HEAD_ROWS, Record, Request, Sheet, filled, find_header, no_header
 from jeffreys.errors import InputError
 
-_SEPARATORS = ",;\t|"
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 cp1253 cp932 gb18030 cp949".split()  # noqa: SIM905
+_SAMPLE_BYTES, _SAMPLE_ROWS = 2**17, 100
+_LONGEST_ROW = 2**22
 _CUT = re.compile(r" *-?[0-9]+,[0-9.]+ *")
+_QUOTED = rb'("[^"]*(?:""[^"]*)*")'
 _ONE_COLUMN = "\x1f"
 """The separator of a file that has none, so that its decimal commas split nothing."""
 
 
-def read(request: Request, gzipped: bool) -> Cells:
-    """The wanted columns of a text file."""
-    source = text.identify(request, gzipped)
-    head = source.head(grid.HEAD_ROWS)
-    layout = _layout(head, request)
-    header, separator = layout.header, layout.separator
-    positions = request.positions(header.names, request.path.name)
-    sample = [row for line, row in _head_records(head, separator) if line > header.line]
-    layout = replace(layout, width=max(len(header.names), statistics.mode([len(row) for row in sample if row] or [0])))
-
-    def records() -> Generator[Record]:
-        with source.open() as file:
-            yield from grid.body(_checked_records(file, layout), header, sample)
-
-    def locate(place: int) -> str:
-        ((row,),) = connection.execute(f"select count(*) from cells where rowid < {place}").fetchall()
-        return f"Line {next(islice(records(), row, None))[0]}"
-
-    def check(row: Row) -> None:
-        _check_length((0, row), layout)
-        _check_quotes((0, row), layout)
-
-    context = spelling.Context(separator, sample)
-    with closing(records()) as rows:
-        blocks = grid.picked(rows, positions)
-        start = next(blocks, None) or [[] for _ in positions]
-        columns = fields.columns(request, start, context)
-        # DuckDB takes neither a run of spaces for one separator, nor a quotation mark after such a run for a quote.
-        in_bulk = len(start[0]) == grid.HEAD_ROWS and separator != " " and not any('  "' in line for line in head)
-        scanned = bulk.load(source, layout, sample, columns, request, check) if in_bulk else None
-        connection = scanned or _row_by_row(chain([start], blocks), columns, request)
-    by_role = dict(zip(request.names, columns, strict=True))
-    texts = frozenset(role for role, column in by_role.items() if column.value == "null")
-    return Cells(connection, by_role, header.names, locate, context, texts)
+def read(raw: bytes, request: Request) -> Sheet:
+    """The table in the bytes of a text file."""
+    text = _as_utf8(raw, request)
+    head = [line.decode(errors="replace") for line in islice(io.BytesIO(text), HEAD_ROWS)]
+    separator, (line, header), size = _layout(head, request)
+    above = [number for number, title in enumerate(head[: line - 1], 1) if title.strip(spelling.PADDING + separator)]
+    request.notes.extend(f"Line {number} is left out: above the header." for number in above)
+    body = text[sum(map(len, islice(io.BytesIO(text), line + size - 1))) :]
+    if separator == " ":
+        body = re.sub(_QUOTED + b"|^ +| +$|( +)", lambda m: m[1] or b" " * bool(m[2]), body, flags=re.MULTILINE)
+    elif b'"' in body and b' "' in body:  # Arrow takes a quotation mark after a space for part of the cell
+        start = b"(?<![^\n" + re.escape(separator.encode()) + b"]) *"
+        body = re.sub(start + _QUOTED, rb"\1", body)
+    rows = [row for _, row in islice(_records(head[line + size - 1 :], separator), _SAMPLE_ROWS) if any(row)]
+    widths = Counter(map(len, rows))
+    header = _aligned(list(header), rows, line, body.startswith(b'"'), separator, request)
+    width = max(widths, key=lambda width: (widths[width], width == len(header)), default=len(header))
+    return _split(body, separator, header, width, line + size, request)
 
 
-def header_names(request: Request, gzipped: bool) -> list[str]:
-    """The names in the header, for which the first lines suffice."""
-    return _layout(text.identify(request, gzipped).head(grid.HEAD_ROWS), request).header.names
-
-
-def _row_by_row(blocks: Iterable[list[Row]], columns: list[Column], request: Request) -> Connection:
-    names = [f"field{index}" for index in range(len(columns))]
-    with grid.spooled(blocks, dict.fromkeys(names, "varchar")) as scan:
-        return fields.load(scan, names, columns, request)
-
-
-def _layout(head: list[str], request: Request) -> Layout:
-    """The separator that gives the widest row holding the wanted names, and that row."""
-    start = "".join(head)
-    separators = [separator for separator in _SEPARATORS if separator in start]
-    found = [
-        Layout(separator, header)
-        for separator in separators
-        if (header := grid.find_header(_head_records(head, separator), request)) and len(header.names) > 1
-    ]
-    if found:
-        return _with_row_names(max(found, key=lambda layout: len(grid.filled(layout.header.names))), head)
-    if header := grid.find_header(_head_records(head, _ONE_COLUMN), request):
-        return Layout(_ONE_COLUMN, header)
-    # Spaces also part the words of a title, so they count only where every row has as many fields as the header.
-    if header := grid.find_header(_head_records(head, " "), request):
-        layout = _with_row_names(Layout(" ", header), head)
-        widths = {len(grid.filled(row)) for line, row in _head_records(head, " ") if line > header.line}
-        if widths - {0} == {layout.header.end}:
-            return layout
-    likeliest = max(separators, key=lambda separator: sum(separator in line for line in head), default=" ")
-    records = _head_records(head, _ONE_COLUMN if header else likeliest)
-    raise grid.no_header(records, request, request.path.name)
-
-
-def _with_row_names(layout: Layout, head: list[str]) -> Layout:
-    """R's write.table starts each row with its quoted name, for which the header has no field."""
-    header = layout.header
-    rows = (record for record in _head_records(head, layout.separator) if record[0] > header.line and record[1])
-    named = (
-        head[line - 1].startswith('"') and len(row) == len(header.names) + 1 and row[0] == str(count) and row[-1]
-        for count, (line, row) in enumerate(rows, 1)
-    )
-    if next(named, False) and all(named):
-        return replace(layout, header=Header(header.line, ["", *header.names]))
-    return layout
-
-
-def _head_records(head: list[str], separator: str) -> Iterator[Record]:
-    """The first records, as far as they can be split. Faults are left for the reading of the whole file to report."""
+def _as_utf8(raw: bytes, request: Request) -> bytes:
+    """The text in UTF-8, with every line end as a line feed."""
+    encoding = request.options.get("encoding")
+    if encoding is None:
+        # The first accent may come late, and chardet can tell nothing from the plain letters before it.
+        blocks = range(0, len(raw), _SAMPLE_BYTES)
+        start = next((start for start in blocks if not raw[start : start + _SAMPLE_BYTES].isascii()), 0)
+        sample = raw[start : start + 2 * _SAMPLE_BYTES]
+        encoding = (
+            chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"] or "utf-8"
+        )
+        if not encoding.lower().startswith("utf") and not sample.isascii():
+            request.notes.append(f"The text is read as {encoding}. If labels look wrong, give the encoding.")
     try:
-        yield from _records(head, separator)
-    except InputError:
-        return
+        text = raw.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeError:
+        raise InputError(f"{request.name} is not text in {encoding}. Give its encoding, or save it as UTF-8.") from None
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"There is no encoding {encoding!r}. Give one such as 'cp1250' or 'big5'.") from None
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    """Each row with the line on which it starts."""
-    reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
-    line, held = 1, None
-    try:
+    """A few rows of any lengths, with the lines on which they start. Arrow splits only rows of one length."""
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    with suppress(csv.Error):
         for row in reader:
-            if held:
-                yield held
-            held, line = (line, row), reader.line_num + 1
-    except csv.Error:
+            yield line, row[:-1] if separator == " " and row[-1:] == [""] else row
+            line = reader.line_num + 1
+
+
+def _layout(head: list[str], request: Request) -> tuple[str, Record, int]:
+    """The separator that gives the widest header, that header, and the number of lines that it fills."""
+    start = "".join(head)
+    separators = [separator for separator in "\t;|," if separator in start]
+    found = [(s, h) for s in separators if (h := find_header(_records(head, s), request)) and len(h[1]) > 1]
+    # Spaces also part the words of a title, so they count only where every row has about as many cells as the header.
+    if not found and (header := find_header(_records(head, " "), request)) and len(header[1]) > 1:
+        widths = {len(row) for line, row in _records(head, " ") if line > header[0] and row}
+        found = [(" ", header)] * (widths in ({len(header[1])}, {len(header[1]) + 1}))
+    if not found and (header := find_header(_records(head, _ONE_COLUMN), request)):
+        found = [(_ONE_COLUMN, header)]
+    if not found:
+        likeliest = max(separators, key=lambda separator: sum(separator in line for line in head), default=" ")
+        raise no_header(_records(head, likeliest), request, request.name)
+    separator, header = max(found, key=lambda layout: len(filled(layout[1][1])))
+    cells = next(_records(head[header[0] - 1 :], separator))[1]
+    return separator, header, 1 + "".join(cells).count("\n")
+
+
+def _split(body: bytes, separator: str, header: list[str], width: int, first_line: int, request: Request) -> Sheet:
+    """The rows below the header. Those of an unusual length are checked, and padded or cut to fit."""
+    ragged: dict[int, str] = {}
+    fields, quoted = list(map(str, range(width))), b'"' in body
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        ragged[row.number - 1] = row.text
+        return "skip"
+
+    try:
+        columns = arrow_csv.read_csv(
+            pa.py_buffer(body + b"\n\n" if quoted or not body else body),  # an open quote swallows the empty line
+            arrow_csv.ReadOptions(column_names=fields, use_threads=False, block_size=_LONGEST_ROW),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(fields, arrow.TEXT), check_utf8=False),
+        ).columns
+    except pa.ArrowInvalid:
         raise InputError(
-            f"Line {line}: a cell has more than {csv.field_size_limit():,} characters. "
-            "Look for a quotation mark that is never closed."
+            f"A row of {request.name} has more than {_LONGEST_ROW:,} bytes. Look for an unclosed quotation mark."
         ) from None
-    if held and held[1]:  # the empty line added at the end was taken into a cell
-        raise InputError(f"Line {held[0]}: a quotation mark opens a cell and is never closed. Close or remove it.")
+    size = len(columns[0]) + len(ragged)
+    columns += [pa.chunked_array([pa.repeat(arrow.texts([""])[0], len(columns[0]))])] * (len(header) - width)
+    odd = {index: next(_records([text], separator), (0, [text]))[1] for index, text in ragged.items()}
+    if odd:
+        order = arrow.from_numpy(np.argsort(np.append(np.delete(np.arange(size), list(odd)), list(odd)), kind="stable"))
+        more = (arrow.texts(row[at] if at < len(row) else "" for row in odd.values()) for at in range(len(columns)))
+        columns = [pa.chunked_array([*c.chunks, m]).take(order) for c, m in zip(columns, more, strict=True)]
+    sheet = Sheet(header + [""] * (width - len(header)), columns, first_line + np.arange(size), "Line", separator)
+    if quoted and body.count(b"\n") + 2 != size:
+        _count_line_breaks(sheet, request)
+    named = max(at + 1 for at, name in enumerate(header) if name)
+    for at in range(named, width):
+        if at == named or at >= len(header):
+            odd |= {i: sheet.row(i) for i in np.flatnonzero(np.diff(arrow.layout(sheet.cells(at))[0])) if i not in odd}
+    for index in sorted(index for index, row in odd.items() if len(row) > named):
+        _check_length(odd[index], sheet.lines[index], header, width, sheet, request)
+    return sheet
 
 
-def _checked_records(lines: Iterable[str], layout: Layout) -> Iterator[Record]:
-    """The records below the header. A row whose cells may have slipped into other columns or rows is an error."""
-    header = layout.header
-    previous: Record = (header.line, ())
-    for record in _records(lines, layout.separator):
-        line, row = record
-        if line <= header.line:
-            continue
-        if line > previous[0] + 1:
-            _check_quotes(previous, layout)
-        if len(row) > header.end:
-            _check_length(record, layout)
-        yield (previous := record)
-    _check_quotes(previous, layout)
+def _count_line_breaks(sheet: Sheet, request: Request) -> None:
+    """A cell may hold line breaks, but stray quotation marks would swallow the rows between them."""
+    breaks = np.zeros(len(sheet.lines), np.int64)
+    for at in range(len(sheet.columns)):
+        offsets, text = arrow.layout(sheet.cells(at))
+        np.add.at(breaks, np.searchsorted(offsets, np.flatnonzero(text[: offsets[-1]] == ord("\n")), "right") - 1, 1)
+    sheet.lines += breaks.cumsum() - breaks
+    if breaks[-1]:
+        raise InputError(
+            f"Line {sheet.lines[-1]}: a quotation mark opens a cell and is never closed. Close or remove it."
+        )
+    broken = np.flatnonzero(breaks)
+    rows = zip(*(column.take(arrow.from_numpy(broken)).to_pylist() for column in sheet.columns), strict=True)
+    for line, row in zip(sheet.lines[broken], rows, strict=True):
+        swallowing = (cell.count(sheet.separator) >= cell.count("\n") * (len(row) - 1) > 0 for cell in row)
+        for inner in sheet.separator.join(row).split("\n")[1:] if any(swallowing) and not request.accepts(line) else ():
+            if len(cells := inner.split(sheet.separator)) >= len(row) and any(map(spelling.form, cells)):
+                raise InputError(
+                    f"Line {line}: a quotation mark opens a cell that runs on over the row {inner[:60]!r}. "
+                    f"Close or remove it, or list {line} in accept."
+                )
 
 
-def _check_length(record: Record, layout: Layout) -> None:
-    (line, row), named = record, layout.header.end
-    if len(row) <= named:
+def _check_length(row: Sequence[str], line: int, header: list[str], width: int, sheet: Sheet, request: Request) -> None:
+    """Refuse a row whose cells may have slipped into other columns."""
+    if line in (request.options.get("skip") or ()) or request.accepts(line):
         return
-    beyond = grid.filled(row[len(layout.header.names) :])
+    named, commas = max(at + 1 for at, name in enumerate(header) if name), sheet.separator == ","
+    beyond = filled(row[len(header) :])
     # A note may stand beside the table, but digits just past the last name are the rest of a number cut at its comma.
-    if layout.separator == "," and re.match("[0-9]", row[named]) and re.search("[0-9]$", row[named - 1]):
+    if commas and len(row) > named and re.match("[0-9]", row[named]) and re.search("[0-9]$", row[named - 1]):
         beyond = [row[named]]
     if beyond:
         raise InputError(
-            f"Line {line}, after column {layout.header.names[named - 1]!r}: the cell {beyond[0][:60]!r} is under no "
-            f"column name. Name its column, or put quotation marks round a cell that holds {layout.separator!r}."
+            f"Line {line}, after column {header[named - 1]!r}: the cell {beyond[0][:60]!r} is under no column name. "
+            f"Name its column, put quotation marks round a cell that holds {sheet.separator!r}, or list {line} in skip."
         )
-    if len(row) > layout.width and layout.separator == ",":
-        _check_cut_numbers(record, len(row) - layout.width, layout.header)
-
-
-def _check_cut_numbers(record: Record, excess: int, header: Header) -> None:
-    """A comma inside a number pushes the later cells along, and the one that falls off the end may be empty."""
-    line, row = record
-    pairs = zip(header.names, row, row[1:], strict=False)
+    pairs = zip(header, row, row[1:], strict=False)
     cut = [(name, f"{left},{right}") for name, left, right in pairs if _CUT.fullmatch(f"{left},{right}")]
-    if len(cut) >= excess:
+    if commas and len(cut) >= len(row) - max(width, named) > 0:
         raise InputError(
             f"Line {line}, column {cut[0][0]!r}: the row has more cells than the others, so {cut[0][1]!r} may be one "
             "number. Put quotation marks round it, or remove the comma at the end of the row."
         )
 
 
-def _check_quotes(record: Record, layout: Layout) -> None:
-    """A cell may hold line breaks, but two stray quotation marks would swallow the rows between them."""
-    line, row = record
-    for index, cell in enumerate(row):
-        if not 0 < cell.count("\n") * (len(layout.header.names) - 1) <= cell.count(layout.separator):
-            continue
-        for inner in layout.separator.join(row[index:]).split("\n")[1:]:
-            fields = inner.split(layout.separator)
-            if len(fields) == len(layout.header.names) and any(map(spelling.form, fields)):
-                raise InputError(
-                    f"Line {line}: a quotation mark opens a cell that runs on over the row {inner[:60]!r}. "
-                    "Close or remove it."
-                )
+def _aligned(
+    header: list[str], rows: list[Sequence[str]], line: int, quoted: bool, separator: str, request: Request
+) -> list[str]:
+    """The names over their columns. R's write.table starts each row with a name for which the header has no cell."""
+    widths, named = set(map(len, rows)), max(at + 1 for at, name in enumerate(header) if name)
+    firsts = [row[0] for row in rows]
+    counted = firsts == [str(count + 1) for count in range(len(rows))]
+    row_names = (
+        widths == {len(header) + 1} and len(set(firsts)) == len(rows) and (quoted or counted or separator == " ")
+    )
+    if row_names and (quoted or separator in " \t") and any(row[-1] for row in rows):
+        request.notes.append("The first cell of each row is read as its name, as R writes it.")
+        return ["", *header]
+    if (row_names or 0 < max(widths, default=0) < named) and not request.accepts(line):
+        raise InputError(
+            f"Line {line}: the header has {len(header)} cells and the rows have {max(widths)}, so the names may be "
+            f"over the wrong columns. Give each column one name, in quotation marks if it holds the separator, or list "
+            f"{line} in accept if the first name is over the first cell."
+        )
+    return header

@@ -1,138 +1,155 @@
 """Read a column as labels: one spelling for each, and numbers where they are numbers."""
 
-import json
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from contextlib import suppress
 
-from jeffreys.data import names
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jeffreys import checks
+from jeffreys.data import arrow, names
+from jeffreys.data.missing import MISSING_LABELS
 from jeffreys.data.readers import numbers, spelling
-from jeffreys.data.readers.cells import Cells, Column
-from jeffreys.data.readers.database import literal, literals
+from jeffreys.data.readers.sheet import Request, Sheet
 from jeffreys.errors import InputError
-from jeffreys.options import FileOptions
 
 _FEW = 10
-"""Up to this many distinct numbers are more likely groups than measurements."""
+"""Up to this many distinct cells such as 10% are more likely names of groups than measurements."""
 
-_MANY = 2000
-"""Of more spellings than this, only those that may need a change leave the database."""
-
-_COMPANIONS = {"NA": {"EU", "EMEA", "APAC", "LATAM"}, "-": {"+"}, "–": {"+"}, "--": {"++"}}
-"""Beside one of these labels, a spelling of a missing value is a group."""
-
-_RIVALS = {"NA", "na", "null", "Null", "-", "–"}
-"""Each of these is a group too where the column has just one other label."""
+_SLIPS = 0.25
+"""A spelling in at most this share of a label's rows is a slip of the hand, where the other labels are words."""
 
 _FULL_STOP = re.compile(r"(?<=[^\W\d_])\.$")
-"""One typed after a word, as in "control."."""
+_SETTLE = "Set labels to 'exact' to keep them apart, or to 'fold' to merge them."
 
 
-class Labels(NamedTuple):
-    """SQL for a column, and the join that it needs, if any."""
-
-    expression: str
-    join: str = ""
-
-
-def read(cells: Cells, role: str, options: FileOptions) -> Labels:
+def read(sheet: Sheet, at: int, request: Request) -> arrow.Array:
     """The column's labels, with null for missing ones."""
-    column, codes = cells.columns[role], options.get("missing")
-    if column.text is None:
-        return Labels(numbers.without_codes(column.value, codes))
-    if role not in cells.texts and (numeric := _as_numbers(cells, column, column.text, options)):
-        return Labels(numeric)
-    return _as_text(cells, column.text, codes)
+    cells, listed = sheet.cells(at), request.options.get("missing") or ()
+    if pa.types.is_nested(cells.type):
+        raise InputError(f"Column {sheet.names[at]!r} holds {cells.type} values, not labels. Convert it first.")
+    if numbers.is_numeric(cells.type):
+        values = numbers.read(sheet, at, request.options)
+        return arrow.emptied(cells, np.isnan(values)) if pa.types.is_integer(cells.type) else _narrowed(values)
+    if sheet.typed:
+        cells = cells if pa.types.is_boolean(cells.type) else cells.cast(arrow.TEXT)
+        return arrow.emptied(cells, arrow.flags(pc.is_in(cells.cast(arrow.TEXT), arrow.texts(listed))))
+    if looks_numeric(sheet, at, request):
+        with suppress(_NotNumbersError):
+            return _as_numbers(sheet, at, request)
+    return _as_text(sheet, at, request)
 
 
-def _as_numbers(cells: Cells, column: Column, text: str, options: FileOptions) -> str | None:
-    """SQL for the column as integers or doubles, unless a cell is no number or that would lose something."""
-    run, codes = cells.connection.execute, options.get("missing") or ()
-    first = run(f"select {text} from cells where {column.value} is null and {text} != '' limit 20").fetchall()
-    if not all(spelling.form(cell) or spelling.is_missing(cell) or cell.strip() in codes for (cell,) in first):
-        return None
+def looks_numeric(sheet: Sheet, at: int, request: Request) -> bool:
+    """Whether the first cells hold no word."""
+    listed = request.options.get("missing") or ()
+    return not any(spelling.is_word(cell) and cell.strip() not in listed for cell in sheet.sample[at][:5])
+
+
+def has_codes(cells: arrow.Array) -> bool:
+    """Whether a cell is 007, the well 1E5, or an id too long for a double."""
+    return bool(pc.any(pc.match_substring_regex(cells, r"^\s*(0[0-9]+|[0-9]+[eE][0-9]+|[0-9]{16,})\s*$")).as_py())
+
+
+def has_named_numbers(sheet: Sheet, at: int) -> bool:
+    """Whether the cells are a few names of groups that could be read as numbers, such as 10%, TRUE or None."""
+    distinct = pc.unique(sheet.cells(at))
+    return len(distinct) <= _FEW and bool(re.search("(?i)%|true|false|none|nil", " ".join(distinct.to_pylist())))
+
+
+class _NotNumbersError(Exception):
+    """A cell is no number, or reading it as one would lose something."""
+
+
+def _narrowed(values: np.typing.NDArray[np.float64]) -> arrow.Array:
+    missing = np.isnan(values)
+    filled = np.where(missing, 0, values) + 0  # adding 0 turns −0 into 0
+    whole = (filled == np.trunc(filled)).all() and abs(filled).max(initial=0) < 2**53
+    return arrow.from_numpy(filled.astype(np.int64) if whole else filled, missing)
+
+
+def _as_numbers(sheet: Sheet, at: int, request: Request) -> arrow.Array:
     try:
-        value = numbers.expression(cells, column, options)
+        values = numbers.read(sheet, at, request.options)
     except InputError:
-        return None
-    source = f"(select {value} as number, {text} as cell, {column.value} as known from cells)"
-    ((whole, largest, worded),) = run(
-        f"""select bool_and(number = trunc(number)), max(abs(number)),
-        bool_or(case when known is null then regexp_matches(cell, '(?i)%|true|false|none|nil') end) from {source}"""
-    ).fetchall()
-    if largest is None or (whole and largest >= 2**53):  # a double would round a long id
-        return None
-    if worded and run(f"select count(distinct number) <= {_FEW} from {source}").fetchall()[0][0]:
-        return None
-    if whole:
-        # 007 and the well 1E5 are codes.
-        lost = f"from {source} where number is not null and regexp_matches(cell, '^\\s*(0[0-9]|[0-9]+[eE][0-9])')"
-    else:
-        # 1.1 and 1.10 may be two ids. Nobody tells 1 from 1.0, or 0.5 from .5, in that way.
-        zeroed = f"select number from {source} where suffix(replace(cell, ' ', ''), '0') and number != trunc(number)"
-        lost = f"""from {source} where number in ({zeroed}) group by number
-            having count(distinct trim(cell)) filter (regexp_full_match(cell, ' *[0-9]+[.,][0-9]+ *')) > 1"""
-    if run(f"select 1 {lost} limit 1").fetchall():
-        return None
-    return f"({value})::bigint" if whole else f"({value}) + 0"  # adding 0 turns −0 into 0
+        raise _NotNumbersError from None
+    found, present = _narrowed(values), ~np.isnan(values)
+    spellings = pc.drop_null(pc.unique(arrow.emptied(sheet.cells(at), ~present)))
+    is_code = pa.types.is_integer(found.type) or abs(values[present]).max(initial=0) >= 2**53
+    if (
+        not present.any()
+        or np.isinf(values).any()
+        or (is_code and has_codes(spellings))
+        or has_named_numbers(sheet, at)
+    ):
+        raise _NotNumbersError
+    if len(spellings) > len(np.unique(values[present])):
+        written, kinds = arrow.encoded(sheet.cells(at))
+        ways = defaultdict(list)
+        for kind, row in enumerate(np.unique(kinds, return_index=True)[1]):
+            ways[values[row]].append((written[kind].strip(spelling.PADDING), row))
+        for value, seen in ways.items():
+            if len(own := dict(seen)) > 1 and not np.isnan(value):
+                if request.options.get("labels") == "exact":
+                    raise _NotNumbersError
+                # Numbered items first collide at the tenth: 1.1 and 1.10.
+                tenth = [cell for cell in own if re.fullmatch("[1-9][0-9]*[.]10", cell) and cell[:-1] in own]
+                if tenth and not request.options.get("labels"):
+                    raise sheet.fault(at, own[tenth[0]], f"and {tenth[0][:-1]!r} may be two labels. {_SETTLE}")
+                request.notes.append(f"In {sheet.names[at]!r}, {checks.listing(own)} are read as {value:.15g}.")
+    return found
 
 
-def _as_text(cells: Cells, text: str, codes: Sequence[str] | None) -> Labels:
-    missing = {"", *(spelling.MISSING_LABELS if codes is None else codes)}
-    counted = f"select {text} as cell, count(*) as size from cells where {text} is not null group by all"
-    sizes = dict(cells.connection.execute(f"{counted} limit {_MANY + 1}").fetchall())
-    if complete := len(sizes) <= _MANY:
-        doubtful = sizes
-    else:
-        doubtful = dict(cells.connection.execute(_doubtful(counted, missing)).fetchall())
-    changes = _changes(doubtful, missing, look_for_groups=complete and codes is None)
-    if not changes:
-        return Labels(text)
-    if len(changes) <= _FEW:
-        cases = (f"when {literal(old)} then {'null' if new is None else literal(new)}" for old, new in changes.items())
-        return Labels(f"case {text} {' '.join(cases)} else {text} end")
-    table, pairs = f"spellings_{text}", literal(json.dumps(list(changes.items())))
-    cells.connection.execute(
-        f"""create temp table {table} as select pair[1] as old, pair[2] as new
-        from unnest(from_json({pairs}, '[["varchar"]]')) as pairs(pair)"""
+def _as_text(sheet: Sheet, at: int, request: Request) -> arrow.Array:
+    written, kinds = arrow.encoded(sheet.cells(at))
+    tidy = [unicodedata.normalize("NFC", cell.strip(spelling.PADDING)) for cell in written]
+    sizes: dict[str, int] = defaultdict(int)
+    for label, size in zip(tidy, np.bincount(kinds).tolist(), strict=True):
+        sizes[label] += size
+
+    def fault(label: str, problem: str) -> InputError:
+        return sheet.fault(at, int(np.argmax(kinds == tidy.index(label))), problem)
+
+    listed = request.options.get("missing")
+    # Naming none of the usual spellings adds to them. Naming one of them, or nothing, replaces them.
+    usual = set() if listed is not None and (not any(listed) or set(listed) & {*MISSING_LABELS}) else {*MISSING_LABELS}
+    missing = sizes.keys() & {"", *usual, *(listed or ())}
+    others = [label for label in sizes if label not in missing]
+    if others and not any(character.isalnum() for label in others for character in label):
+        missing -= {"-", "--", "–"} - {*(listed or ())}  # among + and ++, a dash is one more sign
+    for label in sorted(missing & usual):
+        like_codes = label.isupper() and all(len(other) > 1 and other.isalpha() and other.isupper() for other in others)
+        if others and label.isalpha() and label.lower() not in ("nan", "nat") and (like_codes or len(others) == 1):
+            remedy = f'Set missing to {label} if it is missing, or to nothing (missing=[], --missing "") if not.'
+            raise fault(label, f"may be a group or a missing value. {remedy}")
+        request.notes.append(f"In {sheet.names[at]!r}, {label!r} is read as a missing value.")
+    groups = defaultdict(list)
+    for label in sizes.keys() - missing if request.options.get("labels") != "exact" else ():
+        groups[_FULL_STOP.sub("", names.folded(label)) if label[-1] == "." else names.folded(label)].append(label)
+    clashes = [sorted(g, key=lambda label: (-sizes[label], label.swapcase())) for g in groups.values() if len(g) > 1]
+    merged, careless = {}, any(map(_is_typed_word, clashes))
+    wordy = sum(not _is_typed_word(group) for group in groups.values()) == 1 < len(groups) if clashes else False
+    for winner, *rest in sorted(clashes):
+        rare = sum(sizes[label] for label in rest) <= _SLIPS * sum(sizes[label] for label in (winner, *rest))
+        cased = len({"".join(filter(str.isalpha, unicodedata.normalize("NFKC", way))) for way in (winner, *rest)}) > 1
+        slip = not cased or _is_typed_word([winner, *rest]) or (wordy and (rare or careless))
+        if not slip and request.options.get("labels") != "fold":
+            if len(groups) == 1:  # merging AA, Aa and aa would leave nothing to compare
+                continue
+            raise fault(rest[0], f"and {winner!r} differ only in letter case, and may be two codes. {_SETTLE}")
+        merged |= dict.fromkeys(rest, winner)
+        request.notes.append(f"In {sheet.names[at]!r}, {checks.listing(rest)} is read as {winner!r}.")
+    absent = np.array([label in missing for label in tidy], bool)
+    return arrow.texts(merged.get(label, label) for label in tidy).take(arrow.from_numpy(kinds, absent[kinds]))
+
+
+def _is_typed_word(spellings: list[str]) -> bool:
+    """Whether these are a word as people type it. In a short code, such as Aa, Dl, mM or Sox2, case has a meaning."""
+    words = [word for label in spellings for word in re.findall(r"\b[^\W\d_]+\b", label.replace("_", " "))]
+    long = [word for word in words if len(set(word.casefold())) >= 3]
+    return bool(long) and all(
+        word.islower() or word.isupper() or word[1:].islower() or word[1:].isupper() for word in long
     )
-    changed = f"case when {table}.old is null then {text} else {table}.new end"
-    return Labels(changed, f"left join {table} on {table}.old = {text}")
-
-
-def _doubtful(counted: str, missing: set[str]) -> str:
-    """SQL for the spellings that are missing, padded or decomposed, or that resemble another."""
-    narrowed = f"translate(nfc_normalize(cell), {literal(names.FULL_WIDTH)}, {literal(names.PLAIN_WIDTH)})"
-    skeleton = f"regexp_replace(upper(replace({narrowed}, 'ß', 'ss')), '[\\pZ\\pC]', '', 'g')"
-    plain = "regexp_full_match(cell, '[!-~]+')"
-    return f"""select cell, size from ({counted})
-        qualify count(*) over (partition by rtrim(case when {plain} then upper(cell) else {skeleton} end, '.')) > 1
-            or list_contains({literals(missing)}, cell)
-            or (not {plain} and cell != nfc_normalize({numbers.trimmed("cell")}))"""
-
-
-def _changes(sizes: dict[str, int], missing: set[str], look_for_groups: bool) -> dict[str, str | None]:
-    """For each cell that is not its own label, the commonest spelling of that label, or None if it is missing."""
-    tidy = {cell: unicodedata.normalize("NFC", cell.strip(spelling.PADDING)) for cell in sizes}
-    counts: Counter[str] = Counter()
-    for cell, label in tidy.items():
-        counts[label] += sizes[cell]
-    if look_for_groups:
-        missing = missing - _real_groups(set(counts), missing)
-    folded = {label: _FULL_STOP.sub("", names.folded(label)) for label in counts if label not in missing}
-    # A column of nothing but AA, Aa and aa holds genotypes, in which the letter case is the meaning.
-    if len(kinds := set(folded.values())) == 1 and re.fullmatch(r"(([a-z])\2)+", kinds.pop()):
-        folded = {label: label for label in folded}
-    winners = {folded[label]: label for label in sorted(folded, key=lambda label: (counts[label], label))}
-    chosen = {cell: winners[folded[label]] if label in folded else None for cell, label in tidy.items()}
-    return {cell: label for cell, label in chosen.items() if label != cell}
-
-
-def _real_groups(labels: set[str], missing: set[str]) -> set[str]:
-    """The spellings of a missing value that are groups in this column."""
-    blanks = labels & missing - {""}
-    if len(set(map(names.folded, labels - missing))) == len(set(map(names.folded, blanks))) == 1:
-        return blanks & _RIVALS
-    return {blank for blank in blanks if labels & _COMPANIONS.get(blank, set())}

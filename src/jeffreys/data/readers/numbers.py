@@ -2,181 +2,141 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from contextlib import suppress
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jeffreys.data import arrow
 from jeffreys.data.readers import spelling
-from jeffreys.data.readers.cells import Cells, Column
-from jeffreys.data.readers.database import literal, literals
+from jeffreys.data.readers.sheet import Sheet
 from jeffreys.data.readers.spelling import Form
 from jeffreys.errors import InputError
+from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 
 _NAMES = {".": "point", ",": "comma"}
 _PLAIN = re.compile(r"-?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?")
-_LONGEST_SHOWN = 60
-_COMMON_MISSING = ("NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null", ".", "?", " ")
+_NINES = re.compile(r"-9{1,9}|9{2,9}")
+_FEWEST_OTHERS = 5
+"""Fewer values than this have no range from which a code could be said to stand apart."""
 
 
-class Kind(NamedTuple):
-    """The cells of a column that differ only in their digits."""
-
-    row: int
-    cell: str
-    """The first of them."""
-    size: int
-
-
-def already_read(cells: Cells, roles: Iterable[str], options: FileOptions) -> dict[str, str]:
-    """SQL for those of the columns in which the reader left no cell to interpret. One query serves them all."""
-    codes = options.get("missing")
-    missing = literals(["", *(_COMMON_MISSING if codes is None else codes)])
-    columns = {role: c for role in roles if (c := cells.columns[role]).text and c.value != "null"}
-    if not columns:
-        return {}
-    unread = (
-        f"bool_or(case when {c.value} is null then not list_contains(missing, {c.text}) end)" for c in columns.values()
-    )
-    source = f"(select *, {missing} as missing from cells)"
-    (left,) = cells.connection.execute(f"select {', '.join(unread)} from {source}").fetchall()
-    return {r: without_codes(columns[r].value, codes) for r, some in zip(columns, left, strict=True) if not some}
-
-
-def expression(cells: Cells, column: Column, options: FileOptions) -> str:
-    """SQL for the column as doubles, with null for missing values. A cell that is not a number is an error."""
-    codes = options.get("missing")
-    known = f"{column.value}::double"
-    if column.text is None:
-        return without_codes(known, codes)
-    text = f"nullif({column.text}, '')"
-    if codes is not None:
-        text = f"case when not list_contains({literals(['', *codes])}, {trimmed(column.text)}) then {column.text} end"
-    forms, others = _survey(cells, column, text, usual_missing=codes is None)
-    if not forms and all(spelling.is_missing(kind.cell) for kind in others):
-        return without_codes(known, codes)
-    mark = _decimal_mark(cells, column, forms, options.get("decimal"))
-    _check_units(cells, column, forms, others)
-    if all(_PLAIN.fullmatch(kind.cell) and {".": ",", ",": "."}[mark] not in kind.cell for kind in forms) and all(
-        spelling.is_missing(kind.cell) for kind in others
-    ):
-        parsed = f"nullif({cast(text, mark)}, 'nan')"
+def read(sheet: Sheet, at: int, options: FileOptions, *, strict: bool = True) -> Floats:
+    """The column's values, with NaN for missing ones. If `strict`, a cell that is no number is an error."""
+    cells, listed = sheet.cells(at), options.get("missing") or ()
+    if cells.type != arrow.TEXT:
+        if not any(test(cells.type) for test in (is_numeric, pa.types.is_boolean, pa.types.is_null)):
+            raise InputError(f"Column {sheet.names[at]!r} holds {cells.type} values, not numbers. Convert it first.")
+        values = arrow.floats(cells)
     else:
-        parsed = _parsed(text, mark, percent=any(form.unit == "%" for form in forms.values()))
-    return without_codes(f"coalesce({known}, {parsed})", codes)
+        stored = sheet.stored.get(at)
+        unread = np.zeros(len(cells), bool) if stored is None else ~np.isnan(stored)
+        if listed:
+            unread |= arrow.flags(pc.is_in(pc.utf8_trim(cells, spelling.PADDING), arrow.texts(listed)))
+        if cells.null_count or unread.any():
+            cells = pc.coalesce(arrow.emptied(cells, unread), arrow.texts([""])[0])
+        values = _parsed(sheet, at, cells, options.get("decimal"), strict)
+        values = values if stored is None else np.where(np.isnan(stored), values, stored)
+    return np.where(np.isin(values, codes(options)), np.nan, values) if listed else values
 
 
-def trimmed(text: str) -> str:
-    """SQL for text without its padding."""
-    return f"trim({text}, {literal(spelling.PADDING)})"
+def is_numeric(kind: pa.DataType) -> bool:
+    """Whether an Arrow type holds numbers."""
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
-def cast(text: str, mark: str | None) -> str:
-    """SQL for DuckDB's own reading of a cell, which is quick. It is right where the cell is `plain`."""
-    return f"try_cast(replace({text}, ',', '.') as double)" if mark == "," else f"try_cast({text} as double)"
+def codes(options: FileOptions) -> list[float]:
+    """The numbers that the user says mean a missing value, however a cell writes them."""
+    return [float(code.replace(",", ".")) for code in options.get("missing") or () if _PLAIN.fullmatch(code)]
 
 
-def plain(text: str, mark: str | None) -> str:
-    """SQL for `cast`, or null where that is not to be trusted, since it also takes 1_000 and +-1. It may give nan."""
-    refused = " or ".join(f"contains({text}, '{sign}')" for sign in ("_", "+-", *(() if mark == "." else ".")))
-    return f"case when {refused} then null else {cast(text, mark)} end"
+def check_codes(sheet: Sheet, at: int, values: Floats) -> None:
+    """Refuse a run of nines, such as -999, that lies further from the other values than they do from each other."""
+    for end in (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)):
+        if _NINES.fullmatch(code := f"{end:.15g}"):
+            others = values[(values != end) & ~np.isnan(values) & (abs(values) != abs(end))]
+            if len(others) >= _FEWEST_OTHERS and (abs(others - end).min() > np.ptp(others) or end < 0 <= others.min()):
+                problem = f"may be a code for a missing value. If so set missing to {code}, and if not to nothing"
+                raise sheet.fault(at, int(np.argmax(values == end)), problem + ' (missing=[], --missing "").')
 
 
-def without_codes(value: str, codes: Sequence[str] | None) -> str:
-    """SQL for `value`, with null where it equals a code for a missing value, however that is written."""
-    numeric = [code.replace(",", ".") for code in codes or () if _PLAIN.fullmatch(code)]
-    if not numeric:
-        return value
-    return f"case when not list_contains({literals(numeric)}::double[], ({value})::double) then {value} end"
+def _parsed(sheet: Sheet, at: int, cells: arrow.Array, given: str | None, strict: bool) -> Floats:
+    if (given or _likely_mark(".", sheet, hundreds=True)) == "." and all(map(_PLAIN.fullmatch, sheet.sample[at][:5])):
+        with suppress(pa.ArrowInvalid):  # where a point is surely the mark, plain cells need no survey
+            return arrow.floats(cells)
+    shapes, kinds = spelling.shapes(cells)
+    forms = {kind: form for kind, shape in enumerate(shapes) if (form := spelling.form(shape))}
+    words = np.array([spelling.WORDS.get(spelling.typed(shape).lower(), np.nan) for shape in shapes])
+    mark, faults = _convention(sheet, at, shapes, forms, np.bincount(kinds), given)
+    for kind, shape in enumerate(shapes):
+        if spelling.is_word(shape) and np.isnan(words[kind]):
+            faults[kind] = "is not a number. Correct or empty the cell, or list it in missing."
+    if faults and strict:
+        raise sheet.fault(at, int(np.argmax(kinds == min(faults))), faults[min(faults)])
+    forms = {kind: form for kind, form in forms.items() if mark in form.marks}
+    digits = arrow.emptied(cells, ~np.isin(np.arange(len(shapes)), list(forms))[kinds])
+    written = "".join(shapes[kind] for kind in forms)
+    for typographic, typed in zip(spelling.TYPOGRAPHIC, spelling.TYPED, strict=True):
+        digits = pc.replace_substring(digits, typographic, typed) if typographic in written else digits
+    if not all(_PLAIN.fullmatch(shapes[kind]) and ".,".replace(mark, "") not in shapes[kind] for kind in forms):
+        digits = pc.utf8_trim(pc.replace_substring_regex(digits, f"[^0-9eE{mark}+-]", ""), "+-")
+    values = abs(arrow.floats(pc.replace_substring(digits, ",", ".") if mark == "," else digits))
+    divisors = np.ones(len(shapes))
+    divisors[list(forms)] = [(-1 if f.sign else 1) * (100 if f.unit == "%" else 1) for f in forms.values()]
+    return np.where(np.isnan(values), words[kinds], values / divisors[kinds])
 
 
-def _survey(cells: Cells, column: Column, text: str, usual_missing: bool) -> tuple[dict[Kind, Form], list[Kind]]:
-    """The kinds of number, and the kinds of word and missing value, each in the order of the file."""
-    position = "row_number() over () - 1" if cells.lazy else "rowid"
-    found = cells.connection.execute(
-        f"""select min(place), arg_min(cell, place), count(*)
-        from (select {position} as place, {text} as cell, {column.value} as known from cells)
-        where known is null and cell is not null
-        group by translate(cell, '012345678', '999999999'), regexp_matches(cell, '^[^1-9]*0') order by 1"""
-    )
-    forms, others = {}, []
-    while batch := found.fetchmany(1000):
-        for kind in map(Kind._make, batch):
-            word = spelling.typed(kind.cell).lower()
-            if form := spelling.form(kind.cell):
-                forms[kind] = form
-            elif not word or word in spelling.WORDS or (usual_missing and spelling.is_missing(word)):
-                others.append(kind)
-            else:
-                raise _fault(cells, column, kind, "is not a number. Correct or empty the cell.")
-    return forms, others
-
-
-def _decimal_mark(cells: Cells, column: Column, forms: dict[Kind, Form], given: str | None) -> str:
+def _convention(
+    sheet: Sheet, at: int, shapes: list[str], forms: dict[int, Form], sizes: Floats, given: str | None
+) -> tuple[str, dict[int, str]]:
+    """The column's decimal mark, and what is wrong with each shape that does not fit the rest."""
     votes: Counter[str] = Counter()
     for kind, form in forms.items():
         if len(form.marks) == 1:
-            votes[form.marks] += kind.size
-    if mark := given or column.mark or max(votes, key=votes.__getitem__, default=""):
-        reason = f"decimal is {mark!r}" if given else f"other cells have a decimal {_NAMES[mark]}"
-        for kind, form in forms.items():
-            if mark not in form.marks:
-                raise _fault(cells, column, kind, f"does not fit, since {reason}. Write the whole column one way.")
-        _check_stray(cells, column, forms, mark if not given else "")
-        return mark
-    doubtful = {kind: form.ambiguous for kind, form in forms.items() if form.ambiguous}
-    if not doubtful:
-        return "."
-    signs = "".join(set(doubtful.values()))
-    hundreds = any(re.fullmatch("-?[0-9]{3}", spelling.typed(kind.cell)) for kind in forms) or _occurs(
-        cells, f"abs({column.value}::double) between 100 and 999 and {column.value}::double % 1 = 0"
-    )
-    if mark := spelling.likely_mark(signs, cells.context, hundreds):
-        return mark
-    kind, sign = next(iter(doubtful.items()))
-    raise _fault(
-        cells, column, kind, f"may have a decimal {_NAMES[sign]} or a thousands mark. Set decimal to '.' or ','."
-    )
-
-
-def _check_stray(cells: Cells, column: Column, forms: dict[Kind, Form], mark: str) -> None:
-    """Among 1.25, 0.987 and 1.302, the cell 1,215 is more likely a slip of the hand than a thousand."""
-    grouped = [kind for kind, form in forms.items() if mark and form.ambiguous not in ("", mark)]
-    if not grouped:
-        return
-    large = any(re.search("[0-9]{2}", spelling.typed(kind.cell).split(mark)[0]) for kind in forms.keys() - grouped)
-    if not large and not _occurs(cells, f"abs({column.value}) >= 10"):
-        problem = "would be over a thousand, in a column of numbers below 10."
-        raise _fault(cells, column, grouped[0], f"{problem} Correct the cell, or set decimal to {mark!r} to confirm.")
-
-
-def _check_units(cells: Cells, column: Column, forms: dict[Kind, Form], others: list[Kind]) -> None:
-    marked = [(kind, form.unit) for kind, form in forms.items() if form.unit]
-    for kind, unit in marked:
-        if unit != marked[0][1]:
-            raise _fault(cells, column, kind, f"is in another unit than {marked[0][0].cell!r}. Use one unit.")
-    if marked and marked[0][1] == "%":
-        bare = _occurs(cells, f"{column.value} is not null")
-        if bare or len(marked) < len(forms):
-            raise _fault(cells, column, marked[0][0], "has a percent sign, and other cells have none. Use one unit.")
-    for kind in others:
+            votes[form.marks] += sizes[kind]
+    ambiguous = "".join({form.ambiguous for form in forms.values()})
+    hundreds = any(re.fullmatch("-?[0-9]{3}", spelling.typed(shapes[kind])) for kind in forms)
+    proven = max(votes, key=votes.__getitem__, default="")
+    mark = given or proven or (_likely_mark(ambiguous, sheet, hundreds) if ambiguous else ".")
+    ordinary = (shapes[kind].split(mark)[0] for kind, form in forms.items() if mark and form.ambiguous in ("", mark))
+    small = proven and not given and at not in sheet.stored and not any(re.search("[0-9]{2}", s) for s in ordinary)
+    units = [form.unit for form in forms.values() if form.unit]
+    faults = {}
+    for kind, form in forms.items():
+        if not mark and form.ambiguous:
+            faults[kind] = (
+                f"may have a decimal {_NAMES[form.ambiguous]} or a thousands mark. Set decimal to '.' or ','."
+            )
+        elif mark not in form.marks:
+            reason = f"decimal is {mark!r}" if given else f"other cells have a decimal {_NAMES[mark]}"
+            faults[kind] = f"does not fit, since {reason}. Write the whole column one way."
+        elif small and form.ambiguous not in ("", mark):
+            faults[kind] = f"would be over a thousand, among numbers below 10. Correct it, or set decimal to {mark!r}."
+        elif form.unit not in ("", *units[:1]) or (
+            form.unit == "%" and (len(units) < len(forms) or at in sheet.stored)
+        ):
+            faults[kind] = "is in another unit than other cells. Use one unit."
+    if units or any(form.sign == "(" for form in forms.values()):
         # Excel's accounting formats show zero as a dash, with the padding that aligns it.
-        if kind.cell.lstrip().startswith("-  ") and (marked or any(form.bracketed for form in forms.values())):
-            raise _fault(cells, column, kind, "may be an accountant's zero or a missing value. Write 0, or empty it.")
+        dashes = (kind for kind, shape in enumerate(shapes) if shape.lstrip().startswith("-  ") and kind not in forms)
+        faults |= dict.fromkeys(dashes, "may be an accountant's zero or a missing value. Write 0, or empty it.")
+    return mark or ".", faults
 
 
-def _parsed(text: str, mark: str, percent: bool) -> str:
-    """SQL for cells that `_survey` has passed, so that it need only keep the digits and find the sign."""
-    cell = f"lower(translate({trimmed(text)}, {literal(spelling.TYPOGRAPHIC)}, {literal(spelling.TYPED)}))"
-    digits = f"replace(trim(regexp_replace({cell}, '[^0-9e{mark}+-]', '', 'g'), '+-'), ',', '.')"
-    sign = f"case when regexp_matches({cell}, '^[^0-9]*[-(]|-[^0-9]*$') then -1 else 1 end"
-    words = f"{literals(spelling.WORDS.values())}[list_position({literals(spelling.WORDS)}, {cell})]::double"
-    return f"coalesce(try_cast({digits} as double) * {sign}{' / 100' if percent else ''}, {words})"
+def _likely_mark(ambiguous: str, sheet: Sheet, hundreds: bool) -> str:
+    """The decimal mark of a column whose only marks are `ambiguous`, or "" if the rest of the file leaves it open.
 
-
-def _occurs(cells: Cells, condition: str) -> bool:
-    return bool(cells.connection.execute(f"select 1 from cells where {condition} limit 1").fetchall())
-
-
-def _fault(cells: Cells, column: Column, kind: Kind, problem: str) -> InputError:
-    shown = kind.cell if len(kind.cell) <= _LONGEST_SHOWN else kind.cell[:_LONGEST_SHOWN] + "…"
-    return InputError(f"{cells.locate(kind.row)}, column {column.name!r}: {shown!r} {problem}")
+    `hundreds` is whether the column has a cell such as 980, beside which 1.215 may well be over a thousand.
+    """
+    usual = {",": ".", ";": ","}.get(sheet.separator, "")
+    if len(ambiguous) > 1 or len(sheet.marks) > 1:
+        return usual if usual == ambiguous else ""
+    if sheet.marks:
+        # A column of codes such as "1,2" must not be enough to turn 1.215 into a thousand.
+        (shown,) = sheet.marks
+        return shown if shown in (ambiguous, usual) or shown == "." != usual != "," else ""
+    if usual:
+        return usual if (sheet.separator, ambiguous) != (";", ".") else ""
+    return "." if ambiguous == "." and not hundreds else ""

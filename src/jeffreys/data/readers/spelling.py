@@ -1,10 +1,15 @@
-"""How people write a number, and a missing value."""
+"""How people write a number: the one grammar for every format."""
 
 import functools
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from jeffreys.data import arrow
+from jeffreys.data.missing import MISSING_NUMBERS
 
 PADDING = " \t\r\n\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 CURRENCIES = "$€£¥₹₩₽"
@@ -13,18 +18,8 @@ TYPOGRAPHIC = "−‐‑‒–—﹣－＋．，’\xa0\u2009\u202f０１２３�
 TYPED = "--------+.,'   0123456789"
 """What each `TYPOGRAPHIC` character stands for."""
 
-MISSING_LABELS = (
-    *("NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "n.a", "#N/A", "#NA", "<NA>", "#NV", "#NULL!"),
-    *("NaN", "nan", "NAN", "NaT", "NULL", "null", "Null", "(null)", "\\N", ".", "?", "-", "--", "---", "–", "—"),
-)
-"""These are matched with their letter case, since Na is sodium and Nan is a name."""
-
-MISSING_NUMBERS = frozenset(
-    {"", "none", "nil", "missing", "-nan", "..", "...", "…", "#n/a n/a", "n. a.", "k.a."}
-    | {word.lower() for word in MISSING_LABELS}
-)
-WORDS = {"true": "1", "false": "0"} | {
-    sign + word: sign + "inf" for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
+WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
 }
 
 _TO_TYPED = str.maketrans(TYPOGRAPHIC, TYPED)
@@ -38,8 +33,6 @@ _DIGITS = {
     for mark, other, lakhs in [(".", ",", "|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}"), (",", ".", "")]
 }
 _LONGEST = 1000
-_INNER_ZERO = re.compile("0(?<=[0-9.,]0)")
-_TO_ONES = bytes.maketrans(b"23456789", b"11111111")
 
 
 class Form(NamedTuple):
@@ -51,20 +44,8 @@ class Form(NamedTuple):
     """The mark in a number such as 1.215, which may be the decimal mark or part the thousands."""
     unit: str
     """A currency or percent sign."""
-    bracketed: bool
-
-
-@dataclass(frozen=True)
-class Context:
-    """What the rest of a file shows of how it writes numbers."""
-
-    separator: str = ""
-    sample: Sequence[Sequence[object]] = ()
-    """The first rows, with all their columns."""
-
-    @functools.cached_property
-    def marks(self) -> set[str]:
-        return proven_marks(shapes(cell for row in self.sample for cell in row if isinstance(cell, str)))
+    sign: str
+    """One of "-", "(" for an accountant's negative, or ""."""
 
 
 def typed(cell: str) -> str:
@@ -89,33 +70,21 @@ def form(cell: str) -> Form | None:
     marks = "".join(mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(digits))
     if not marks or len(unit) > 1 or signs not in _SIGNS:
         return None
-    return Form(marks, "".join(m for m in marks if len(marks) == 2 and m in digits), unit, signs[1] == ")")
+    ambiguous = "".join(mark for mark in marks if len(marks) == 2 and mark in digits)
+    return Form(marks, ambiguous, unit, "".join(signs).strip("+)"))
 
 
-def shapes(cells: Iterable[str]) -> set[str]:
-    """The few ways in which many cells are written: every digit but a leading zero becomes 1."""
-    joined = _INNER_ZERO.sub("1", "\x1e".join(cells))
-    return set(joined.encode(errors="replace").translate(_TO_ONES).decode().split("\x1e"))
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a number nor missing."""
+    return not form(cell) and not is_missing(cell)
 
 
-def proven_marks(cells: Iterable[str]) -> set[str]:
-    """The decimal marks of those cells that can be read in one way only."""
-    return {found.marks for found in map(form, cells) if found and len(found.marks) == 1}
-
-
-def likely_mark(ambiguous: str, context: Context, hundreds: bool) -> str:
-    """The decimal mark of a column whose only marks are `ambiguous`, or "" if the rest of the file leaves it open.
-
-    `hundreds` is whether the column has a cell such as 980, beside which 1.215 may well be over a thousand.
-    """
-    elsewhere, separator = context.marks, context.separator
-    usual = {",": ".", ";": ","}.get(separator, "")
-    if len(ambiguous) > 1 or len(elsewhere) > 1:
-        return usual if usual == ambiguous else ""
-    if elsewhere:
-        # A column of codes such as "1,2" must not be enough to turn 1.215 into a thousand.
-        (shown,) = elsewhere
-        return shown if shown in (ambiguous, usual) or shown == "." != usual != "," else ""
-    if usual:
-        return usual if (separator, ambiguous) != (";", ".") else ""
-    return "." if ambiguous == "." and not hundreds else ""
+def shapes(cells: arrow.Array) -> tuple[list[str], NDArray[np.int32]]:
+    """The few ways in which many cells are written, and each cell's way. Every digit but a leading zero becomes 1."""
+    offsets, text = arrow.layout(cells)
+    digit = text - np.uint8(ord("0")) < 10
+    inside = np.concatenate([[False], digit | (text == ord(".")) | (text == ord(","))])
+    inside[offsets] = False
+    shaped = np.where(digit & (inside[:-1] | (text != ord("0"))), np.uint8(ord("1")), text)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(shaped)]
+    return arrow.encoded(pa.Array.from_buffers(arrow.TEXT, len(cells), buffers))

@@ -1,95 +1,119 @@
 """Read a sheet of a workbook: XLSX, and the other formats that calamine knows."""
 
+import datetime
+import io
+import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
+from xml.etree import ElementTree
 
+import numpy as np
 import python_calamine as calamine
 
 from jeffreys import checks
-from jeffreys.data import names
-from jeffreys.data.readers import grid
-from jeffreys.data.readers.cells import Cells, Request
-from jeffreys.data.readers.grid import Header, Record
-from jeffreys.data.readers.spelling import Context
+from jeffreys.data import arrow, names
+from jeffreys.data.readers.sheet import HEAD_ROWS, Record, Request, Sheet, filled, find_header, no_header
 from jeffreys.errors import InputError
 
+_MOST_EMPTY = 5_000_000
+"""calamine holds every cell between the outermost ones, at about 40 bytes each, however few of them are filled."""
 
-class _Sheet:
-    """A sheet's rows, numbered as the user sees them, and its header if it has the wanted names."""
 
-    def __init__(self, book: calamine.CalamineWorkbook, name: str, request: Request) -> None:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        self.book, self.name, self.place = book, name, f"sheet {name!r} of {request.path.name}"
-        self.top, self.left = sheet.start or (0, 0)
+def read(raw: bytes, request: Request) -> Sheet:
+    """The table on the sheet that the user names; else on the first, or the only other one, with the wanted names."""
+    archive = None
+    try:
+        if raw.startswith(b"PK"):
+            archive = zipfile.ZipFile(io.BytesIO(raw))
+            request.check_size(sum(member.file_size for member in archive.infolist()))
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(raw)) as book:
+            first, *others = _candidates(book, request)
+            pages = [_Page(book, first, archive, request)]
+            pages += [] if pages[0].header else [_Page(book, name, archive, request) for name in others]
+    except calamine.PasswordError:
+        raise InputError(f"{request.name} is protected by a password. Save a copy without one.") from None
+    except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
+        raise InputError(
+            f"{request.name} is {'a ZIP archive' if archive else 'a file'} that cannot be read as a workbook "
+            f"({error}). Unpack it, or save it again as XLSX or CSV."
+        ) from None
+    holding = [(page, page.header) for page in pages if page.header]
+    if len(holding) > 1:
+        listed = checks.listing(page.name for page, _ in holding)
+        raise InputError(f"The sheets {listed} of {request.name} all have these columns. Choose one with sheet.")
+    if not holding:
+        place = f"any sheet of {request.name}" if others else f"sheet {first!r} of {request.name}"
+        raise no_header((record for page in pages for record in page.head()), request, place)
+    ((page, (line, header)),) = holding
+    unit, below = f"Sheet {page.name!r}, row", page.rows[line - page.top :]
+    above = (number for number, row in islice(page.head(), line - page.top - 1) if filled(row))
+    request.notes.extend(f"{unit} {number} is left out: above the header." for number in above)
+    columns = [[row[at] for row in below] for at in range(len(header))]
+    stored = {
+        at: np.array([c if type(c) in (int, float) else np.nan for c in cs], float) for at, cs in enumerate(columns)
+    }
+    stored = {at: values for at, values in stored.items() if not np.isnan(values).all()}
+    texts = [arrow.texts(map(_as_text, cells)) for cells in columns]
+    return Sheet(list(header), texts, line + 1 + np.arange(len(below)), unit, stored=stored)
+
+
+class _Page:
+    """A sheet's rows, with each merged label in every row that it spans, and its header if it has the wanted names."""
+
+    def __init__(self, book: Any, name: str, archive: zipfile.ZipFile | None, request: Request) -> None:
+        xml = _xml(archive, name) if archive and "xl/workbook.xml" in archive.namelist() else None
+        _check_extent(xml or b"", f"Sheet {name!r} of {request.name}")
+        merges = b"mergeCell" in xml if xml else not (archive and "content.xml" in archive.namelist())
+        sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+        self.name, (self.top, left) = name, sheet.start or (0, 0)
         self.rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
-        self.header = grid.find_header(self.head(), request)
-        if self.header is None:  # a name may span both rows of a header that has two
-            self.fill_merged(range(sheet.width), text_only=True)
-            self.header = grid.find_header(self.head(), request)
+        merged = (
+            [(a - self.top, b - self.top, c - left) for (a, c), (b, _) in sheet.merged_cell_ranges] if merges else []
+        )
+        merged = [(a, b, at) for a, b, at in merged if 0 <= a < len(self.rows) and 0 <= at < sheet.width]
+        self._fill([(a, b, at) for a, b, at in merged if type(self.rows[a][at]) is str])
+        self.header = find_header(self.head(), request)
+        if self.header:  # a merged number covers its rows only as a label; as a measurement it counts once
+            labels = set(map(names.folded, request.labels))
+            self._fill([(a, b, at) for a, b, at in merged if names.folded(self.header[1][at]) in labels])
+
+    def _fill(self, merged: list[tuple[int, int, int]]) -> None:
+        for first, last, at in merged:
+            for row in self.rows[first : last + 1]:
+                row[at] = self.rows[first][at]
 
     def head(self) -> Iterator[Record]:
-        return islice(enumerate(self.rows, self.top + 1), grid.HEAD_ROWS)
-
-    def fill_merged(self, positions: Sequence[int], text_only: bool = False) -> None:
-        """Give a merged cell's value to every row that it spans. Finding such cells takes a second reading."""
-        if not any(row[at] == "" for row in self.rows for at in positions):
-            return
-        try:
-            merged = self.book.get_sheet_by_name(self.name, load_merged_cells=True).merged_cell_ranges
-        except calamine.MergedCellsNotSupported:
-            return
-        for (first, column), (last, _) in merged:
-            at, spanned = column - self.left, self.rows[first - self.top : last - self.top + 1]
-            if at in positions and first >= self.top and spanned and (not text_only or type(spanned[0][at]) is str):
-                for row in spanned:
-                    row[at] = spanned[0][at]
+        return ((line, list(map(_as_text, row))) for line, row in enumerate(self.rows[:HEAD_ROWS], self.top + 1))
 
 
-def read(request: Request) -> Cells:
-    """The wanted columns of a workbook."""
-    try:
-        if zipfile.is_zipfile(request.path):
-            with zipfile.ZipFile(request.path) as archive:
-                request.check_size(sum(member.file_size for member in archive.infolist()))
-        with request.path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
-            sheet, header = _find_table(book, request)
-            positions = request.positions(header.names, sheet.place)
-            sheet.fill_merged([at for role, at in zip(request.names, positions, strict=True) if role in request.labels])
-    except calamine.PasswordError:
-        raise InputError(f"{request.path.name} is protected by a password. Save a copy without one.") from None
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        remedy = "Clear stray cells far from the table, or use Parquet" if "limit" in str(error) else "Save it again"
-        raise InputError(f"{request.path.name} cannot be read as a workbook ({error}). {remedy}.") from None
-    below = sheet.rows[header.line - sheet.top :]
-    sample = below[: grid.HEAD_ROWS]
-
-    def records() -> Iterator[Record]:
-        return grid.body(enumerate(below, header.line + 1), header, sample)
-
-    def locate(row: int) -> str:
-        return f"Sheet {sheet.name!r}, row {next(islice(records(), row, None))[0]}"
-
-    connection, columns = grid.load(grid.picked(records(), positions), request)
-    return Cells(connection, dict(zip(request.names, columns, strict=True)), header.names, locate, Context("", sample))
+def _xml(archive: zipfile.ZipFile, name: str) -> bytes:
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    ids = [value for s in sheets if s.get("name") == name for key, value in s.items() if key.endswith("}id")]
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    parts = ("/" + link.attrib["Target"].lstrip("/") for link in links if link.get("Id") in ids)
+    return b"".join(archive.read(m) for part in parts for m in archive.namelist() if f"/{m}".endswith(part))
 
 
-def _find_table(book: calamine.CalamineWorkbook, request: Request) -> tuple[_Sheet, Header]:
-    """The sheet that the user names; else the first, or else the only other one that holds the wanted names."""
-    first, *others = _candidates(book, request)
-    sheet = _Sheet(book, first, request)
-    if sheet.header:
-        return sheet, sheet.header
-    sheets = [sheet, *(_Sheet(book, name, request) for name in others)]
-    holding = [(sheet, sheet.header) for sheet in sheets if sheet.header]
-    if len(holding) > 1:
-        listed = checks.listing(sheet.name for sheet, _ in holding)
-        raise InputError(f"The sheets {listed} of {request.path.name} all have these columns. Choose one with sheet.")
-    if holding:
-        return holding[0]
-    place = f"any sheet of {request.path.name}" if others else sheet.place
-    raise grid.no_header((record for sheet in sheets for record in sheet.head()), request, place)
+def _check_extent(xml: bytes, place: str) -> None:
+    cells = re.findall(rb' r="([A-Z]+)([0-9]+)"[^>/]*>', xml)
+    column = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters), default=b"")
+    width, height = sum(26**power * (c - 64) for power, c in enumerate(column[::-1])), int(cells[-1][1]) if cells else 0
+    if width * height - len(cells) > _MOST_EMPTY:
+        raise InputError(
+            f"{place} reaches column {column.decode()} and row {height:,}, and is nearly empty. "
+            "Clear the stray cells far from the table, or save it as CSV."
+        )
+
+
+def _as_text(cell: object) -> str:
+    """A cell of any type as a spreadsheet shows it."""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return str(cell).upper() if isinstance(cell, bool) else str(getattr(cell, "value", cell))  # such as #N/A
 
 
 def _candidates(book: calamine.CalamineWorkbook, request: Request) -> list[str]:
@@ -97,7 +121,7 @@ def _candidates(book: calamine.CalamineWorkbook, request: Request) -> list[str]:
     every = [sheet.name for sheet in sheets]
     visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible] or every
     if not every:
-        raise InputError(f"{request.path.name} has no sheet of cells. Check that it is the right file.")
+        raise InputError(f"{request.name} has no sheet of cells. Check that it is the right file.")
     wanted = request.options.get("sheet")
     if wanted is None:
         return visible
@@ -105,5 +129,5 @@ def _candidates(book: calamine.CalamineWorkbook, request: Request) -> list[str]:
     if str(wanted) in by_position and wanted not in every:
         return [by_position[str(wanted)]]
     if str(wanted) == "0" and "0" not in every:
-        raise InputError(f"Sheets are counted from 1. {request.path.name} has {checks.listing(visible)}.")
-    return [every[names.find(wanted, every, "sheet", request.path.name)]]
+        raise InputError(f"Sheets are counted from 1. {request.name} has {checks.listing(visible)}.")
+    return [every[names.find(wanted, every, "sheet", request.name)]]

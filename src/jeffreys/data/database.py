@@ -1,4 +1,4 @@
-"""The private DuckDB database in which files are read, and the quoting of text for it."""
+"""The private DuckDB database in which files are reduced and written, and the quoting of text for it."""
 
 import ctypes
 import functools
@@ -57,11 +57,6 @@ def literal(text: str) -> str:
 def literals(texts: Iterable[str]) -> str:
     """Texts as an SQL list."""
     return f"[{', '.join(map(literal, texts))}]"
-
-
-def integers(values: Iterable[int]) -> str:
-    """Integers as an SQL table. As one string they parse quickly, however many there are."""
-    return f"unnest('[{','.join(map(str, values))}]'::bigint[])"
 
 
 def identifier(name: str) -> str:
