@@ -141,7 +141,11 @@ def test_a_batch_has_a_row_for_each_test():
 
 def test_meta_from_a_table_drops_incomplete_studies(tmp_path):
     (tmp_path / "studies.csv").write_text("t,n\n-0.15,100\n2.39,150\n,80\n2.42,97\n2.43,99\n")
-    done = json.loads(command("meta", tmp_path / "studies.csv", "--t", "t", "--n1", "n", "--scale", 1, "--json").out)
+    done = json.loads(
+        command(
+            "meta", tmp_path / "studies.csv", "--t", "t", "--n1", "n", "--scale", 1, "--model", "fixed", "--json"
+        ).out
+    )
     assert (done["log_bf10"], done["n"], done["dropped"]) == close((2.9624471591, 4, 1), 1e-7)
 
 

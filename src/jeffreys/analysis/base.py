@@ -18,6 +18,9 @@ from jeffreys.results.distribution import Distribution
 from jeffreys.results.evidence import Evidence
 from jeffreys.results.inference import CalibratedTest, Description, History, HistorySource, Tally
 
+ERROR_MATTERS = 1.25
+"""A standard error too small by this factor turns a 95% interval into one that covers 88%."""
+
 
 class ScaleCurve(NamedTuple):
     """log BF10 as `function(scale, *args)` on blocks, and the widest scale at which it can be evaluated."""
@@ -114,6 +117,11 @@ def reasons(faults: Iterable[tuple[Any, str]]) -> tuple[Any, Any]:
             note = np.where(condition & ~failed, np.array(reason, object), note)
             failed = failed | condition
     return note, failed
+
+
+def worded(condition: Any, text: str) -> Any:
+    """`text` for the groups in which `condition` holds, and "" for the others."""
+    return np.array(["", text], object)[np.asarray(condition, np.intp)] if np.any(condition) else ""
 
 
 def blanked(failed: Any, *arrays: Floats) -> tuple[Floats, ...]:

@@ -19,13 +19,23 @@ from jeffreys.numerics.concave import find_peak, ladder
 from jeffreys.numerics.logistic import bend
 from jeffreys.options import Alternative, FileOptions
 from jeffreys.paradox.flip import scale_landmarks
+from jeffreys.results import words
 from jeffreys.results.call import records_call
+from jeffreys.results.display import Columns, Value
 from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
 from jeffreys.results.evidence import Evidence
 from jeffreys.results.inference import Description, History, Tally
 
 _PERFECT = 1e4
 """Stands for atanh 1. No float tells the tanh of anything within reach of it from 1."""
+_HEAVY_TAILS = 6.0
+"""Twice the kurtosis of normal data."""
+_FEWEST_CARRIERS = 30
+"""n/kurtosis values carry a column's variance. With fewer than these, the error of r cannot itself be estimated."""
+_EXTREME_VALUES = (
+    "A few extreme values decide this correlation, so its interval may be too short. Analyse the logarithms, or use "
+    'method="kendall".'
+)
 
 
 @records_call
@@ -36,6 +46,7 @@ def correlation(
     data: Any = None,
     kappa: float = 1,
     alternative: Alternative = "two-sided",
+    robust: bool = True,
     by: ArrayLike | str | None = None,
     **file: Unpack[FileOptions],
 ) -> Evidence:
@@ -49,6 +60,8 @@ def correlation(
         data: A path or a frame.
         kappa: The width of the prior; 1 is uniform.
         alternative: A one-sided test truncates the prior at zero.
+        robust: Whether to allow for heavy tails and uneven spread. Where they make the standard error of r 1.25 times
+            that of normal data, the pairs count as the smaller normal sample that has the same error.
         by: One column or a list of them: one test is run for each of their values.
         **file: How to read a path.
 
@@ -70,9 +83,18 @@ def correlation(
 
         found = pairs.from_table(table.load(data, {"x": x, "y": y}, {}, file, by))
     note, failed = base.reasons(found.faults)
-    test = CorrelationTest(pairs.Fit(*base.blanked(failed, *found.fit)), prior, side, " and ".join(found.names))
-    tally = Tally(found.fit.n, found.dropped, 0, found.keys, note)
-    return base.conclude(test, tally, found.running and partial(_history, test, found.running))
+    fit = pairs.Fit(*base.blanked(failed, *found.fit))
+    test = CorrelationTest(_discounted(fit, checks.flag("robust", robust)), prior, side, " and ".join(found.names))
+    caution = base.worded((fit.kurtosis > _HEAVY_TAILS) & (fit.n < _FEWEST_CARRIERS * fit.kurtosis), _EXTREME_VALUES)
+    tally = Tally(found.fit.n, found.dropped, 0, found.keys, note, caution)
+    history = found.running and partial(_history, test, robust, found.running)
+    return base.conclude(test, tally, history, CorrelationEvidence)
+
+
+def _discounted(fit: pairs.Fit, robust: bool) -> pairs.Fit:
+    """The variance of atanh r is 1/(n − 3) for normal data."""
+    matters = robust & (fit.inflation > base.ERROR_MATTERS**2) & (fit.inflation < np.inf)
+    return fit._replace(n=3 + (fit.n - 3) / np.where(matters, fit.inflation, 1)[()])
 
 
 @records_call
@@ -125,7 +147,7 @@ class CorrelationTest(base.Test):
 
     def scale_landmarks(self) -> tuple[Floats, Floats, Floats]:
         """Pairs on a line give infinite evidence at every κ from 2/(n − 2) up."""
-        n, r, unexplained = self.fit
+        n, r, unexplained = self.fit[:3]
         endless = (unexplained == 0) & (self.side * r >= 0)
         curve, (error, effect) = self.scale_curve(), self.scale_range()
         searched = np.where(endless, 0, r)[()], np.where(endless, 1, unexplained)[()], n
@@ -142,7 +164,7 @@ class CorrelationTest(base.Test):
         return self.fit.n - 2
 
     def log_p_value(self) -> Floats:
-        _, r, unexplained = self.fit
+        _, r, unexplained = self.fit[:3]
         t = abs(r) * np.sqrt(self.df() / (unexplained + (unexplained == 0)))
         return special.log_p_value(np.where(unexplained == 0, -np.inf, special.log_t_sf(t, self.df())), r, self.side)
 
@@ -160,7 +182,7 @@ class CorrelationTest(base.Test):
         return np.where(inside, density + abs(self.side) * special.LOG_2, -np.inf)
 
     def posterior(self) -> Distribution:
-        n, r, unexplained = self.fit
+        n, r, unexplained = self.fit[:3]
         with np.errstate(divide="ignore"):
             far = np.minimum(np.log1p(abs(r)) - np.log(unexplained) / 2, _PERFECT)
         observed = np.where(abs(r) < 0.5, np.arctanh(np.clip(r, -0.5, 0.5)), np.copysign(far, r))[()]
@@ -169,6 +191,30 @@ class CorrelationTest(base.Test):
         peak = find_peak(_derivatives, guess, -abs(observed) - 1, abs(observed) + 1, observed, *weights)
         args = peak * (self.side * peak >= 0), r, observed, *weights
         return Tabulated(_kernel, partial(_edges, self.side), args, half_line(self.side), _FISHER)
+
+
+class CorrelationEvidence(Evidence):
+    """`Evidence` that also says how many normal pairs the data are worth."""
+
+    test: CorrelationTest
+
+    @property
+    def effective_n(self) -> Value:
+        """The sample size that the test used. It is `n`, unless heavy tails or uneven spread lowered it."""
+        return self._per_test(self.test.fit.n)
+
+    def extra_columns(self) -> Columns:
+        return {"effective_n": self.effective_n}
+
+    def _worth(self) -> str:
+        return f"heavy tails or uneven spread, so the pairs count as {words.number(self.effective_n)} normal ones"
+
+    def extra_facts(self) -> list[tuple[str, str]]:
+        return [("Model", self._worth())] if self.effective_n < self.n else []
+
+    def apa(self) -> str:
+        sentence = super().apa()
+        return f"{sentence} The data have {self._worth()}." if self.effective_n < self.n else sentence
 
 
 def _log_tanh_slope(z: Floats) -> Floats:
@@ -197,6 +243,6 @@ def _edges(side: int, peak: Floats, r: Floats, *shape: Floats) -> list[Floats]:
     return ladder(_kernel, peak, 1 / (np.sqrt(curvature) + abs(slope) / 4 + 0.5), side, peak, r, *shape)
 
 
-def _history(test: CorrelationTest, running: Callable[[], pairs.Fit]) -> History:
+def _history(test: CorrelationTest, robust: bool, running: Callable[[], pairs.Fit]) -> History:
     fit = running()
-    return base.history_of(fit.n, replace(test, fit=fit))
+    return base.history_of(fit.n, replace(test, fit=_discounted(fit, robust)))

@@ -1,4 +1,4 @@
-"""The three tests of a standardised effect: ordinary, with unequal variances, and meta-analytic."""
+"""The tests of a standardised effect: ordinary, with unequal variances, and a batch of both."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -6,14 +6,14 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import log_ndtr
 
 from jeffreys.analysis import base
 from jeffreys.analysis.means import Contrast
 from jeffreys.checks import Numbers
-from jeffreys.logbf import effects, student, studies, unequal
+from jeffreys.logbf import effects, student, unequal
 from jeffreys.numerics import special
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, elementwise, patch
 from jeffreys.results import words
 from jeffreys.results.distribution import Distribution
 from jeffreys.results.inference import Description
@@ -77,10 +77,10 @@ class EffectTest(base.Test):
             null = _range_words(*interval, "≤", "≥")
             alternative = " or ".join(_range_words(*segment, "<", ">") for segment in self.hypotheses.h1())
         prior += ", truncated to each hypothesis" if interval else base.truncation(side, "δ")
-        unit = {"Paired": "pair", "Meta-analytic": "study"}.get(self.contrast.design, "observation")
-        title, symbol = f"{self.contrast.design} t test", "Stouffer's z" if self.df() is None else "t"
+        unit = "pair" if self.contrast.design == "Paired" else "observation"
+        title = f"{self.contrast.design} t test"
         return Description(
-            title, self.contrast.title(), null, alternative, prior, symbol, null_interval=interval, unit=unit
+            title, self.contrast.title(), null, alternative, prior, "t", null_interval=interval, unit=unit
         )
 
     def _prior_words(self) -> str:
@@ -156,24 +156,48 @@ class WelchTest(EffectTest):
 
 
 @dataclass(frozen=True)
-class MetaTest(EffectTest):
-    """Each study's t, effective sample size and degrees of freedom."""
+class MixedTest(EffectTest):
+    """A batch in which some tests pool their variances. For those, `groups.t` is the pooled t."""
 
-    t: Floats
-    n: Floats
-    dfs: Floats
+    groups: unequal.Groups
+    unpooled: Floats
+    """1 where each group has its own variance, and 0 elsewhere."""
+
+    def _models(self) -> tuple[WelchTest, TTest]:
+        shared = self.hypotheses, self.prior, self.contrast
+        return WelchTest(*shared, self.groups), TTest(*shared, self.groups.t, (self.groups.n1, self.groups.n2))
 
     def likelihood(self) -> tuple[effects.Likelihood, tuple[Floats, ...]]:
-        return studies.likelihood(self.t[None], self.n[None], self.dfs[None]), (np.float64(0),)
+        return effects.Likelihood(_mixed_log_ratio, _mixed_span), (self.unpooled, *self.groups)
 
     def scale_curve(self) -> base.ScaleCurve:
-        likelihood, data = self.likelihood()
-        return base.ScaleCurve(partial(studies.log_bf, likelihood, self.hypotheses), (*self.prior[1:], *data))
+        return base.ScaleCurve(partial(_mixed_log_bf, self.hypotheses), (*self.prior[1:], self.unpooled, *self.groups))
 
     def statistic(self) -> Floats:
-        """Stouffer's z, weighted by the root of each study's effective size."""
-        scores = -np.sign(self.t) * ndtri_exp(special.log_t_sf(abs(self.t), self.dfs))
-        return scores @ np.sqrt(self.n) * self.standard_error()
+        return self.groups.t
+
+    @np.errstate(all="ignore")
+    def df(self) -> Floats:
+        return np.where(self.unpooled, *(model.df() for model in self._models()))
 
     def standard_error(self) -> Floats:
-        return 1 / np.sqrt(self.n.sum())
+        return np.where(self.unpooled, *(model.standard_error() for model in self._models()))
+
+
+def _mixed_log_bf(hypotheses: effects.Hypotheses, scale: Floats, location: Floats, df: Floats, *data: Floats) -> Floats:
+    unpooled, *groups = data
+    pooled = student.log_bf_of_batch(hypotheses, effects.Prior(scale, location, df), *groups[:3])
+    of_block = partial(elementwise, partial(unequal.log_bf, hypotheses), block=unequal.BLOCK)
+    return patch(pooled, np.broadcast_to(unpooled > 0, pooled.shape)[()], of_block, scale, location, df, *groups)
+
+
+def _mixed_log_ratio(effect: Floats, unpooled: Floats, *groups: Floats) -> Floats:
+    pooled = student.LIKELIHOOD.log_ratio(effect, groups[0], *student.design(*groups[1:3]))
+    return patch(pooled, np.broadcast_to(unpooled > 0, pooled.shape)[()], unequal.LIKELIHOOD.log_ratio, effect, *groups)
+
+
+@np.errstate(all="ignore")
+def _mixed_span(unpooled: Floats, *groups: Floats) -> tuple[Floats, Floats, Floats]:
+    pooled = student.LIKELIHOOD.span(groups[0], *student.design(*groups[1:3]))
+    centre, width, reach = np.where(unpooled, unequal.LIKELIHOOD.span(*groups), pooled)
+    return centre, width, reach

@@ -7,11 +7,21 @@ from typing import Any
 import numpy as np
 
 from jeffreys import checks
-from jeffreys.analysis.base import relation
+from jeffreys.analysis import base
 from jeffreys.data.samples import Samples, from_arrays
 from jeffreys.errors import InputError
+from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results import words
+
+_MOST_SKEW = 0.2
+"""The skewness of a mean at which one tail of a 5% test holds 4% in place of 2.5%, by Edgeworth's expansion."""
+_LIKELY, _CLEAR = 2.0, 3.0
+"""Standard errors of the skewness of a normal sample."""
+_SKEWED = (
+    "The values are too skewed for a test of the mean of so few: the Bayes factor may be too large and the interval "
+    "too short. Analyse their logarithms, or use ranktest."
+)
 
 
 @dataclass(frozen=True)
@@ -29,10 +39,10 @@ class Contrast:
 
     def hypotheses(self, side: int) -> tuple[str, str]:
         if self.null is None:
-            return "δ = 0", f"δ {relation(side)} 0"
+            return "δ = 0", f"δ {base.relation(side)} 0"
         means = [f"mean({name})" for name in self.labels or (self.variable or "x",)]
         left, right = means if self.labels and not self.null else (" − ".join(means), words.given(self.null))
-        return f"{left} = {right}", f"{left} {relation(side)} {right}"
+        return f"{left} = {right}", f"{left} {base.relation(side)} {right}"
 
 
 def gather(
@@ -82,3 +92,21 @@ def sample_faults(samples: Samples, least: int) -> Iterator[tuple[Any, str]]:
     for arm, subject in zip(samples.arms, subjects, strict=True):
         yield arm.n < least, f"There are too few {subject}: the test needs at least {least}."
         yield ~np.isfinite(arm.mean), f"The {subject} include infinity. Correct it, or mark it as missing."
+
+
+@np.errstate(all="ignore")
+def skew_caution(samples: Samples, t: Floats) -> Any:
+    """For each group, the words for values too skewed for a t test of so few, or "".
+
+    A sample that misses the long tail has both its mean and its spread too small. So t overstates the evidence on the
+    side away from the tail, and there a less certain skew is enough for a caution.
+    """
+    errors = [arm.sd / np.sqrt(arm.n) for arm in samples.arms]
+    total = np.hypot(errors[0], errors[1] if len(errors) == 2 else 0)
+    of_mean: Floats = 0
+    clearness: Floats = 0
+    for sign, arm, error in zip((1, -1), samples.arms, errors, strict=False):
+        of_mean = of_mean + sign * arm.skew / np.sqrt(arm.n) * (error / total) ** 3
+        clearness = np.fmax(clearness, abs(arm.skew) * np.sqrt((arm.n + 1) * (arm.n + 3) / (6 * (arm.n - 2))))
+    doubtful = (abs(of_mean) > _MOST_SKEW) & (clearness > np.where(of_mean * t < 0, _LIKELY, _CLEAR))
+    return base.worded(doubtful, _SKEWED)

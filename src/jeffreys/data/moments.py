@@ -19,6 +19,8 @@ UNKEYED = "These rows have no value in the by column."
 
 _HUGE = 1e145
 _T_TOLERANCE = 1e-7
+_MOST_OFFSET = 1e4
+"""In standard deviations. Farther from zero, the mean of the cubes keeps too few digits of the skewness."""
 
 
 def one_sample(table: Table) -> Samples:
@@ -101,7 +103,7 @@ def _differences(frame: Frame) -> Frame:
 def _moments(
     table: Table, frame: Frame, roles: Sequence[str], totals: Mapping[str, nw.Expr], splits: Sequence[str] = ()
 ) -> Groups:
-    """Each role's count, mean and variance, beside the `totals`.
+    """Each role's count, mean, variance and skewness, beside the `totals`.
 
     An engine's running sums round by about ε·|mean| at each row. Where that could show in t, as at 1e9 + noise, the
     rows are reduced again as deviations from their group's mean.
@@ -113,7 +115,16 @@ def _moments(
         finite = nw.when(column.abs() > _HUGE).then(_HUGE).otherwise(column)
         spread = (finite if frame.implementation.is_duckdb() else column).var()
         wanted |= {f"{role}_count": column.count(), f"{role}_mean": column.mean(), f"{role}_var": spread}
-    groups = aggregate(table, wanted, splits, frame)
+        wanted[f"{role}_cube"] = nw.col(f"{role}_cube").mean()
+
+    def reduced(frame: Frame, **more: nw.Expr) -> Groups:
+        cubes = {f"{role}_cube": nw.col(role) * nw.col(role) * nw.col(role) for role in roles}
+        with np.errstate(over="ignore"):
+            groups = aggregate(table, wanted | more, splits, frame.with_columns(**cubes))
+        groups.values.update({f"{role}_skew": _skewness(groups.values, role) for role in roles})
+        return groups
+
+    groups = reduced(frame)
     if not any(_loses_digits(groups.values, role) for role in roles):
         return groups
     centres = {f"{role}_centre": nw.col(role).mean() for role in roles}
@@ -123,10 +134,18 @@ def _moments(
         frame = frame.with_columns(**{f"{r}_centre": nw.lit(float(groups.values[f"{r}_mean"])) for r in roles})
     usable = {name: nw.when(nw.col(name).abs() < _HUGE).then(name).otherwise(0.0) for name in centres}
     frame = frame.with_columns(**usable).with_columns(nw.col(role) - nw.col(f"{role}_centre") for role in roles)
-    groups = aggregate(table, wanted | {name: nw.col(name).max() for name in centres}, splits, frame)
+    groups = reduced(frame, **{name: nw.col(name).max() for name in centres})
     for role in roles:
         groups.values[f"{role}_mean"] += groups.values[f"{role}_centre"]
     return groups
+
+
+@np.errstate(all="ignore")
+def _skewness(values: Mapping[str, Floats], role: str) -> Floats:
+    count, mean, variance, cube = (values[f"{role}_{name}"] for name in ("count", "mean", "var", "cube"))
+    sd = np.sqrt(variance * (count - 1) / count)
+    offset = mean / sd
+    return np.where(abs(offset) < _MOST_OFFSET, cube / (sd * sd * sd) - offset * (3 + offset * offset), np.nan)
 
 
 @np.errstate(all="ignore")
@@ -137,15 +156,17 @@ def _loses_digits(values: Mapping[str, Floats], role: str) -> bool:
 
 @np.errstate(invalid="ignore")
 def _arm(groups: Groups, role: str, level: int | None = None) -> Moments:
-    count, mean, variance = (
+    count, mean, variance, skew = (
         values if level is None else values[..., level]
-        for values in (groups.values[f"{role}_{name}"] for name in ("count", "mean", "var"))
+        for values in (groups.values[f"{role}_{name}"] for name in ("count", "mean", "var", "skew"))
     )
     size, sd = np.fmax(abs(mean), groups.values.get("magnitude", 0)), np.sqrt(variance)
     sd = np.where((sd <= ROUNDING / 2 * size) | (count == 1), 0, sd)
     # Beyond these bounds, squares overflow or underflow.
     squarable = (np.fmax(size, sd) < _HUGE / 1e10) & ((np.fmax(size, sd) > 1e10 / _HUGE) | (size + sd == 0))
-    return Moments(np.where(groups.unkeyed, 0, np.fmax(count, 0))[()], mean[()], np.where(squarable, sd, np.nan)[()])
+    return Moments(
+        np.where(groups.unkeyed, 0, np.fmax(count, 0))[()], mean[()], np.where(squarable, sd, np.nan)[()], skew[()]
+    )
 
 
 def _completed(samples: Samples, table: Table, groups: Groups, in_order: Callable[[Table], Samples]) -> Samples:

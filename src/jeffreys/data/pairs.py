@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate, product
+from math import comb
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 _NEARLY_PERFECT = 1e-4
 """Below this, 1 − r² is taken from the residuals, because r has too few digits left."""
+_FOURTH = (("xx", "xx"), ("xx", "xy"), ("xy", "xy"), ("xy", "yy"), ("yy", "yy"))
+"""The factors of x⁴, x³y, x²y², xy³ and y⁴."""
 
 
 class Fit(NamedTuple):
@@ -25,6 +29,10 @@ class Fit(NamedTuple):
     n: Floats
     r: Floats
     unexplained: Floats
+    inflation: Floats = np.nan
+    """The variance of r by the delta method, over what it would be for normal data; NaN where it is unknown."""
+    kurtosis: Floats = np.nan
+    """The greater of the two columns'."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,8 @@ def from_arrays(x: ArrayLike, y: ArrayLike, names: tuple[str, str] = ("x", "y"))
         n, cross = np.float64(len(dx)), dx @ dy
         residuals = partial(_residual_squares, dx, dy, cross / x_spread.squares)
         fit, faults = _fit(n, x_spread, y_spread, cross, residuals, names)
+        squares = {"xx": dx * dx, "xy": dx * dy, "yy": dy * dy}
+        fit = _with_tails(fit, x_spread.squares, y_spread.squares, [squares[a] @ squares[b] for a, b in _FOURTH])
     return Pairs(fit, names, len(first) - n, faults, running=partial(_running, dx, dy))
 
 
@@ -103,9 +113,12 @@ def _in_engine(table: "Table", names: tuple[str, str]) -> Pairs:
     centred = paired.with_columns(**{f"d{v}": nw.col(v) - within_group(nw.col(v).mean()) for v in "xy"})
     dx, dy, residual = nw.col("dx"), nw.col("dy"), nw.col("residual")
     products = centred.with_columns(xx=dx * dx, yy=dy * dy, xy=dx * dy)
-    totals = {name: nw.col(name).sum() for name in ("dx", "dy", "xx", "yy", "xy")}
+    fourth = {a + b: nw.col(a) * nw.col(b) for a, b in _FOURTH}
+    totals = {name: nw.col(name).sum() for name in ("dx", "dy", "xx", "yy", "xy", *fourth)}
     extremes = {f"{v}_{end}": getattr(nw.col(v), end)() for v in "xy" for end in ("min", "max")}
-    groups = aggregate(table, {"rows": nw.len(), "n": nw.col("x").count(), **totals, **extremes}, frame=products)
+    groups = aggregate(
+        table, {"rows": nw.len(), "n": nw.col("x").count(), **totals, **extremes}, frame=products.with_columns(**fourth)
+    )
     sums, n = groups.values, np.where(groups.unkeyed, 0, groups.values["n"])[()]
 
     def residual_squares() -> Floats:
@@ -122,6 +135,7 @@ def _in_engine(table: "Table", names: tuple[str, str]) -> Pairs:
         # The engine's means were rounded, which these terms put right.
         x, y = (_Spread(sums[f"{v}_min"], sums[f"{v}_max"], sums[v + v] - sums[f"d{v}"] ** 2 / n) for v in "xy")
         fit, faults = _fit(n, x, y, sums["xy"] - sums["dx"] * sums["dy"] / n, residual_squares, names)
+        fit = _with_tails(fit, x.squares, y.squares, [sums[name] for name in fourth])
     running = partial(_running_rows, paired) if table.in_memory and not table.keys else None
     return Pairs(fit, names, sums["rows"] - n, [(groups.unkeyed, UNKEYED), *faults], groups.keys, running)
 
@@ -149,6 +163,16 @@ def _fit(
     return Fit(n, r, unexplained), faults
 
 
+def _with_tails(fit: Fit, xx: Floats, yy: Floats, fourth: list[Floats]) -> Fit:
+    """Add what the centred sums of `_FOURTH` say. For z-scores u and v, a pair moves r by uv − r(u² + v²)/2."""
+    n, r, unexplained = fit[:3]
+    sums = {"xx": xx, "xy": np.sqrt(xx) * np.sqrt(yy), "yy": yy}
+    u4, u3v, u2v2, uv3, v4 = (n * total / sums[a] / sums[b] for total, (a, b) in zip(fourth, _FOURTH, strict=True))
+    variance = u2v2 - r * (u3v + uv3) + r * r * (u4 + 2 * u2v2 + v4) / 4
+    inflation = np.where(unexplained < _NEARLY_PERFECT, np.nan, variance / unexplained**2 * n / (n - 2))[()]
+    return fit._replace(inflation=inflation, kurtosis=np.maximum(u4, v4))
+
+
 def _running_rows(paired: "Frame") -> Fit:
     from jeffreys.data.table import collect
 
@@ -169,4 +193,13 @@ def _running(dx: Floats, dy: Floats) -> Fit:
     xx, yy, about_line = products(dx, dx), products(dy, dy), products(residuals, residuals)
     left = about_line - products(dx, residuals) ** 2 / xx
     usable = np.where((n >= 3) & (left > 1e-12 * about_line) & (yy > 0), 1, np.nan)
-    return Fit(n, usable * np.clip(products(dx, dy) / np.sqrt(xx * yy), -1, 1), usable * np.minimum(left / yy, 1))
+    fit = Fit(n, usable * np.clip(products(dx, dy) / np.sqrt(xx * yy), -1, 1), usable * np.minimum(left / yy, 1))
+    xs, ys = (list(accumulate([column] * 4, np.multiply, initial=np.ones_like(column))) for column in (dx, dy))
+    raw = {(i, j): (xs[i] * ys[j]).cumsum()[at] for i in range(5) for j in range(5 - i)}
+
+    def centred(p: int, q: int) -> Floats:
+        """The sum of xᵖyᵠ about the running means, by the binomial theorem."""
+        x, y, powers = -raw[1, 0] / n, -raw[0, 1] / n, product(range(p + 1), range(q + 1))
+        return sum(comb(p, i) * comb(q, j) * raw[i, j] * x ** (p - i) * y ** (q - j) for i, j in powers)
+
+    return _with_tails(fit, xx, yy, [centred(4 - q, q) for q in range(5)])

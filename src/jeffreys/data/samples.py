@@ -24,6 +24,8 @@ class Moments(NamedTuple):
     n: Floats
     mean: Floats
     sd: Floats
+    skew: Floats = np.nan
+    """The third central moment over the second to the power 3/2; NaN where it is unknown."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ def moments_of(values: Floats, magnitude: float = 0) -> Moments:
     scaled /= half_range  # so that no square overflows or underflows
     mean = np.add.reduce(scaled) / n
     scaled -= mean
-    return Moments(n, middle + half_range * mean, half_range * np.sqrt(scaled @ scaled / (n - 1)))
+    squares = scaled @ scaled
+    skew = np.einsum("i,i,i", scaled, scaled, scaled) * np.sqrt(n) / squares**1.5
+    return Moments(n, middle + half_range * mean, half_range * np.sqrt(squares / (n - 1)), skew)
 
 
 def _side_by_side(*arrays: Floats) -> tuple[Moments, ...]:

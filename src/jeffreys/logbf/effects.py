@@ -1,7 +1,7 @@
 """Any shifted t or normal prior on a standardised effect, against a point or an interval, for any likelihood."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -126,10 +126,12 @@ def log_prior(effect: Floats, support: Segment, prior: Prior) -> Floats:
     return np.where((effect >= support[0]) & (effect <= support[1]), density, -np.inf)
 
 
-def posterior(likelihood: Likelihood, support: Segment, prior: Prior, *data: Floats) -> Distribution:
-    """The effect after the data, under the prior truncated to `support`."""
+def posterior(
+    likelihood: Likelihood, support: Segment, prior: Prior, *data: Floats, landmarks: Sequence[Floats] = ()
+) -> Distribution:
+    """The effect after the data, under the prior truncated to `support`. `landmarks` are further peaks or bends."""
     args = np.float64(0), np.clip(prior.location, *support), *prior, *data
-    edges = partial(_posterior_edges, likelihood.span, support)
+    edges = partial(_posterior_edges, likelihood.span, support, landmarks)
     return Tabulated(partial(_kernel, likelihood.log_ratio), edges, args, support)
 
 
@@ -140,9 +142,14 @@ def _edges(segment: Segment, anchor: Floats, centre: Floats, width: Floats, reac
 
 
 def _posterior_edges(
-    span: Callable[..., tuple[Floats, Floats, Floats]], support: Segment, _: Floats, anchor: Floats, *rest: Floats
+    span: Callable[..., tuple[Floats, Floats, Floats]],
+    support: Segment,
+    landmarks: Sequence[Floats],
+    _: Floats,
+    anchor: Floats,
+    *rest: Floats,
 ) -> list[Floats]:
-    return _edges(support, anchor, *span(*rest[len(Prior._fields) :]))
+    return [*_edges(support, anchor, *span(*rest[len(Prior._fields) :])), *landmarks]
 
 
 def _kernel(

@@ -4,7 +4,7 @@ Given the ratio of the variances, the data reduce to an ordinary t test with its
 each hypothesis's evidence is one more integral, over y = log(true variance ratio / observed variance ratio).
 """
 
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,18 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.logbf import effects, student
-from jeffreys.numerics.blocks import Elementwise, Floats, elementwise
+from jeffreys.numerics.blocks import Elementwise, Floats, elementwise, patch
 from jeffreys.numerics.panels import log_integral_between
+from jeffreys.numerics.quadrature import log_integral_line
 from jeffreys.numerics.special import expm1_excess
 from jeffreys.options import MEDIUM_SCALE, VARIANCE_PRIOR, Alternative
 
+BLOCK = 512
 _TAIL = 40.0
+_NEAR = 5.0
+"""Standard errors from the observed effect. The integrand of an effect this near has no second peak that matters."""
+_BROAD_SHAPE = 2.0
+"""A beta prior of up to this shape is too broad to make a peak of its own."""
 
 
 class Groups(NamedTuple):
@@ -58,7 +64,7 @@ def welch(
     hypotheses, prior = effects.checked(scale, location, prior_df, alternative, null_interval)
     groups = checked_groups(t, n1, n2, sd_ratio, variance_prior)
     checks.common_shape(**groups._asdict(), scale=prior.scale, location=prior.location, prior_df=prior.df)
-    return elementwise(partial(log_bf, hypotheses), *prior, *groups, block=512)
+    return elementwise(partial(log_bf, hypotheses), *prior, *groups, block=BLOCK)
 
 
 def checked_groups(
@@ -84,12 +90,13 @@ def log_bf(hypotheses: effects.Hypotheses, scale: Floats, location: Floats, df: 
                 return student.log_bf(hypotheses.side, t, n, df, prior[0])
             return effects.log_mean_ratio(student.LIKELIHOOD, segments, effects.Prior(*prior), t, n, df)
 
-        return _over_ratio(partial(elementwise, given_ratio), Groups(*groups), scale, location, df)
+        nearest = reduce(np.fmin, (_distance(np.clip(location, *part), Groups(*groups)) for part in segments))
+        return _over_ratio(partial(elementwise, given_ratio), nearest, *groups, scale, location, df)
 
     null = (
         log_evidence([hypotheses.null_interval])
         if hypotheses.null_interval
-        else _over_ratio(_no_effect, Groups(*groups))
+        else _over_ratio(_no_effect, abs(groups[0]), *groups)
     )
     # Against a point null, the two cancel only where the data contradict a one-sided H1.
     cancels = (hypotheses.side * groups[0] < 0) | (hypotheses.null_interval is not None)
@@ -105,8 +112,33 @@ def ordinary_test(y: Floats, groups: Groups) -> tuple[Floats, Floats, Floats]:
     return t * np.sqrt((observed / n1 + 1 / n2) / (error * residual)), (n1 * ratio + n2) / (n1 + n2) / error, df
 
 
-def _over_ratio(log_ratio: Elementwise, groups: Groups, *args: Floats) -> Floats:
-    """log ∫ (the evidence for δ = 0 at y) × exp(log_ratio(t, n, df, *args)) dy, up to a constant of the data."""
+def _distance(effect: Floats, groups: Groups) -> Floats:
+    """How many standard errors lie between an effect and the observed one."""
+    t, n, _ = ordinary_test(np.float64(0), groups)
+    return abs(t - effect * np.sqrt(n))
+
+
+def _over_ratio(log_ratio: Elementwise, distance: Floats, *rest: Floats) -> Floats:
+    """log ∫ (the evidence for δ = 0 at y) × exp(log_ratio(t, n, df, *args)) dy, up to a constant of the data.
+
+    `rest` is the fields of `Groups`, then `args`. `distance` is that of the effects which the hypothesis expects.
+    """
+    shape = np.broadcast_shapes(*(array.shape for array in (distance, *rest)))
+    groups = Groups(*rest[: len(Groups._fields)])
+    one_peak = np.broadcast_to((distance < _NEAR) & (groups.variance_prior <= _BROAD_SHAPE), shape)[()]
+    known = ~np.isnan(sum(rest, distance))
+    found = patch(np.full(shape, np.nan)[()], known & one_peak, partial(_around_one_peak, log_ratio), *rest)
+    return patch(found, known & ~one_peak, partial(_across_peaks, log_ratio), *rest)
+
+
+def _around_one_peak(log_ratio: Elementwise, *rest: Floats) -> Floats:
+    _, n1, n2, *_ = rest
+    width = np.sqrt(2 / (n1 + 1) + 2 / (n2 + 1))
+    return log_integral_line(partial(_kernel, log_ratio), np.float64(0), width, *rest)
+
+
+def _across_peaks(log_ratio: Elementwise, *rest: Floats) -> Floats:
+    groups = Groups(*rest[: len(Groups._fields)])
     t, n1, n2, sd_ratio, _ = groups
     width, equal = np.sqrt(2 / (n1 - 1) + 2 / (n2 - 1)), -2 * np.log(sd_ratio)
     # With no effect, either group's variance can grow to cover the gap between the means: two more peaks.
@@ -115,7 +147,7 @@ def _over_ratio(log_ratio: Elementwise, groups: Groups, *args: Floats) -> Floats
     ends = np.minimum(second, equal) - _TAIL, np.maximum(first, equal) + _TAIL
     edges = [-10 * width, -4 * width, 0 * width, 4 * width, 10 * width, *ends]
     edges += [np.where(abs(peak) > 4 * width, peak, 0) for peak in (first, second, equal)]
-    return log_integral_between(partial(_kernel, log_ratio), edges, *groups, *args, magnitude=_cancelling_terms(groups))
+    return log_integral_between(partial(_kernel, log_ratio), edges, *rest, magnitude=_cancelling_terms(groups))
 
 
 def _cancelling_terms(groups: Groups) -> Floats:
@@ -146,7 +178,8 @@ def _known_effect(t: Floats, n: Floats, df: Floats, effect: Floats) -> Floats:
 
 def _log_likelihood(effect: Floats, *groups: Floats) -> Floats:
     # The constant makes the value as large as its terms, which is how panels judge rounding error.
-    return _over_ratio(_known_effect, Groups(*groups), effect) + _cancelling_terms(Groups(*groups))
+    distance = _distance(effect, Groups(*groups))
+    return _over_ratio(_known_effect, distance, *groups, effect) + _cancelling_terms(Groups(*groups))
 
 
 def _span(*statistics: Floats) -> tuple[Floats, Floats, Floats]:

@@ -46,6 +46,10 @@ class Panels:
         parts = _WEIGHTS @ (self.shares * function(_nodes(self.low, self.high)))
         return np.bincount(self.owner, parts, len(self.log_total)) + 0 * self.log_total
 
+    def nodes(self) -> tuple[Floats, Floats]:
+        """The points and weights of the quadrature rule on all the panels."""
+        return _nodes(self.low, self.high).ravel(), np.outer(_WEIGHTS, (self.high - self.low) / 2).ravel()
+
     def cdf(self, which: Indices, x: Floats) -> Floats:
         """The mass of density `which[i]` below `x[i]`."""
         panel = self._last_panel_from(self._in_order(self.low, np.inf), which, x)

@@ -97,6 +97,10 @@ class Tabulated(Distribution):
         """The log of the kernel's integral over the support."""
         return self._each(lambda table, which, _: table.log_total[which], np.float64(0))
 
+    def nodes(self) -> tuple[Floats, Floats]:
+        """For one distribution, a quadrature rule in the coordinate of `link` that resolves its density."""
+        return self._table(0, 1, self.args).nodes()
+
     def logpdf(self, x: ArrayLike) -> Value:
         given = self._checked("x", x)
         with np.errstate(all="ignore"):

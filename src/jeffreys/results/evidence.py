@@ -151,6 +151,7 @@ class Evidence(Result):
         names = ["n", "dropped", "excluded", "statistic", "df", "p_value", "log_p_value", "log_bf10", "bf10", "bf01"]
         columns |= {name: getattr(self, name) for name in names}
         columns |= {"p_null": self.p_null(), "estimate": self.estimate, "conflict": self.paradox.conflict}
+        columns |= self.extra_columns()
         if (self.detail or not np.ndim(self.log_bf10)) if detail is None else detail:
             columns |= self.details()
         columns |= {"caution": self.caution, "note": self.note}
@@ -195,6 +196,10 @@ class Evidence(Result):
             return evidence_text.batch_view(self.description, self.columns(False), len(self.keys), rows)
         columns = self.columns(False) | self._reported_effect()
         return evidence_text.single_view(self.description, columns, self.paradox, self.extra_facts())
+
+    def extra_columns(self) -> Columns:
+        """Further columns that a kind of test gives, for one test and for a batch."""
+        return {}
 
     def extra_facts(self) -> list[tuple[str, str]]:
         """Further lines that a kind of test shows under its effect."""

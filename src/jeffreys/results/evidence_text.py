@@ -38,17 +38,22 @@ def _title(test: Description) -> str:
     return f"{test.title}: {test.contrast}" if test.contrast else test.title
 
 
-def _setting(test: Description, n: float, dropped: float, excluded: float) -> list[tuple[str, str]]:
-    data = words.counted(n, test.unit)
+def rows_used(n: float, unit: str, dropped: float, excluded: float = 0) -> str:
+    """What was analysed, and what was left out."""
+    data = words.counted(n, unit)
     if dropped:
         data += f"; {words.counted(dropped, 'row')} dropped for missing values"
     if excluded:
         data += f"; {words.counted(excluded, 'row')} of other groups left out"
+    return data
+
+
+def _setting(test: Description, n: float, dropped: float, excluded: float) -> list[tuple[str, str]]:
     return [
         ("H0", test.null),
         ("H1", test.alternative),
         ("Prior", f"{test.prior}, on the {test.effect_meaning}"),
-        ("Data", data),
+        ("Data", rows_used(n, test.unit, dropped, excluded)),
     ]
 
 
@@ -68,7 +73,9 @@ def _conflict(test: Description, row: Columns, paradox: Diagnosis) -> list[str]:
         f"The p-value and the Bayes factor conflict (the Jeffreys–Lindley paradox): p is below {ALPHA}, yet the data "
         f"are {words.from_log(-row['log_bf10'])} times as likely under H0 as under H1."
     )
-    if not math.isnan(paradox.flip_scale):
+    if not test.quick_flip:
+        conflict += f" The robustness plot and flip_scale give the prior {test.scale_name} at which the verdict flips."
+    elif not math.isnan(paradox.flip_scale):
         conflict += (
             f" The verdict flips at a prior {test.scale_name} of {words.number(paradox.flip_scale)}, and no "
             f"{test.scale_name} gives more than BF10 = {words.from_log(paradox.max_log_bf10)}."
@@ -151,4 +158,4 @@ def apa_sentence(test: Description, row: Columns) -> str:
     if not math.isnan(row["effect_median"]):
         median, ends = words.interval(row["effect_median"], row["effect_lower"], row["effect_upper"])
         sentence += f", posterior median {test.effect} = {median}, 95% CrI {ends}{_basis(row)}"
-    return f"{sentence}. {row['caution']}".rstrip()
+    return sentence + "."

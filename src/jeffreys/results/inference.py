@@ -38,6 +38,8 @@ class Description:
     """What `n` counts."""
     scale_name: str = "scale"
     """The option that sets the prior's width."""
+    quick_flip: bool = True
+    """Whether the search for the scale that flips the verdict is quick enough to run whenever a result is printed."""
 
 
 @dataclass(frozen=True)

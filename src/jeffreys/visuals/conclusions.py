@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from jeffreys import checks
+from jeffreys.analysis.meta_results import MetaEstimate
 from jeffreys.results import apa, words
 from jeffreys.results.anova import Anova
 from jeffreys.results.calibration import Calibration, RuleTable
@@ -25,6 +26,9 @@ def conclusion(result: Result) -> str:
             return _batch(np.ravel(result.log_bf10))
         case Evidence():
             return _test(result.log_bf10, result.description.null, result.description.alternative)
+        case MetaEstimate():
+            median, ends = words.interval(*result.effect.quantiles(0.5, 0.025, 0.975))
+            return f"The mean effect of {words.counted(result.n, 'study')} is {median} (95% interval {ends})."
         case Discoveries():
             tests = words.counted(np.count_nonzero(~np.isnan(result.q_value)), "test")
             return (

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jeffreys.analysis.meta_results import MetaAnalysis, MetaEstimate
 from jeffreys.errors import InputError
 from jeffreys.results.calibration import Calibration, RuleTable
 from jeffreys.results.comparison import Comparison, TermComparison
@@ -16,7 +17,7 @@ from jeffreys.results.evidence import Evidence
 from jeffreys.results.fit import GlmFit
 from jeffreys.results.planning import Power, SequentialDesign
 from jeffreys.results.selection import Regression
-from jeffreys.visuals import batches, comparisons, densities, evidence, intervals, layout, paradox, planning
+from jeffreys.visuals import batches, comparisons, densities, evidence, forest, intervals, layout, paradox, planning
 from jeffreys.visuals.bare import Bare
 from jeffreys.visuals.layout import Panel
 
@@ -53,14 +54,10 @@ def kinds_of(result: Result) -> dict[str, Kind]:
             volcano = {"volcano": kind(batches.volcano, _VOLCANO)}
             rows = {"posterior": kind(intervals.of_tests, "The effect in each test.", rows=size)}
             return rows | volcano if size <= layout.MOST_ROWS else volcano | rows
+        case MetaAnalysis() | MetaEstimate():
+            return _of_studies(result)
         case Evidence():
-            return {
-                "posterior": kind(densities.prior_and_posterior, "The effect, before and after the data."),
-                "evidence": kind(evidence.probabilities, _HYPOTHESES, rows=2, spare=True),
-                "robustness": kind(evidence.robustness, "The Bayes factor had the prior been narrower or wider."),
-                "sequential": kind(evidence.sequential, "The Bayes factor as the data came in, in their order."),
-                "paradox": kind(paradox.at_this_p_value, _RULES),
-            }
+            return _of_test(result)
         case Discoveries():
             return {"volcano": kind(batches.discoveries, _VOLCANO)}
         case Calibration():
@@ -88,6 +85,28 @@ def kinds_of(result: Result) -> dict[str, Kind]:
         case Bare(found):
             return {"posterior": _kind(found, densities.distribution, "The density, with its median and 95% interval.")}
     return _of_model(result)
+
+
+def _of_test(result: Evidence) -> dict[str, Kind]:
+    kind = partial(_kind, result)
+    return {
+        "posterior": kind(densities.prior_and_posterior, "The effect, before and after the data."),
+        "evidence": kind(evidence.probabilities, _HYPOTHESES, rows=2, spare=True),
+        "robustness": kind(evidence.robustness, "The Bayes factor had the prior been narrower or wider."),
+        "sequential": kind(evidence.sequential, "The Bayes factor as the data came in, in their order."),
+        "paradox": kind(paradox.at_this_p_value, _RULES),
+    }
+
+
+def _of_studies(result: MetaAnalysis | MetaEstimate) -> dict[str, Kind]:
+    panel = Panel(partial(forest.forest, result=result), forest.height(result))
+    kinds = {"forest": Kind([panel], "Each study, the mean effect, and the range of true effects in new studies.")}
+    tau = {
+        "tau": _kind(result, partial(forest.posterior_of, tau=True), "How much the true effects differ, if they do.")
+    }
+    if isinstance(result, MetaEstimate):
+        return kinds | {"posterior": _kind(result, partial(forest.posterior_of, tau=False), "The mean effect.")} | tau
+    return kinds | _of_test(result) | ({} if result.test.model == "fixed" else tau)
 
 
 def _of_comparison(result: Comparison) -> dict[str, Kind]:

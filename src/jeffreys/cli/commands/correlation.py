@@ -1,6 +1,8 @@
 """The `correlation` command."""
 
-from typing import cast
+from typing import Annotated, cast
+
+from cyclopts import Parameter
 
 import jeffreys as jf
 from jeffreys.cli.shared import READING, TEST_OUTPUT, By, File, Reading, TestOutput, forbid, require
@@ -18,6 +20,7 @@ def correlation(
     n: float | None = None,
     kappa: float = 1,
     alternative: Alternative = "two-sided",
+    robust: Annotated[bool, Parameter(negative="--no-robust")] = True,
     reading: Reading = READING,
     output: TestOutput = TEST_OUTPUT,
 ) -> None:
@@ -35,6 +38,7 @@ def correlation(
         n: Its number of pairs.
         kappa: The width of the prior on the correlation; 1 is uniform.
         alternative: The direction of H1.
+        robust: With a file, whether to allow for heavy tails and uneven spread.
     """
     if file is None:
         require("Without a file", r=r, n=n)
@@ -44,7 +48,14 @@ def correlation(
         require("With a file", x=x, y=y)
         forbid("With a file", r=r, n=n)
         result = jf.correlation(
-            cast(str, x), cast(str, y), data=file, kappa=kappa, alternative=alternative, by=by, **reading.options()
+            cast(str, x),
+            cast(str, y),
+            data=file,
+            kappa=kappa,
+            alternative=alternative,
+            robust=robust,
+            by=by,
+            **reading.options(),
         )
     output.show(result)
 

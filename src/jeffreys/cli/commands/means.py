@@ -1,29 +1,23 @@
-"""The `ttest`, `ztest` and `meta` commands."""
+"""The `ttest` and `ztest` commands."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Annotated, Any, cast
 
 from cyclopts import Parameter
 
 import jeffreys as jf
 from jeffreys.cli.shared import (
-    OUTPUT,
     READING,
     TEST_OUTPUT,
     By,
     File,
     Levels,
-    Output,
     Reading,
     TestOutput,
     forbid,
     require,
 )
-from jeffreys.errors import InputError
 from jeffreys.options import MEDIUM_SCALE, VARIANCE_PRIOR, Alternative
-
-Words = Annotated[list[str], Parameter(consume_multiple=True)]
 
 
 @Parameter(name="*", group="Prior")
@@ -61,7 +55,11 @@ def ttest(
     t: float | None = None,
     n1: Annotated[float | None, Parameter(alias="--n")] = None,
     n2: float | None = None,
-    equal_var: Annotated[bool, Parameter(negative="--unequal-var")] = True,
+    mean1: float | None = None,
+    sd1: float | None = None,
+    mean2: float | None = None,
+    sd2: float | None = None,
+    equal_var: Annotated[bool | None, Parameter(negative="--unequal-var")] = None,
     sd_ratio: float | None = None,
     variance_prior: float = VARIANCE_PRIOR,
     prior: EffectPrior = EFFECT_PRIOR,
@@ -74,6 +72,7 @@ def ttest(
 
         jeffreys ttest examples/sleep.csv --value extra --group drug --pair id
         jeffreys ttest --t 2.5 --n1 100000
+        jeffreys ttest --mean1 5.1 --sd1 3 --n1 15 --mean2 4 --sd2 1 --n2 100
         jeffreys ttest --t 0.4 --n1 300 --n2 300 --null-interval -0.2 0.2
 
     Args:
@@ -86,13 +85,18 @@ def ttest(
         t: A reported t statistic; the pooled one for two groups.
         n1: Its number of observations or pairs, or the size of the first group.
         n2: The size of the second group.
-        equal_var: Whether two groups share one variance.
+        mean1: In place of --t, the reported mean of the only or the first group.
+        sd1: Its standard deviation.
+        mean2: The mean of the second group.
+        sd2: Its standard deviation.
+        equal_var: Whether two groups share one variance. By default they do, unless that distorts the standard error.
         sd_ratio: With --unequal-var and Welch's t, the first group's standard deviation over the second's.
-        variance_prior: With --unequal-var, the shape of the beta prior on one group's share of the precision.
+        variance_prior: With unequal variances, the shape of the beta prior on one group's share of the precision.
     """
     options = {**asdict(prior), "equal_var": equal_var, "variance_prior": variance_prior}
+    reported: dict[str, Any] = {"mean1": mean1, "sd1": sd1, "mean2": mean2, "sd2": sd2}
     if file is None:
-        require("Without a file", t=t, n1=n1)
+        require("Without a file", **({"t": t} if mean1 is None else {"sd1": sd1}), n1=n1)
         forbid(
             "Without a file",
             value=value,
@@ -101,14 +105,13 @@ def ttest(
             levels=levels,
             pair=pair,
             paired=paired,
-            null=null,
             by=by,
             **reading.options(),
         )
-        result = jf.ttest_from_stats(cast(float, t), cast(float, n1), n2, sd_ratio=sd_ratio, **options)
+        result = jf.ttest_from_stats(t, n1, n2, **reported, null=null or 0, sd_ratio=sd_ratio, **options)
     else:
         require("With a file", value=value)
-        forbid("With a file", t=t, n1=n1, n2=n2, sd_ratio=sd_ratio)
+        forbid("With a file", t=t, n1=n1, n2=n2, sd_ratio=sd_ratio, **reported)
         result = jf.ttest(
             cast(str, value),
             y,
@@ -123,45 +126,6 @@ def ttest(
             **reading.options(),
         )
     output.show(result)
-
-
-def meta(
-    file: File = None,
-    /,
-    *,
-    t: Words,
-    n1: Annotated[Words, Parameter(alias="--n")],
-    n2: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
-    prior: EffectPrior = EFFECT_PRIOR,
-    reading: Reading = READING,
-    output: Output = OUTPUT,
-) -> None:
-    """Test one effect that several studies share, from their t statistics.
-
-    For example:
-
-        jeffreys meta --t 2.1 1.4 2.6 --n1 40 35 60
-
-    Args:
-        t: Each study's t statistic, or the file's column of them.
-        n1: Each study's size or first group's size, or their column.
-        n2: Each study's second group's size, or their column.
-    """
-    given: dict[str, Any] = {
-        name: _studies(name, words, file) for name, words in {"t": t, "n1": n1, "n2": n2}.items() if words
-    }
-    output.show(jf.meta(**given, data=file, **asdict(prior), **reading.options()))
-
-
-def _studies(name: str, words: list[str], file: Path | None) -> str | list[float]:
-    if file is not None and len(words) == 1:
-        return words[0]
-    try:
-        if file is None:
-            return [float(word) for word in words]
-    except ValueError:
-        pass
-    raise InputError(f"--{name} takes numbers, or with a file the name of one column, not {' '.join(words)!r}.")
 
 
 def ztest(
@@ -215,4 +179,4 @@ def ztest(
     output.show(result)
 
 
-COMMANDS = (ttest, ztest, meta)
+COMMANDS = (ttest, ztest)
