@@ -36,7 +36,21 @@ def other_priors(rng, setup, t, n):
     yield Case(
         "`logbf.meta`, 4,000 sets of 5 studies", seconds(lambda: jf.logbf.meta(*studies), t.size // 5), *in_r, 20
     )
-    yield Case("`meta`, 5 studies", seconds(lambda: jf.meta(t[:5], n[:5]).bf10), *in_r, 2)
+    yield Case(
+        "`meta`, 5 studies with one effect", seconds(lambda: jf.meta(t[:5], n[:5], model="fixed").bf10), *in_r, 2
+    )
+    se = n[:20] ** -0.5
+    estimate = rng.normal(0.2, (se**2 + 0.04) ** 0.5)
+    setup = f"y <- c{tuple(estimate.tolist())}; se <- c{tuple(se.tolist())}"
+    in_r = "R bayesmeta", r_seconds("bayesmeta", setup, "bayesmeta(y, se, tau.prior = 'Jeffreys')"), 100
+    for name, given in {
+        "estimates, Jeffreys prior": {"estimate": estimate, "se": se, "prior": "jeffreys"},
+        "estimates, four models": {"estimate": estimate, "se": se},
+        "t statistics, four models": {"t": estimate / se, "n1": n[:20]},
+    }.items():
+        yield Case(f"`meta` printed, 20 {name}", seconds(lambda given=given: str(jf.meta(**given))), *in_r)
+    reported = {"mean1": t / 10, "sd1": rng.lognormal(0, 0.5, t.size), "n1": n, "mean2": 0, "sd2": 1, "n2": n[::-1]}
+    yield Case("2e4 t tests that each choose their model", seconds(lambda: jf.ttest_from_stats(**reported), t.size))
 
 
 def cases(rng):

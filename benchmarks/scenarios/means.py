@@ -106,6 +106,7 @@ SCENARIOS = [
     Scenario("`correlation`", "40 pairs made from five-point ratings", correlated(likert, 40), 2000),
     Scenario("`correlation`", "40 lognormal pairs", correlated(lognormal, 40), 2000, unanswerable=True),
     Scenario("`meta`", "4 estimates, τ = 0.2", of_estimates(4, 0.2), 600),
+    Scenario("`meta`", "3 estimates, τ = 0.4", of_estimates(3, 0.4), 200, unanswerable=True),
     Scenario("`meta`", "20 estimates, τ = 0.5", of_estimates(20, 0.5), 500),
     Scenario("`meta`", "8 t statistics, τ = 0.3", of_t_statistics(8, 0.3), 400),
 ]

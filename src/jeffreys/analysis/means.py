@@ -16,11 +16,12 @@ from jeffreys.results import words
 
 _MOST_SKEW = 0.2
 """The skewness of a mean at which one tail of a 5% test holds 4% in place of 2.5%, by Edgeworth's expansion."""
-_LIKELY, _CLEAR = 2.0, 3.0
+_CLEAR = 3.0
 """Standard errors of the skewness of a normal sample."""
+_SIGNIFICANT = 2.0
 _SKEWED = (
-    "The values are too skewed for a test of the mean of so few: the Bayes factor may be too large and the interval "
-    "too short. Analyse their logarithms, or use ranktest."
+    "The values look skewed, and are too few for their mean to be normal: the Bayes factor may be too large and the "
+    "interval too short. Compare the result of ranktest, or analyse their logarithms."
 )
 
 
@@ -99,7 +100,7 @@ def skew_caution(samples: Samples, t: Floats) -> Any:
     """For each group, the words for values too skewed for a t test of so few, or "".
 
     A sample that misses the long tail has both its mean and its spread too small. So t overstates the evidence on the
-    side away from the tail, and there a less certain skew is enough for a caution.
+    side away from the tail, and there a significant t needs only half the skew, and one standard error of it.
     """
     errors = [arm.sd / np.sqrt(arm.n) for arm in samples.arms]
     total = np.hypot(errors[0], errors[1] if len(errors) == 2 else 0)
@@ -108,5 +109,5 @@ def skew_caution(samples: Samples, t: Floats) -> Any:
     for sign, arm, error in zip((1, -1), samples.arms, errors, strict=False):
         of_mean = of_mean + sign * arm.skew / np.sqrt(arm.n) * (error / total) ** 3
         clearness = np.fmax(clearness, abs(arm.skew) * np.sqrt((arm.n + 1) * (arm.n + 3) / (6 * (arm.n - 2))))
-    doubtful = (abs(of_mean) > _MOST_SKEW) & (clearness > np.where(of_mean * t < 0, _LIKELY, _CLEAR))
-    return base.worded(doubtful, _SKEWED)
+    overstated = (np.sign(of_mean) * t < -_SIGNIFICANT) & (abs(of_mean) > _MOST_SKEW / 2) & (clearness > 1)
+    return base.worded(overstated | ((abs(of_mean) > _MOST_SKEW) & (clearness > _CLEAR)), _SKEWED)

@@ -23,6 +23,12 @@ from jeffreys.results.inference import History, Tally
 
 _MOST_LOOKS = 100
 _MOST_STUDIES = 10_000
+_ENOUGH = 8
+"""With fewer studies, simulated intervals cover under 90% where τ is twice what its prior expects."""
+_FEW_STUDIES = (
+    "So few studies say little about τ. If their true effects differ more than its prior expects, the Bayes factor "
+    'is too large and the interval too short. Compare the estimate under prior="jeffreys".'
+)
 _LARGEST_STANDARDISED_SE = 2.0
 """A standardised difference has a standard error near 1 with two values in each group."""
 
@@ -107,7 +113,7 @@ def meta(
             'or prior="jeffreys".'
         )
     test = MetaTest(hypotheses, kept(on_effect, of_data=True), Contrast("Meta-analytic"), studies, model)
-    tally = Tally(len(labels), dropped)
+    tally = Tally(len(labels), dropped, caution=_FEW_STUDIES if model != "fixed" and len(labels) < _ENOUGH else "")
     return MetaAnalysis(test, tally, float(test.log_bf10()), partial(_history, test), labels=labels)
 
 
