@@ -289,7 +289,11 @@ def predictive(mixture: Mixture, prior: effects.Prior) -> Distribution:
     farthest = ((centre - prior.location) ** 2 + width**2).max() / prior.scale**2
     low = -np.log1p(farthest / prior.df) - 2 * _TAIL / (prior.df + 1) - _REACH * spread
     high = np.log1p(2 * _TAIL / prior.df + _REACH * spread)
-    log_precision = np.arange(low, high, spread / 2)[:, None] if prior.df < effects.NORMAL_DF else np.zeros((1, 1))
+    log_precision = (
+        np.arange(float(low), float(high), float(spread) / 2)[:, None]
+        if prior.df < effects.NORMAL_DF
+        else np.zeros((1, 1))
+    )
     prior_variance = prior.scale**2 * np.exp(-log_precision)
     total = prior_variance + width**2
     misfit = prior.df * expm1_excess(log_precision) + (centre - prior.location) ** 2 / total + np.log(total)

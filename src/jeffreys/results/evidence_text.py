@@ -109,7 +109,7 @@ def batch_view(test: Description, columns: Columns, key_count: int, most: int) -
         "p_null": ("P(H0|data)", words.chance),
         "estimate": (f"observed {test.effect}", words.number),
     }
-    if np.ndim(columns.get("model")):
+    if np.ndim(columns.get("model", "")):
         formats["model"] = ("model", str)
     rows = [
         ([str(columns[key][index]) for key in keys] or [str(index)])
