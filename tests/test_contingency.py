@@ -64,7 +64,7 @@ def test_a_wrong_sign_against_a_closed_form():
 @given(tables(2, 2).filter(np.any), concentrations)
 def test_savage_dickey(counts, a):
     """The null's prior on the common rate is one count short of the one that ψ = 0 implies, hence the last factor."""
-    result, (first, second) = jf.contingency(counts, concentration=a), counts.sum(axis=0) + 2 * a - 1
+    result, (first, second) = jf.contingency(counts, sampling="rows", concentration=a), counts.sum(axis=0) + 2 * a - 1
     factor = first * second / ((first + second) * (first + second + 1)) / ((2 * a - 1) / (2 * (4 * a - 1)))
     ratio = result.test.log_prior(np.float64(0)) - result.posterior.logpdf(0)
     assert ratio + math.log(factor) == close(result.log_bf10, 1e-8)
@@ -183,35 +183,52 @@ def test_the_command():
     assert "same number" in command("contingency", "--table", "1 2; 3").error
 
 
+def log_sequence(counts, a):
+    """The log probability of observations in one order, under a symmetric Dirichlet prior."""
+    urn = len(counts) * a + np.arange(sum(counts))
+    return sum(np.log(a + np.arange(count)).sum() for count in counts) - np.log(urn).sum()
+
+
+def with_matched_prior(cells):
+    """log BF10 with the row totals fixed, where a column's total has one variance under both hypotheses."""
+    others = cells.shape[1] - 1
+    under_h1 = stats.betabinom.var(cells.sum(axis=1), 1, others).sum()
+    matched = optimize.brentq(lambda a: stats.betabinom.var(cells.sum(), a, others * a) - under_h1, 1, 1e4, xtol=1e-13)
+    return sum(log_sequence(row, 1) for row in cells) - log_sequence(cells.sum(axis=0), matched)
+
+
 def test_a_sparse_table_gets_the_matched_prior_under_the_null():
     cells = np.random.default_rng(0).multinomial(5, np.ones(20) / 20, 20)
-    # Beta-binomial variances: 20 rows of 5 under H1, and one sample of 100 under H0.
-    under_h1 = 20 * stats.betabinom.var(5, 1, 19)
-    matched = optimize.brentq(lambda a: stats.betabinom.var(100, a, 19 * a) - under_h1, 1, 1e4, xtol=1e-13)
-
-    def log_sequence(counts, a):
-        return (
-            sum(np.log(a + np.arange(count)).sum() for count in counts) - np.log(20 * a + np.arange(sum(counts))).sum()
-        )
-
-    truth = sum(log_sequence(row, 1) for row in cells) - log_sequence(cells.sum(axis=0), matched)
+    truth = min(with_matched_prior(cells), with_matched_prior(cells.T))
     result, as_in_jasp = jf.contingency(cells), jf.contingency(cells, sampling="rows")
     assert result.log_bf10 == close(truth)
     assert result.bf10 < 1 < 10 < as_in_jasp.bf10
     assert as_in_jasp.log_bf10 == close(jf.logbf.contingency(cells))
-    assert "matched" in result.description.prior
+    assert "adjusted" in result.description.prior
     assert (result.caution, "Leave sampling at its default" in as_in_jasp.caution) == ("", True)
     assert jf.contingency([cells, 100 * cells]).log_bf10 == close([truth, jf.logbf.contingency(100 * cells)])
 
 
-def test_one_observation_in_each_row_says_nothing():
-    assert jf.contingency(np.tile(np.eye(5), (4, 1))).log_bf10 == close(0)
+def test_one_observation_in_each_row_cannot_show_dependence():
+    cells = np.tile(np.eye(5), (4, 1))
+    assert 0.9 < jf.contingency(cells).bf10 <= 1 < 3 < jf.contingency(cells, sampling="rows").bf10
 
 
-def test_uneven_totals_are_named_where_they_favour_the_null():
-    rare = jf.contingency([[[20, 100_000], [45, 100_000]], [[200, 300], [210, 290]]])
-    assert (rare.log_bf10 < 0).all()
-    assert ["use proportions" in caution for caution in rare.caution] == [True, False]
+@pytest.mark.parametrize("events", [[20, 45], [5, 5], [2, 4, 9, 11, 3, 17, 12, 8]])
+def test_a_rare_outcome_is_judged_as_if_its_total_were_fixed(events):
+    cells = np.column_stack([events, 100_000 - np.array(events)])
+    # Given both margins, H1 makes all tables equally likely and H0 is hypergeometric.
+    possible = math.comb(sum(events) + len(events) - 1, len(events) - 1)
+    conditional = -math.log(possible) - stats.multivariate_hypergeom.logpmf(events, cells.sum(axis=1), sum(events))
+    result, as_in_jasp = jf.contingency(cells), jf.contingency(cells, sampling="rows")
+    assert result.log_bf10 == pytest.approx(conditional, abs=0.01)
+    assert as_in_jasp.log_bf10 < conditional - 5
+    assert (result.caution, "use proportions" in as_in_jasp.caution) == ("", True)
+
+
+def test_totals_that_are_uneven_both_ways_are_named():
+    results = jf.contingency([np.outer([50, 10, 2, 1], [50, 10, 2, 1]), np.full((4, 4), 50)])
+    assert ["use proportions" in caution for caution in results.caution] == [True, False]
 
 
 def test_an_empty_cell_of_a_small_row_leaves_the_odds_ratio_open():

@@ -90,6 +90,11 @@ SCENARIOS = [
         "a rate of 0.0003 in rows of 50 and 100,000",
         partial(table, [50, 100_000], [3e-4, 1], np.array([[200, 1], [1, 1]])),
     ),
+    Scenario(
+        "contingency",
+        "a rate of 0.03 at 10 sites of 200",
+        partial(table, [200] * 10, [0.03, 0.97], np.column_stack([np.linspace(0.5, 5, 10), np.ones(10)])),
+    ),
     Scenario("contingency", "10 × 10, with 8 in each row", partial(table, [8] * 10, np.ones(10), 1 + 4 * np.eye(10))),
     Scenario("contingency", "4 × 4, with 20 in each row", partial(table, [20] * 4, np.ones(4), 1 + 2 * np.eye(4))),
     Scenario(

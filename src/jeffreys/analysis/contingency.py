@@ -14,7 +14,7 @@ from jeffreys.analysis import base
 from jeffreys.analysis.rates import FEW_EVENTS, with_jeffreys_label
 from jeffreys.data import names
 from jeffreys.errors import InputError
-from jeffreys.logbf import tables
+from jeffreys.logbf import table_totals, tables
 from jeffreys.logbf.one_rate import MOST_TRIALS
 from jeffreys.numerics import special, two_logits
 from jeffreys.numerics.blocks import Floats
@@ -31,19 +31,14 @@ Labels = tuple[tuple[str, ...], tuple[str, ...]]
 
 _FIXED = {"poisson": "no total", "joint": "the grand total", "rows": "row totals", "columns": "column totals"}
 _LARGEST_SHOWN = 20, 8
-_SPARSE = 10
-"""From this mean count in a cell, the cells outweigh what even totals add to the evidence for H1."""
-_LOG_MISLEADING = np.log(1.5)
-"""Totals that favour H1 by less leave false alarms rare."""
-_LOG_UNEVEN = -np.log(10)
-"""Totals that are by themselves strong evidence for H0."""
 _EVEN_TOTALS = (
     "In so sparse a table, even totals pass for dependence under this plan's priors. Leave sampling at its default, "
     "which allows for that."
 )
 _UNEVEN_TOTALS = (
-    "The categories' totals are uneven, and H1's prior expects even ones, so the totals alone count strongly for H0. "
-    'To test an outcome of two values, use proportions, or glm with family="binomial"; otherwise merge rare categories.'
+    "The categories' totals are uneven, and H1's prior expects even ones, so the totals alone can count strongly "
+    'for H0. To test an outcome of two values, use proportions, or glm with family="binomial"; otherwise merge rare '
+    "categories."
 )
 
 
@@ -71,8 +66,8 @@ def contingency(
         data: A path or a frame, whose columns the other arguments then name.
         count: How many observations each line of the data stands for.
         sampling: What the design fixed: nothing ("poisson"), the total ("joint"), or the totals of the "rows" or of the
-            "columns". By default it is "rows", and in a sparse table whose column totals alone would pass for
-            dependence, H0's prior on them is matched to H1's. A plan that is named gives JASP's test on every table.
+            "columns". By default it is "rows", and where the totals alone would sway the verdict, H0's prior on them
+            is matched to H1's. A plan that is named gives JASP's test on every table.
         concentration: The weight of the prior in each cell; 1 is uniform.
         alternative: For 2 × 2 tables. "greater" truncates the prior to a positive log odds ratio.
         by: One column or a list of them: one test is run for each of their values.
@@ -189,8 +184,9 @@ class ContingencyTest(base.Test):
         rows, columns = (" and ".join(own[:2]) for own in self.labels)
         part = f"rows {rows}, columns {columns}"
         weight = base.shown(self.concentration, "concentration")
-        matched = " and H0's column prior matched to it" if self.by_default and self.misled.any() else ""
-        matched += " in sparse tables" if matched and self.cells.ndim > 2 else ""
+        adjusted = self.by_default and np.any(abs(self.misleading_part) > 0)
+        matched = ", adjusted so that the totals are not evidence" if adjusted else ""
+        matched += " where they would mislead" if matched and self.cells.ndim > 2 else ""
         return Description(
             f"Test of independence in a {height} × {width} table",
             "" if self.variables == ("rows", "columns") else " by ".join(self.variables),
@@ -205,24 +201,24 @@ class ContingencyTest(base.Test):
     def log_bf10(self) -> Floats:
         evidence = partial(tables.log_bf_of_batch, self.side, self.sampling, concentration=self.concentration)
         log_bf10 = self._of_each_table(evidence)
-        return log_bf10 - self.misled * self.log_margin_factor if self.by_default and self.misled.any() else log_bf10
+        return log_bf10 - self.misleading_part if self.by_default else log_bf10
 
     @cached_property
-    def log_margin_factor(self) -> Floats:
-        """How far the totals that the plan leaves free favour H1 by themselves."""
+    def misleading_part(self) -> Floats:
+        """What the totals add to log BF10 with the row totals fixed, where that can mislead; else 0."""
+        return self._of_each_table(partial(table_totals.misleading_part, a=self.concentration))
 
-        def of_tables(cells: Floats) -> Floats:
-            free = {"rows": [cells], "columns": [cells.swapaxes(-2, -1)]}
-            views = free.get(self.sampling, [cells, cells.swapaxes(-2, -1)])
-            return sum(tables.log_margin_factor(view, self.concentration) for view in views)
-
-        return self._of_each_table(of_tables)
-
-    @cached_property
-    def misled(self) -> Any:
-        """Whether a table is sparse, larger than 2 × 2, and its even totals would pass for dependence."""
-        sparse = not self.fourfold and self._of_each_table(lambda cells: cells.mean(axis=(-2, -1))) < _SPARSE
-        return sparse & (self.log_margin_factor > _LOG_MISLEADING) if np.any(sparse) else np.False_
+    def leanings(self) -> tuple[Any, Any]:
+        """Whether the totals still count for H1 in a sparse table, and whether they count strongly for H0."""
+        # Below 1, one plan can allow a concentration that is improper for the other's totals.
+        a = np.maximum(self.concentration, 1)
+        by_columns = self._of_each_table(partial(table_totals.log_column_factor, a=a))
+        by_rows = self._of_each_table(lambda cells: table_totals.log_column_factor(cells.swapaxes(-2, -1), a))
+        if self.by_default:
+            return np.False_, np.maximum(by_columns, by_rows) < table_totals.LOG_FOR_H0
+        factor = {"rows": by_columns, "columns": by_rows}.get(self.sampling, by_columns + by_rows)
+        sparse = self.cells.mean(axis=(-2, -1)) < table_totals.SPARSE * (not self.fourfold)
+        return sparse & (factor > table_totals.LOG_FOR_H1), factor < table_totals.LOG_FOR_H0
 
     def _of_each_table(self, function: Callable[[Floats], Floats]) -> Floats:
         if self.present is None:
@@ -302,10 +298,9 @@ class ContingencyEvidence(Evidence):
     @cached_property
     def caution(self) -> Value:
         """Where the table's totals, and not its pattern, may have decided the verdict."""
-        test, for_h1 = self.test, np.asarray(self.log_bf10) > 0
-        even = test.misled & for_h1 & (not test.by_default)
-        uneven = (test.log_margin_factor < _LOG_UNEVEN) & ~for_h1
-        return self._per_test(np.array(["", _EVEN_TOTALS, _UNEVEN_TOTALS], object)[even + 2 * uneven])
+        (even, uneven), for_h1 = self.test.leanings(), np.asarray(self.log_bf10) > 0
+        which = (even & for_h1) + 2 * (uneven & ~for_h1)
+        return self._per_test(np.array(["", _EVEN_TOTALS, _UNEVEN_TOTALS], object)[which])
 
     @cached_property
     def effect(self) -> Distribution:

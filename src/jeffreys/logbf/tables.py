@@ -16,7 +16,7 @@ from jeffreys.numerics.special import LOG_2
 from jeffreys.options import Alternative, Sampling
 
 _CELLS = 2**14
-_MOST_CONCENTRATED = 1e12
+MOST_CONCENTRATED = 1e12
 
 
 def contingency(
@@ -65,7 +65,7 @@ def checked_prior(concentration: ArrayLike, sampling: str, side: int, height: in
     checks.choice("sampling", sampling, get_args(Sampling))
     if side and (height, width) != (2, 2):
         raise InputError(f"A one-sided test needs a 2 × 2 table, and this one is {height} × {width}.")
-    values = checks.within("concentration", checks.positive("concentration", concentration), 0, _MOST_CONCENTRATED)
+    values = checks.within("concentration", checks.positive("concentration", concentration), 0, MOST_CONCENTRATED)
     lines = {"rows": height, "columns": width}.get(sampling, max(height, width))
     if np.count_nonzero(lines * (values - 1.0) + 1 <= 0):
         raise ImproperError(
@@ -93,21 +93,6 @@ def log_bf_of_batch(side: int, sampling: str, table: checks.Numbers, concentrati
     return result.reshape(shape)[()]
 
 
-def log_margin_factor(table: Floats, a: Floats) -> Floats:
-    """How far the column totals alone favour H1, with the row totals fixed. The tables are on the last two axes.
-
-    Rows that vary freely average out, so H1 expects more even column totals than H0 does. H0 expects the same mean and
-    variance of them if its columns' concentration is the matched one below. This is the log of the totals' probability
-    under that over their probability under the usual one; subtracting it from log BF10 gives H0 the matched prior.
-    """
-    height, width = table.shape[-2:]
-    rows, columns = table.sum(axis=-1), np.moveaxis(table.sum(axis=-2), -1, 0)
-    total = rows.sum(axis=-1)
-    same_row = (rows * (rows - 1)).sum(axis=-1) / np.maximum(total * (total - 1), 1)
-    matched = ((1 + width * a) / np.maximum(same_row, 1 / _MOST_CONCENTRATED) - 1) / width
-    return _log_occam(columns, matched, total) - _log_occam(columns, height * (a - 1) + 1, total)
-
-
 def departures(table: Floats) -> tuple[Floats, Floats]:
     """The counts expected under independence, and each cell's excess. Rows and columns are the first two axes."""
     rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0, keepdims=True)
@@ -120,15 +105,16 @@ def _two_sided(plan: str, table: Floats, a: Floats) -> Floats:
     height, width = table.shape[:2]
     rows, columns, cells = table.sum(axis=1), table.sum(axis=0), table.reshape(height * width, -1)
     total, row_prior = rows.sum(axis=0), width * a if plan == "rows" else width * (a - 1) + 1
-    value = deviance(*departures(table)).sum(axis=(0, 1)) + _log_occam(cells, a, total)
-    value -= _log_occam(rows, row_prior, total) + _log_occam(columns, height * (a - 1) + 1, total)
+    value = deviance(*departures(table)).sum(axis=(0, 1)) + log_occam(cells, a, total)
+    value -= log_occam(rows, row_prior, total) + log_occam(columns, height * (a - 1) + 1, total)
     if plan != "poisson":
         return value
     size, df = height * width * a, np.float64((height - 1) * (width - 1))
     return value + log_rising(size - df + total, df) - log_rising(size - df, df) - df * np.log1p(total / size)
 
 
-def _log_occam(counts: Floats, prior: Floats, total: Floats) -> Floats:
+def log_occam(counts: Floats, prior: Floats, total: Floats) -> Floats:
+    """log(marginal likelihood / greatest likelihood) of counts, on the first axis, under a Dirichlet prior."""
     size = len(counts) * prior
     return log_occam_share(counts, prior, total, size).sum(axis=0) - log_occam_total(total, size)
 

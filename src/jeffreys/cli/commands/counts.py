@@ -162,7 +162,7 @@ def contingency(
         count: The column that says how many observations each line stands for.
         table: Reported counts, with spaces between cells and semicolons between rows.
         sampling: What the design fixed: nothing (poisson), the total (joint), or the totals of the rows or columns.
-            By default the rows', with priors that suit a sparse table.
+            By default the rows', with priors that suit sparse tables and rare outcomes.
         concentration: The weight of the prior in each cell; 1 is uniform.
         alternative: For a 2 × 2 table, the sign of the log odds ratio under H1.
     """
