@@ -206,7 +206,7 @@ def test_a_sparse_table_gets_the_matched_prior_under_the_null():
     assert as_in_jasp.log_bf10 == close(jf.logbf.contingency(cells))
     assert "adjusted" in result.description.prior
     assert (result.caution, "Leave sampling at its default" in as_in_jasp.caution) == ("", True)
-    assert jf.contingency([cells, 100 * cells]).log_bf10 == close([truth, jf.logbf.contingency(100 * cells)])
+    assert jf.contingency([cells, cells + 50]).log_bf10 == close([truth, jf.logbf.contingency(cells + 50)])
 
 
 def test_one_observation_in_each_row_cannot_show_dependence():

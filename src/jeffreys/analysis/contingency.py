@@ -215,7 +215,8 @@ class ContingencyTest(base.Test):
         by_columns = self._of_each_table(partial(table_totals.log_column_factor, a=a))
         by_rows = self._of_each_table(lambda cells: table_totals.log_column_factor(cells.swapaxes(-2, -1), a))
         if self.by_default:
-            return np.False_, np.maximum(by_columns, by_rows) < table_totals.LOG_FOR_H0
+            # Matching removes the lean of one uneven margin, but not that of two.
+            return np.False_, 2 * np.maximum(by_columns, by_rows) < table_totals.LOG_FOR_H0
         factor = {"rows": by_columns, "columns": by_rows}.get(self.sampling, by_columns + by_rows)
         sparse = self.cells.mean(axis=(-2, -1)) < table_totals.SPARSE * (not self.fourfold)
         return sparse & (factor > table_totals.LOG_FOR_H1), factor < table_totals.LOG_FOR_H0

@@ -116,7 +116,8 @@ def _bell(x: Floats, slope: Floats, half: Floats, *samples: Floats) -> Floats:
     flipped = [logit > _RARE for logit in samples[1::2]]
     rising = np.expm1(x)
     falling = np.expm1(-x) if any(map(anywhere, flipped)) else rising
-    height, term = 0.0, None
+    height: Floats = 0.0
+    term = None
     for n, logit, high in zip(samples[::2], samples[1::2], flipped, strict=True):
         sign = 1 - 2.0 * high
         p = special.expit(sign * logit)
