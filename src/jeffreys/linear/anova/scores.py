@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jeffreys.linear.anova.layout import Codes, Layout, Term
 from jeffreys.linear.anova.products import contrasts_of
@@ -75,9 +76,9 @@ class Scores:
         return float(self.pooled.trace() ** 2 / (len(self.pooled) * np.sum(self.pooled**2)))
 
     @property
-    def has_tiny_group(self) -> bool:
-        """Whether some group's own variance is little more than a guess."""
-        return bool(self.df.min() < _LEAST_OWN_DF - _ROUNDING)
+    def tiny(self) -> NDArray[np.bool_]:
+        """The groups whose own variance is little more than a guess."""
+        return self.df < _LEAST_OWN_DF - _ROUNDING
 
     def effect(self, term: Term) -> Floats:
         """The term's part of the fitted value of each cell."""
@@ -100,7 +101,7 @@ class Scores:
     def unpooled_test(self, term: Term) -> FTest:
         """Welch's test as Johansen (1980) extends it, in which a noisy group cannot drown the others; or else Box's."""
         variances = self.covariances[:, 0, 0] / self.pooled.trace()
-        if len(self.pooled) > 1 or self.has_tiny_group or variances.min() < _ROUNDING:
+        if len(self.pooled) > 1 or self.tiny.any() or variances.min() < _ROUNDING:
             return self.box_test(term)
         weights = self._whitening(term)
         estimates, parts = weights.T @ self.estimates[:, 0], self._loads(weights) * self.covariances

@@ -72,12 +72,12 @@ def _differ_beyond_chance(scores: Scores) -> bool:
 def _matters(scores: Scores, term: Term, shown: bool) -> bool:
     """Whether pooling moves the size of effect that counts as strong evidence, whatever effect was seen.
 
-    A large move needs no proof that the variances differ, which a small group can seldom give. But tiny groups
-    lose degrees of freedom even under equal variances, so without proof only their standard error counts.
+    A large move needs no proof that the variances differ, which a small group can seldom give. But a design of
+    mostly tiny groups loses degrees of freedom even under equal variances, so there only the standard error counts.
     """
     own, pooled = scores.box_test(term), scores.pooled_test(term)
     ratio = np.sqrt(pooled.f / own.f)
-    if shown or not scores.has_tiny_group:
+    if shown or scores.tiny.mean() <= 0.5:
         ratio *= np.sqrt(_critical(_STRONG_P, own) / _critical(_STRONG_P, pooled))
     return bool(max(ratio, 1 / ratio) > (_MATTERS_IF_SHOWN if shown else MATTERS))
 
