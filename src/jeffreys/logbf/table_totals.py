@@ -6,6 +6,7 @@ The tables are on the last two axes, and `a` is the concentration under H1.
 """
 
 import numpy as np
+from scipy.special import gammaln
 
 from jeffreys.logbf.tables import MOST_CONCENTRATED, log_occam
 from jeffreys.numerics.blocks import Floats
@@ -16,6 +17,8 @@ LOG_FOR_H1 = np.log(1.5)
 """Totals that favour H1 by less leave false alarms rare."""
 LOG_FOR_H0 = -np.log(10)
 """Totals that are by themselves strong evidence for H0."""
+_ROUNDING = 1e-12
+"""A bound on the error of a sum of log gammas, for each unit of their arguments."""
 
 
 def log_column_factor(table: Floats, a: Floats) -> Floats:
@@ -34,18 +37,33 @@ def misleading_part(table: Floats, a: Floats) -> Floats:
     totals fixed and with the column totals fixed, and the smaller Bayes factor is taken.
     """
     rows, columns = _totals(table)
+    (height, width), total = table.shape[-2:], rows.sum(axis=0)
+    sparse = (total < SPARSE * height * width) & (height * width > 4)
+    # The part is at least the columns' factor, and plain log gammas give that well enough to clear most tables.
+    matched, usual = _matched(rows, width, a), height * (a - 1) + 1
+    rough = _log_sequence(columns, matched, total) - _log_sequence(columns, usual, total)
+    doubtful = sparse | (rough < LOG_FOR_H0 + _ROUNDING * (1 + total + matched))
+    part = np.zeros(doubtful.shape)
+    if doubtful.any():
+        part[doubtful] = _part(rows[:, doubtful], columns[:, doubtful], a)
+    return (part * ((part < LOG_FOR_H0) | sparse & (part > LOG_FOR_H1)))[()]
+
+
+def _part(rows: Floats, columns: Floats, a: Floats) -> Floats:
     height, width, total = len(rows), len(columns), rows.sum(axis=0)
-    usual = log_occam(columns, height * (a - 1) + 1, total)
     by_rows = log_occam(columns, _matched(rows, width, a), total)
     by_columns = log_occam(rows, _matched(columns, height, a), total)
     by_columns += log_occam(columns, height * a, total) - log_occam(rows, width * a, total)
-    part = np.maximum(by_rows, by_columns) - usual
-    sparse = (total < SPARSE * height * width) & (height * width > 4)
-    return part * ((part < LOG_FOR_H0) | sparse & (part > LOG_FOR_H1))
+    return np.maximum(by_rows, by_columns) - log_occam(columns, height * (a - 1) + 1, total)
+
+
+def _log_sequence(counts: Floats, a: Floats, total: Floats) -> Floats:
+    size = len(counts) * a
+    return gammaln(counts + a).sum(axis=0) - len(counts) * gammaln(a) - gammaln(total + size) + gammaln(size)
 
 
 def _totals(table: Floats) -> tuple[Floats, Floats]:
-    return np.moveaxis(table.sum(axis=-1), -1, 0), np.moveaxis(table.sum(axis=-2), -1, 0)
+    return np.einsum("...ij->i...", table), np.einsum("...ij->j...", table)
 
 
 def _matched(fixed: Floats, categories: int, a: Floats) -> Floats:
