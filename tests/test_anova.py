@@ -80,7 +80,7 @@ def test_f_tests_of_unequal_groups_are_of_type_three():
     cells = data.groupby(["a", "b"]).y
     variance = ((data.y - cells.transform("mean")) ** 2).sum() / (len(data) - 4)
     expected = (cells.mean() @ [1, 1, -1, -1]) ** 2 / (variance * (1 / cells.size()).sum())
-    assert jf.anova("y ~ a * b", data).f["a"] == close(expected)
+    assert jf.anova("y ~ a * b", data, equal_var=True).f["a"] == close(expected)
     assert np.isnan(jf.anova("y ~ a * b", MIXED.iloc[1:], random="id").f["a"])
 
 
