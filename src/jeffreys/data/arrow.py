@@ -54,3 +54,13 @@ def layout(cells: Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
 def emptied(cells: Array, missing: NDArray[np.bool_]) -> Array:
     """The cells, with null where they are `missing`."""
     return cells.take(from_numpy(np.arange(len(cells)), missing)) if missing.any() else cells
+
+
+def plain(cells: Array) -> Array:
+    """The cells themselves, where they are held as positions in a dictionary."""
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+
+def padded(cells: Array, count: int) -> Array:
+    """The cells, and then `count` nulls."""
+    return pa.concat_arrays([cells := plain(cells), pa.nulls(count, cells.type)])

@@ -64,6 +64,7 @@ def read(path: str | os.PathLike[str], **file: Unpack[FileOptions]) -> "pd.DataF
         columns = {}
         for at in (at for at, name in enumerate(sheet.names) if name):
             found, order = _shown(sheet, at, request)
+            found = arrow.plain(found)
             columns[at] = pd.Categorical(found.to_pandas(), order, ordered=True) if order else found.to_pandas()
     frame = pd.DataFrame(columns).set_axis([sheet.names[at] for at in columns], axis="columns")
     frame.attrs["notes"] = request.notes
@@ -112,7 +113,7 @@ def load(
             columns[role], order = (_either if role in either else _labels)(sheet, at[role], request)
             orders |= {role: order} if order else {}
         if left_out:
-            columns = {r: pa.concat_arrays([c, pa.nulls(left_out, c.type)]) for r, c in columns.items()}
+            columns = {r: arrow.padded(c, left_out) for r, c in columns.items()}
         table = pa.Table.from_arrays(list(columns.values()), list(columns))
         return Columns(database.connect().from_arrow(table), len(table), request.notes, orders)
 
@@ -182,8 +183,8 @@ def _sheet(path: Path, request: Request, every_column: bool = False) -> Sheet:
     if kind == "workbook":
         from jeffreys.data.readers import workbook
 
-        return workbook.read(raw, request)
-    return typed.read(raw, kind, Request(request.name, [], [], request.options) if every_column else request)
+        return workbook.read(bytes(raw), request)
+    return typed.read(bytes(raw), kind, Request(request.name, [], [], request.options) if every_column else request)
 
 
 def _scanned_sheet(path: Path, request: Request) -> Sheet:

@@ -3,6 +3,7 @@
 import functools
 import gzip
 import io
+import mmap
 import re
 import sys
 from pathlib import Path
@@ -12,6 +13,9 @@ from jeffreys.data.readers import sheet
 from jeffreys.errors import InputError
 
 STANDARD_INPUT = Path("-")
+
+_MAPPED_BYTES = 2**22
+"""Copying a larger file into memory would take a third as long as splitting it."""
 
 _READ = {
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
@@ -56,18 +60,22 @@ def is_scanned(path: Path) -> bool:
         return bool(re.match(_READ["Parquet"], file.read(8)))
 
 
-def content(path: Path, request: sheet.Request) -> tuple[bytes, str]:
+def content(path: Path, request: sheet.Request) -> tuple[bytes | mmap.mmap, str]:
     """The bytes, unpacked if they are gzipped, and the name of their format."""
-    if path != STANDARD_INPUT:
-        request.check_size(path.stat().st_size)
-    raw = _piped(sys.stdin) if path == STANDARD_INPUT else path.read_bytes()
-    if raw.startswith(b"\x1f\x8b"):
+    raw = _piped(sys.stdin) if path == STANDARD_INPUT else _stored(path, request)
+    if raw[:2] == b"\x1f\x8b":
         raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(sheet.LARGEST_BYTES + 1)
     request.check_size(len(raw))
     for kind, start in _NOT_READ.items():
         if re.match(start, raw):
             raise InputError(f"{request.name} is {kind}, which is not read. Save the table as CSV, XLSX or Parquet.")
     return raw, next((kind for kind, start in _READ.items() if re.match(start, raw)), "text")
+
+
+def _stored(path: Path, request: sheet.Request) -> bytes | mmap.mmap:
+    request.check_size(size := path.stat().st_size)
+    with path.open("rb") as file:
+        return file.read() if size < _MAPPED_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 @functools.lru_cache(1)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import mmap
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,46 +28,49 @@ _ONE_COLUMN = "\x1f"
 """The separator of a file that has none, so that its decimal commas split nothing."""
 
 
-def read(raw: bytes, request: Request) -> Sheet:
+def read(raw: bytes | mmap.mmap, request: Request) -> Sheet:
     """The table in the bytes of a text file."""
     text = _as_utf8(raw, request)
-    head = [line.decode(errors="replace") for line in islice(io.BytesIO(text), HEAD_ROWS)]
+    lines = list(islice(iter((io.BytesIO(text) if isinstance(text, bytes) else text).readline, b""), HEAD_ROWS))
+    head = [line.decode() for line in lines]
     separator, (line, header), size = _layout(head, request)
     above = [number for number, title in enumerate(head[: line - 1], 1) if title.strip(spelling.PADDING + separator)]
     request.notes.extend(f"Line {number} is left out: above the header." for number in above)
-    body = text[sum(map(len, islice(io.BytesIO(text), line + size - 1))) :]
+    start = sum(map(len, lines[: line + size - 1]))
+    body: bytes | memoryview = memoryview(text)[start:]
+    quoted = text.find(b'"', start) >= 0
     if separator == " ":
-        body = re.sub(_QUOTED + b"|^ +| +$|( +)", lambda m: m[1] or b" " * bool(m[2]), body, flags=re.MULTILINE)
-    elif b'"' in body and b' "' in body:  # Arrow takes a quotation mark after a space for part of the cell
-        start = b"(?<![^\n" + re.escape(separator.encode()) + b"]) *"
-        body = re.sub(start + _QUOTED, rb"\1", body)
+        body = re.sub(_QUOTED + b"|^ +| +$|( +)", lambda m: m[1] or b" " * bool(m[2]), bytes(body), flags=re.MULTILINE)
+    elif quoted and text.find(b' "', start) >= 0:  # Arrow takes a quotation mark after a space for part of the cell
+        padding = b"(?<![^\n" + re.escape(separator.encode()) + b"]) *"
+        body = re.sub(padding + _QUOTED, rb"\1", bytes(body))
     rows = [row for _, row in islice(_records(head[line + size - 1 :], separator), _SAMPLE_ROWS) if any(row)]
     widths = Counter(map(len, rows))
-    header = _aligned(list(header), rows, line, body.startswith(b'"'), separator, request)
+    header = _aligned(list(header), rows, line, body[:1] == b'"', separator, request)
     width = max(widths, key=lambda width: (widths[width], width == len(header)), default=len(header))
-    return _split(body, separator, header, width, line + size, request)
+    return _split(body, quoted, separator, header, width, line + size, request)
 
 
-def _as_utf8(raw: bytes, request: Request) -> bytes:
+def _as_utf8(raw: bytes | mmap.mmap, request: Request) -> bytes | mmap.mmap:
     """The text in UTF-8, with every line end as a line feed."""
     encoding = request.options.get("encoding")
+    blocks = range(0, len(raw), _SAMPLE_BYTES)
+    accent = next((start for start in blocks if not raw[start : start + _SAMPLE_BYTES].isascii()), None)
     if encoding is None:
         # The first accent may come late, and chardet can tell nothing from the plain letters before it.
-        blocks = range(0, len(raw), _SAMPLE_BYTES)
-        start = next((start for start in blocks if not raw[start : start + _SAMPLE_BYTES].isascii()), 0)
-        sample = raw[start : start + 2 * _SAMPLE_BYTES]
+        sample = raw[accent or 0 : (accent or 0) + 2 * _SAMPLE_BYTES]
         encoding = (
             chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"] or "utf-8"
         )
         if not encoding.lower().startswith("utf") and not sample.isascii():
             request.notes.append(f"The text is read as {encoding}. If labels look wrong, give the encoding.")
     try:
-        text = raw.decode(encoding).removeprefix("\ufeff").encode()
+        text = raw if accent is None and encoding == "utf-8" else str(raw, encoding).removeprefix("\ufeff").encode()
     except UnicodeError:
         raise InputError(f"{request.name} is not text in {encoding}. Give its encoding, or save it as UTF-8.") from None
     except (LookupError, TypeError, ValueError):
         raise InputError(f"There is no encoding {encoding!r}. Give one such as 'cp1250' or 'big5'.") from None
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    return bytes(text).replace(b"\r\n", b"\n").replace(b"\r", b"\n") if text.find(b"\r", 0) >= 0 else text
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
@@ -97,10 +101,20 @@ def _layout(head: list[str], request: Request) -> tuple[str, Record, int]:
     return separator, header, 1 + "".join(cells).count("\n")
 
 
-def _split(body: bytes, separator: str, header: list[str], width: int, first_line: int, request: Request) -> Sheet:
+def _split(
+    body: bytes | memoryview,
+    quoted: bool,
+    separator: str,
+    header: list[str],
+    width: int,
+    first_line: int,
+    request: Request,
+) -> Sheet:
     """The rows below the header. Those of an unusual length are checked, and padded or cut to fit."""
     ragged: dict[int, str] = {}
-    fields, quoted = list(map(str, range(width))), b'"' in body
+    fields = list(map(str, range(width)))
+    if quoted or not body:
+        body = b"".join([body, b"\n\n"])  # a quotation mark that is never closed swallows this empty line
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
         ragged[row.number - 1] = row.text
@@ -108,7 +122,7 @@ def _split(body: bytes, separator: str, header: list[str], width: int, first_lin
 
     try:
         columns = arrow_csv.read_csv(
-            pa.py_buffer(body + b"\n\n" if quoted or not body else body),  # an open quote swallows the empty line
+            pa.py_buffer(body),
             arrow_csv.ReadOptions(column_names=fields, use_threads=False, block_size=_LONGEST_ROW),
             arrow_csv.ParseOptions(
                 delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False, invalid_row_handler=set_aside
@@ -126,8 +140,10 @@ def _split(body: bytes, separator: str, header: list[str], width: int, first_lin
         order = arrow.from_numpy(np.argsort(np.append(np.delete(np.arange(size), list(odd)), list(odd)), kind="stable"))
         more = (arrow.texts(row[at] if at < len(row) else "" for row in odd.values()) for at in range(len(columns)))
         columns = [pa.chunked_array([*c.chunks, m]).take(order) for c, m in zip(columns, more, strict=True)]
-    sheet = Sheet(header + [""] * (width - len(header)), columns, first_line + np.arange(size), "Line", separator)
-    if quoted and body.count(b"\n") + 2 != size:
+    sheet = Sheet(
+        header + [""] * (width - len(header)), columns, np.arange(first_line, first_line + size), "Line", separator
+    )
+    if quoted and bytes(body).count(b"\n") != size:
         _count_line_breaks(sheet, request)
     named = max(at + 1 for at, name in enumerate(header) if name)
     for at in range(named, width):

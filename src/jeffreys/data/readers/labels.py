@@ -56,8 +56,8 @@ def has_codes(cells: arrow.Array) -> bool:
 
 def has_named_numbers(sheet: Sheet, at: int) -> bool:
     """Whether the cells are a few names of groups that could be read as numbers, such as 10%, TRUE or None."""
-    distinct = pc.unique(sheet.cells(at))
-    return len(distinct) <= _FEW and bool(re.search("(?i)%|true|false|none|nil", " ".join(distinct.to_pylist())))
+    distinct = sheet.encoded(at)[0] if len(set(sheet.sample[at])) <= _FEW else []
+    return len(distinct) <= _FEW and bool(re.search("(?i)%|true|false|none|nil", " ".join(distinct)))
 
 
 class _NotNumbersError(Exception):
@@ -87,7 +87,7 @@ def _as_numbers(sheet: Sheet, at: int, request: Request) -> arrow.Array:
     ):
         raise _NotNumbersError
     if len(spellings) > len(np.unique(values[present])):
-        written, kinds = arrow.encoded(sheet.cells(at))
+        written, kinds = sheet.encoded(at)
         ways = defaultdict(list)
         for kind, row in enumerate(np.unique(kinds, return_index=True)[1]):
             ways[values[row]].append((written[kind].strip(spelling.PADDING), row))
@@ -104,7 +104,7 @@ def _as_numbers(sheet: Sheet, at: int, request: Request) -> arrow.Array:
 
 
 def _as_text(sheet: Sheet, at: int, request: Request) -> arrow.Array:
-    written, kinds = arrow.encoded(sheet.cells(at))
+    written, kinds = sheet.encoded(at)
     tidy = [unicodedata.normalize("NFC", cell.strip(spelling.PADDING)) for cell in written]
     sizes: dict[str, int] = defaultdict(int)
     for label, size in zip(tidy, np.bincount(kinds).tolist(), strict=True):
@@ -143,7 +143,8 @@ def _as_text(sheet: Sheet, at: int, request: Request) -> arrow.Array:
         merged |= dict.fromkeys(rest, winner)
         request.notes.append(f"In {sheet.names[at]!r}, {checks.listing(rest)} is read as {winner!r}.")
     absent = np.array([label in missing for label in tidy], bool)
-    return arrow.texts(merged.get(label, label) for label in tidy).take(arrow.from_numpy(kinds, absent[kinds]))
+    positions = arrow.from_numpy(kinds, absent[kinds] if missing else None)
+    return pa.DictionaryArray.from_arrays(positions, arrow.texts(merged.get(t, t) for t in tidy), safe=False)
 
 
 def _is_typed_word(spellings: list[str]) -> bool:

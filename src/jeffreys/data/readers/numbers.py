@@ -11,13 +11,12 @@ import pyarrow.compute as pc
 from jeffreys.data import arrow
 from jeffreys.data.readers import spelling
 from jeffreys.data.readers.sheet import Sheet
-from jeffreys.data.readers.spelling import Form
+from jeffreys.data.readers.spelling import PLAIN, Form
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 
 _NAMES = {".": "point", ",": "comma"}
-_PLAIN = re.compile(r"-?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?")
 _NINES = re.compile(r"-9{1,9}|9{2,9}")
 _FEWEST_OTHERS = 5
 """Fewer values than this have no range from which a code could be said to stand apart."""
@@ -49,7 +48,7 @@ def is_numeric(kind: pa.DataType) -> bool:
 
 def codes(options: FileOptions) -> list[float]:
     """The numbers that the user says mean a missing value, however a cell writes them."""
-    return [float(code.replace(",", ".")) for code in options.get("missing") or () if _PLAIN.fullmatch(code)]
+    return [float(code.replace(",", ".")) for code in options.get("missing") or () if PLAIN.fullmatch(code)]
 
 
 def check_codes(sheet: Sheet, at: int, values: Floats) -> None:
@@ -63,7 +62,7 @@ def check_codes(sheet: Sheet, at: int, values: Floats) -> None:
 
 
 def _parsed(sheet: Sheet, at: int, cells: arrow.Array, given: str | None, strict: bool) -> Floats:
-    if (given or _likely_mark(".", sheet, hundreds=True)) == "." and all(map(_PLAIN.fullmatch, sheet.sample[at][:5])):
+    if (given or _likely_mark(".", sheet, hundreds=True)) == "." and all(map(PLAIN.fullmatch, sheet.sample[at][:5])):
         with suppress(pa.ArrowInvalid):  # where a point is surely the mark, plain cells need no survey
             return arrow.floats(cells)
     shapes, kinds = spelling.shapes(cells)
@@ -80,7 +79,7 @@ def _parsed(sheet: Sheet, at: int, cells: arrow.Array, given: str | None, strict
     written = "".join(shapes[kind] for kind in forms)
     for typographic, typed in zip(spelling.TYPOGRAPHIC, spelling.TYPED, strict=True):
         digits = pc.replace_substring(digits, typographic, typed) if typographic in written else digits
-    if not all(_PLAIN.fullmatch(shapes[kind]) and ".,".replace(mark, "") not in shapes[kind] for kind in forms):
+    if not all(PLAIN.fullmatch(shapes[kind]) and ".,".replace(mark, "") not in shapes[kind] for kind in forms):
         digits = pc.utf8_trim(pc.replace_substring_regex(digits, f"[^0-9eE{mark}+-]", ""), "+-")
     values = abs(arrow.floats(pc.replace_substring(digits, ",", ".") if mark == "," else digits))
     divisors = np.ones(len(shapes))

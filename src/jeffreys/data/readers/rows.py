@@ -18,7 +18,8 @@ _NOTE = re.compile(r"[#*`(].*|.*[^\W\d][ :].*", re.DOTALL)
 
 def keep_data(sheet: Sheet, request: Request) -> int:
     """Remove the rows that hold no data. Returns how many of them count as dropped: units, notes and summaries."""
-    _leave_out(sheet, request, np.isin(sheet.lines, request.options.get("skip") or ()), "listed in skip")
+    if skip := request.options.get("skip"):
+        _leave_out(sheet, request, np.isin(sheet.lines, skip), "listed in skip")
     if sheet.typed:
         return 0
     sheet.remove(_equal_to(sheet, [""] * len(sheet.names)))
@@ -56,20 +57,25 @@ def _doubt(sheet: Sheet, index: int, reason: str) -> InputError:
 
 def _equal_to(sheet: Sheet, row: list[str]) -> NDArray[np.bool_]:
     """Which rows have these cells. Each column is read only for the rows that have matched so far."""
-    matching = np.arange(len(sheet.lines))
+    initials, equal = sheet.initials(0), np.zeros(len(sheet.lines), bool)
+    matching = np.flatnonzero(
+        (initials <= ord(" ")) | (initials > ord("~")) | (initials == (row[0].encode() + b" ")[0])
+    )
     for at, cell in enumerate(row):
         if len(matching):
-            cells = sheet.cells(at)
-            cells = cells.take(arrow.from_numpy(matching)) if len(matching) < len(cells) else cells
+            cells = sheet.cells(at).take(arrow.from_numpy(matching))
             matching = matching[arrow.flags(pc.equal(pc.utf8_trim(cells, spelling.PADDING), arrow.texts([cell])[0]))]
-    return np.bincount(matching, minlength=len(sheet.lines)) > 0
+    equal[matching] = True
+    return equal
 
 
 def _second_header(sheet: Sheet, request: Request) -> None:
     """Units are certain by their brackets. Other words above numbers, or above labels that all repeat, are doubtful."""
+    if any(spelling.form(cells[0]) for cells in sheet.sample):
+        return
     first = {at: cell for at, cell in enumerate(sheet.row(0)) if not spelling.is_missing(cell) and sheet.names[at]}
     first = {at: cell for at, cell in first.items() if cell not in (request.options.get("missing") or ())}
-    if any(spelling.form(cell) or cell in sheet.sample[at][1:] for at, cell in first.items()):
+    if any(cell in sheet.sample[at][1:] for at, cell in first.items()):
         return
     below = [Counter(filled(sheet.sample[at][1:])) for at in first]
     numeric = sum(2 * sum(map(bool, map(spelling.form, cells))) > len(cells) for cells in below)

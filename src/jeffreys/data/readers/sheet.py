@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median_high
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ HEAD_ROWS = 1000
 LARGEST_BYTES = 2_000_000_000
 """The most that a file which is read into memory may hold, once unpacked."""
 
-_SAMPLED_CELLS = 20_000
+_SAMPLED_CELLS = 10_000
 """A wide table is sampled in fewer rows, since each sampled cell passes through Python."""
 
 Record = tuple[int, Sequence[str]]
@@ -71,12 +72,28 @@ class Sheet:
     value_labels: Mapping[int, Mapping[float | str, str]] = field(default_factory=dict)
     orders: Mapping[int, list[str]] = field(default_factory=dict)
     """By column, the labels of an ordered category."""
+    _known: dict[tuple[str, int], Any] = field(default_factory=dict)
 
     def cells(self, at: int) -> arrow.Array:
         """One column. Only those in use are joined from their chunks."""
         if isinstance(self.columns[at], pa.ChunkedArray):
             self.columns[at] = pa.concat_arrays(self.columns[at].chunks or [pa.nulls(0, self.columns[at].type)])
         return self.columns[at]
+
+    def initials(self, at: int) -> NDArray[np.uint8]:
+        """Each cell's first byte, or 0 if it is empty. That rules out most rows at little cost."""
+        offsets, text = arrow.layout(self.cells(at))
+        if ("initials", at) not in self._known:
+            first = text.take(offsets[:-1], mode="clip") if len(text) else np.uint8(0)
+            self._known["initials", at] = first * (offsets[1:] > offsets[:-1])
+        return np.asarray(self._known["initials", at])
+
+    def encoded(self, at: int) -> tuple[list[str], NDArray[np.int32]]:
+        """A column's distinct cells, and each cell's position among them."""
+        if ("encoded", at) not in self._known:
+            self._known["encoded", at] = arrow.encoded(self.cells(at))
+        distinct, kinds = self._known["encoded", at]
+        return distinct, kinds
 
     def row(self, index: int) -> list[str]:
         """One row's text, without padding."""
@@ -89,12 +106,13 @@ class Sheet:
             unbroken, positions = len(kept) and kept[-1] - kept[0] < len(kept), arrow.from_numpy(kept)
             self.columns = [c.slice(kept[0], len(kept)) if unbroken else c.take(positions) for c in self.columns]
             self.lines, self.stored = self.lines[kept], {at: values[kept] for at, values in self.stored.items()}
+            self._known.clear()
             vars(self).pop("sample", None)
 
     @cached_property
     def sample(self) -> list[list[str]]:
         """The first cells of each column of text."""
-        rows = min(HEAD_ROWS, max(10, _SAMPLED_CELLS // len(self.columns)))
+        rows = min(HEAD_ROWS, max(12, _SAMPLED_CELLS // len(self.columns)))
         return [[cell or "" for cell in c[:rows].to_pylist()] if c.type == arrow.TEXT else [] for c in self.columns]
 
     @cached_property

@@ -22,6 +22,9 @@ WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
 }
 
+PLAIN = re.compile(r"-?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?")
+"""Most numbers are written so, and need no closer look."""
+
 _TO_TYPED = str.maketrans(TYPOGRAPHIC, TYPED)
 _SIGNS = {("", ""), ("+", ""), ("-", ""), ("", "-"), ("(", ")")}
 _PARTS = re.compile(r"([^0-9.,]*)([0-9.,](?:.*[0-9.,])?)([^0-9.,]*)")
@@ -76,7 +79,7 @@ def form(cell: str) -> Form | None:
 
 def is_word(cell: str) -> bool:
     """Whether a cell is neither a number nor missing."""
-    return not form(cell) and not is_missing(cell)
+    return not PLAIN.fullmatch(cell) and not form(cell) and not is_missing(cell)
 
 
 def shapes(cells: arrow.Array) -> tuple[list[str], NDArray[np.int32]]:

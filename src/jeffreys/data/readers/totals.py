@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from jeffreys.checks import LARGEST
@@ -31,13 +30,14 @@ _FOOT, _MOST_ODD = 30, 20_000
 def find(sheet: Sheet, request: Request) -> Iterator[tuple[int, str, bool]]:
     """Each summary's position, its description, and whether it is certain."""
     size, named = len(sheet.lines), [at for at, name in enumerate(sheet.names) if name]
-    numeric = [at for at in named if _holds_numbers(sheet.sample[at])]
-    chance, labelled = _oddness(sheet, named, numeric)
-    odd = [row for row in np.flatnonzero(chance < 1)[-_MOST_ODD:].tolist() if row > 1]
+    numeric = [at for at in named[:_LEADING] if _holds_numbers(sheet.sample[at])]
+    signs, labelled = _oddness(sheet, named, numeric)
+    odd = [row for row in np.flatnonzero(signs)[-_MOST_ODD:].tolist() if row > 1]
     # In a table with a row for each label, no label stands out, and only the last row can be a margin.
     if size > 2 and size - 1 not in odd and any(at not in (*numeric, *labelled) for at in named[:_LEADING]):
         odd.append(size - 1)
     odd = [row for row in odd if not request.accepts(sheet.lines[row])]
+    numeric += [at for at in named[_LEADING:] if odd and _holds_numbers(sheet.sample[at])]
     if not odd or not numeric:
         return
     witnesses = sorted(numeric, key=lambda at: not spelling.form(sheet.columns[at][odd[-1]].as_py()))[:_WITNESSES]
@@ -50,18 +50,20 @@ def find(sheet: Sheet, request: Request) -> Iterator[tuple[int, str, bool]]:
     summaries, removed, block_start = list[int](), np.zeros_like(tallies[0]), np.zeros_like(tallies[0])
     for row in odd:
         ranges = [running[row - 1] - removed, running[row - 1] - block_start]
-        at_foot = size - row <= _FOOT and (chance[row:] < 1)[:-1].all()
+        at_foot = size - row <= _FOOT and signs[row:-1].all()
         for kinds in labelled.values() if at_foot else ():
             ranges.append(tallies[np.setdiff1d(np.flatnonzero(kinds[:row] == kinds[row]), summaries)].sum(axis=0))
         match, word = min(_coincidence(values[row], tally, spread) for tally in ranges)
         # Each further row that is tried gives coincidence another chance, until a summary shows that there are some.
-        match *= chance[row] * (1 if at_foot or summaries else len(odd) if word == "mean" else np.sqrt(len(odd)))
+        match *= _UNUSUAL ** int(signs[row]) * (
+            1 if at_foot or summaries else len(odd) if word == "mean" else np.sqrt(len(odd))
+        )
         name = shortened(", ".join(filled(sheet.row(row))))
         if match <= _CERTAIN:
             yield row, f"{name!r} is the {word} of rows above it", True
-        elif at_foot and row - 1 in summaries and chance[row] < 1:
+        elif at_foot and row - 1 in summaries and signs[row]:
             yield row, f"{name!r} stands under a summary", True
-        elif (match <= _DOUBTFUL and (at_foot or word == "sum")) or (at_foot and chance[row] < _UNUSUAL**2.5):
+        elif (match <= _DOUBTFUL and (at_foot or word == "sum")) or (at_foot and signs[row] > 2):
             yield row, "a summary of the rows above", False
         else:
             continue
@@ -74,24 +76,25 @@ def _holds_numbers(cells: list[str]) -> bool:
     return 2 * sum(map(bool, map(spelling.form, present))) > len(present)
 
 
-def _oddness(sheet: Sheet, named: list[int], numeric: list[int]) -> tuple[Floats, dict[int, NDArray[Any]]]:
-    """The chance that a row of data looks as each row does, and the codes of the columns whose labels repeat."""
+def _oddness(sheet: Sheet, named: list[int], numeric: list[int]) -> tuple[NDArray[np.int8], dict[int, NDArray[Any]]]:
+    """How much sets each row apart, where a word among numbers counts double; and the labels that repeat, as codes."""
     size = len(sheet.lines)
     gap, rare, worded = np.zeros((3, size), bool)
     labelled = {}
     for at in named[:_LEADING]:
-        empty = np.diff(arrow.layout(sheet.cells(at))[0]) == 0
-        gap |= empty & (3 * empty.sum() <= size) & (at == named[0] or at not in numeric)
+        empty = sheet.initials(at) == 0
+        gap |= empty & (3 * np.count_nonzero(empty) <= size) & (at == named[0] or at not in numeric)
         if at in numeric:
             if at == named[0]:
-                found = np.flatnonzero(arrow.flags(pc.utf8_is_alpha(pc.utf8_slice_codeunits(sheet.cells(at), 0, 1))))
+                found = np.flatnonzero(sheet.initials(at) >= ord("A"))
                 worded[found] = list(map(spelling.is_word, sheet.cells(at).take(arrow.from_numpy(found)).to_pylist()))
         elif 4 * len(set(sheet.sample[at])) <= 3 * len(sheet.sample[at]):
-            labelled[at] = kinds = np.from_dlpack(sheet.cells(at).dictionary_encode().indices)
+            labelled[at] = kinds = sheet.encoded(at)[1]
             counts = np.bincount(kinds)
             # A subtotal's label occurs at most once for each other label, and less often than a usual label does.
-            rare |= ((counts < len(counts)) & (2 * counts <= counts @ counts / size + 1))[kinds] & ~empty
-    return _UNUSUAL ** (1.0 * gap + rare + 2 * worded), labelled
+            seldom = (counts < len(counts)) & (2 * counts <= counts @ counts / size + 1)
+            rare |= seldom[kinds] & ~empty if seldom.any() else False
+    return gap.astype(np.int8) + rare + worded + worded, labelled
 
 
 @np.errstate(all="ignore")
