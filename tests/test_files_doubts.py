@@ -241,6 +241,18 @@ def test_every_result_says_what_was_done(tmp_path):
     assert not jf.ttest("extra", data=SLEEP).file_notes
 
 
+def test_the_clean_table_says_why_numbers_stay_text(saved):
+    assert "Line 2, column 'a': '1.215' may have a decimal point" in jf.read(saved("a;b", "1.215;x")).attrs["notes"][0]
+    assert list(jf.read(saved("name", "Ann Lee", "Bo Ek")).name) == ["Ann Lee", "Bo Ek"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_large_file_is_read_in_place(tmp_path, monkeypatch, end):
+    monkeypatch.setattr("jeffreys.data.formats._MAPPED_BYTES", 1)
+    (tmp_path / "a.csv").write_bytes(end.join(["Title", HEADER, *ROWS, '31, "drug",']).encode())
+    assert evidence(tmp_path / "a.csv").log_bf10 == close(evidence(CLEAN).log_bf10)
+
+
 def test_the_read_command(tmp_path):
     done = command("read", TYPED, "--skip", 4, 5, 14, "--output", tmp_path / "clean.csv")
     assert (done.status, "7 rows" in done.out, "Line 5 is left out" in done.out) == (0, True, True)

@@ -253,7 +253,7 @@ def test_a_forked_process_reads_files():
 def test_what_csv_writes_is_read_back_exactly(read, rows, separator, end, quoting):
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator=end, quoting=quoting).writerows([("score", "arm"), *rows])
-    assert read(text.getvalue(), decimal=".") == rows
+    assert read(text.getvalue(), decimal=".", missing=[], accept=range(2, 2 * len(rows) + 2)) == rows
 
 
 @settings(max_examples=150)

@@ -42,7 +42,7 @@ def floats(array: Array) -> NDArray[np.float64]:
 def encoded(cells: Array) -> tuple[list[str], NDArray[np.int32]]:
     """The distinct cells in the order in which they first occur, and each cell's position among them."""
     found = cells.dictionary_encode()
-    return found.dictionary.to_pylist(), np.from_dlpack(found.indices) if len(cells) else np.zeros(0, np.int32)
+    return found.dictionary.to_pylist(), np.asarray(np.from_dlpack(found.indices) if len(cells) else [], np.int32)
 
 
 def layout(cells: Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:

@@ -3,10 +3,10 @@
 import os
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import duckdb
 import numpy as np
@@ -160,7 +160,7 @@ def _checked(file: FileOptions) -> FileOptions:
         if option != "missing" and not all(isinstance(line, int | np.integer) and line > 0 for line in listed):
             raise InputError(f"{option} lists lines by their numbers, from 1, such as [2, 3]; not {given!r}.")
         checked[option] = [str(code).strip() for code in listed] if option == "missing" else listed
-    return FileOptions(**checked)
+    return cast(FileOptions, checked)
 
 
 def _check_applicable(request: Request, kind: str) -> None:
@@ -231,8 +231,10 @@ def _either(sheet: Sheet, at: int, request: Request) -> tuple[arrow.Array, list[
             return found, order
     values = None
     if is_numeric or (not sheet.typed and label_reader.looks_numeric(sheet, at, request)):
-        with suppress(InputError):
+        try:
             values = number_reader.read(sheet, at, request.options)
+        except InputError as error:
+            request.notes.append(f"{sheet.names[at]!r} is read as labels. {error}")
     if values is None or (not sheet.typed and label_reader.has_named_numbers(sheet, at)):
         return _labels(sheet, at, request)
     return _measured(sheet, at, values, request), None

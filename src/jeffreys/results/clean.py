@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jeffreys.errors import InputError
 from jeffreys.results.display import Columns, Grid, Result, View
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ class CleanTable(Result):
         self.frame, self.source = frame, source
 
     def columns(self) -> Columns:
+        for name in self.frame.columns[self.frame.columns.duplicated()]:
+            raise InputError(f"There is more than one column {name!r}, which JSON cannot hold. Rename all but one.")
         return {str(name): _cells(column) for name, column in self.frame.items()}
 
     def to_frame(self) -> "pd.DataFrame":
@@ -30,7 +33,7 @@ class CleanTable(Result):
         size, width = self.frame.shape
         shown = [list(map(_text, _cells(column))) for _, column in self.frame.head(_ROWS_SHOWN).items()]
         caption = f"The first {_ROWS_SHOWN} rows" if size > _ROWS_SHOWN else ""
-        grid = Grid(list(self.frame), list(zip(*shown, strict=True)), caption, labels=0)
+        grid = Grid(list(self.frame.columns), list(zip(*shown, strict=True)), caption, labels=0)
         notes = self.frame.attrs["notes"] or ["No row was left out, and no labels were merged."]
         return View(f"Clean table: {size:,} rows, {width:,} columns", grids=[grid], notes=notes)
 

@@ -90,7 +90,9 @@ def _layout(head: list[str], request: Request) -> tuple[str, Record, int]:
     # Spaces also part the words of a title, so they count only where every row has about as many cells as the header.
     if not found and (header := find_header(_records(head, " "), request)) and len(header[1]) > 1:
         widths = {len(row) for line, row in _records(head, " ") if line > header[0] and row}
-        found = [(" ", header)] * (widths in ({len(header[1])}, {len(header[1]) + 1}))
+        # With no names to go by, words alone, as in a column of people's names, do not show that spaces part cells.
+        shown = request.wanted or (header[0] == 1 and re.search(r'"|(?<!\S)-?[0-9]', start))
+        found = [(" ", header)] if shown and widths in ({len(header[1])}, {len(header[1]) + 1}) else []
     if not found and (header := find_header(_records(head, _ONE_COLUMN), request)):
         found = [(_ONE_COLUMN, header)]
     if not found:
@@ -148,7 +150,7 @@ def _split(
     named = max(at + 1 for at, name in enumerate(header) if name)
     for at in range(named, width):
         if at == named or at >= len(header):
-            odd |= {i: sheet.row(i) for i in np.flatnonzero(np.diff(arrow.layout(sheet.cells(at))[0])) if i not in odd}
+            odd |= {i: sheet.row(i) for i in np.flatnonzero(sheet.initials(at)).tolist() if i not in odd}
     for index in sorted(index for index, row in odd.items() if len(row) > named):
         _check_length(odd[index], sheet.lines[index], header, width, sheet, request)
     return sheet

@@ -130,7 +130,8 @@ def _as_text(sheet: Sheet, at: int, request: Request) -> arrow.Array:
     for label in sizes.keys() - missing if request.options.get("labels") != "exact" else ():
         groups[_FULL_STOP.sub("", names.folded(label)) if label[-1] == "." else names.folded(label)].append(label)
     clashes = [sorted(g, key=lambda label: (-sizes[label], label.swapcase())) for g in groups.values() if len(g) > 1]
-    merged, careless = {}, any(map(_is_typed_word, clashes))
+    merged: dict[str, str] = {}
+    careless = any(map(_is_typed_word, clashes))
     wordy = sum(not _is_typed_word(group) for group in groups.values()) == 1 < len(groups) if clashes else False
     for winner, *rest in sorted(clashes):
         rare = sum(sizes[label] for label in rest) <= _SLIPS * sum(sizes[label] for label in (winner, *rest))

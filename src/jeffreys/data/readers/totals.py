@@ -63,7 +63,7 @@ def find(sheet: Sheet, request: Request) -> Iterator[tuple[int, str, bool]]:
             yield row, f"{name!r} is the {word} of rows above it", True
         elif at_foot and row - 1 in summaries and signs[row]:
             yield row, f"{name!r} stands under a summary", True
-        elif (match <= _DOUBTFUL and (at_foot or word == "sum")) or (at_foot and signs[row] > 2):
+        elif (match <= _DOUBTFUL and (at_foot or signs[row] > 1)) or (at_foot and signs[row] > 2):
             yield row, "a summary of the rows above", False
         else:
             continue
@@ -106,7 +106,7 @@ def _coincidence(values: Floats, tally: Floats, spread: Floats) -> tuple[float, 
     # A whole number is close to any mean of a few whole numbers, so rounding counts only where it is fine.
     slack = np.where(3 * step < spread, step / 2, 0) + 1e-9 * abs(values)
     is_sum, is_mean = ((abs(values - target) <= slack) & (counts > 1) for target in (sums, means))
-    if 2 * np.count_nonzero(is_sum | is_mean) < max(1, np.count_nonzero(np.isfinite(values))):
+    if 2 * np.count_nonzero(is_sum | is_mean) < max(1, int(np.isfinite(values).sum())):
         return np.inf, ""
     distance = abs(values - means)
     chances = np.fmin(1, step / np.fmax(np.sqrt(2 * np.pi) * spread, distance))

@@ -67,7 +67,8 @@ class _Page:
         _check_extent(xml or b"", f"Sheet {name!r} of {request.name}")
         merges = b"mergeCell" in xml if xml else not (archive and "content.xml" in archive.namelist())
         sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
-        self.name, (self.top, left) = name, sheet.start or (0, 0)
+        top, left = sheet.start or (0, 0)
+        self.name, self.top = name, int(top)
         self.rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
         merged = (
             [(a - self.top, b - self.top, c - left) for (a, c), (b, _) in sheet.merged_cell_ranges] if merges else []
