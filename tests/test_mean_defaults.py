@@ -75,7 +75,7 @@ def test_heavy_tails_lower_the_sample_size_by_the_delta_method():
 
     influence = np.array([fisher_z(1 + step) - fisher_z(1 - step) for step in 1e-4 * np.eye(200)]) / 2e-4
     result = jf.correlation(x, y)
-    assert result.effective_n == close(3 + 197 / (influence @ influence * 200**2 / 198), 1e-6)
+    assert result.effective_n == close(3 + 197 / (influence @ influence * 200), 1e-6)
     assert (result.n, "heavy tails" in str(result)) == (200, True)
     assert jf.correlation(x, y, by=[0] * 200).log_bf10 == close([result.log_bf10])
     assert result.history.log_bf10[[-101, -1]] == close([jf.correlation(x[:100], y[:100]).log_bf10, result.log_bf10])

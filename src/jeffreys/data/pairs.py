@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jeffreys.data.samples import ROUNDING, looks, vector
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import BLOCK, Floats
 
 if TYPE_CHECKING:
     from jeffreys.data.table import Frame, Table
@@ -67,8 +67,7 @@ def from_arrays(x: ArrayLike, y: ArrayLike, names: tuple[str, str] = ("x", "y"))
         n, cross = np.float64(len(dx)), dx @ dy
         residuals = partial(_residual_squares, dx, dy, cross / x_spread.squares)
         fit, faults = _fit(n, x_spread, y_spread, cross, residuals, names)
-        squares = {"xx": dx * dx, "xy": dx * dy, "yy": dy * dy}
-        fit = _with_tails(fit, x_spread.squares, y_spread.squares, [squares[a] @ squares[b] for a, b in _FOURTH])
+        fit = _with_tails(fit, x_spread.squares, y_spread.squares, _fourth_sums(dx, dy))
     return Pairs(fit, names, len(first) - n, faults, running=partial(_running, dx, dy))
 
 
@@ -83,6 +82,16 @@ def _centred(values: Floats) -> tuple[Floats, _Spread]:
     if abs(mean) > high - low:  # the rounding of so large a mean matters
         values -= np.add.reduce(values) / len(values)
     return values, _Spread(low, high, values @ values)
+
+
+def _fourth_sums(dx: Floats, dy: Floats) -> Floats:
+    """In blocks, whose products stay in the processor's cache."""
+    totals = np.zeros(len(_FOURTH))
+    for start in range(0, len(dx), BLOCK):
+        x, y = dx[start : start + BLOCK], dy[start : start + BLOCK]
+        squares = {"xx": x * x, "xy": x * y, "yy": y * y}
+        totals += [squares[a] @ squares[b] for a, b in _FOURTH]
+    return totals
 
 
 def _residual_squares(dx: Floats, dy: Floats, slope: Floats) -> Floats:
@@ -163,13 +172,13 @@ def _fit(
     return Fit(n, r, unexplained), faults
 
 
-def _with_tails(fit: Fit, xx: Floats, yy: Floats, fourth: list[Floats]) -> Fit:
+def _with_tails(fit: Fit, xx: Floats, yy: Floats, fourth: Floats) -> Fit:
     """Add what the centred sums of `_FOURTH` say. For z-scores u and v, a pair moves r by uv − r(u² + v²)/2."""
     n, r, unexplained = fit[:3]
     sums = {"xx": xx, "xy": np.sqrt(xx) * np.sqrt(yy), "yy": yy}
     u4, u3v, u2v2, uv3, v4 = (n * total / sums[a] / sums[b] for total, (a, b) in zip(fourth, _FOURTH, strict=True))
     variance = u2v2 - r * (u3v + uv3) + r * r * (u4 + 2 * u2v2 + v4) / 4
-    inflation = np.where(unexplained < _NEARLY_PERFECT, np.nan, variance / unexplained**2 * n / (n - 2))[()]
+    inflation = np.where(unexplained < _NEARLY_PERFECT, np.nan, variance / unexplained**2)[()]
     return fit._replace(inflation=inflation, kurtosis=np.maximum(u4, v4))
 
 

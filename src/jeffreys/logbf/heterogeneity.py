@@ -31,7 +31,7 @@ _REACH = 10.0
 """Standard deviations, beyond which a normal curve is under 1e-21 of its peak."""
 _TAIL = 26.0
 """A density that has fallen by this many log units has under 1e-11 of its mass left."""
-_DEGREES = (10, 20, 40, 80, 160, 320)
+_DEGREES = (12, 20, 40, 80, 160, 320)
 _TOLERANCE = 1e-10
 _ROUNDING = 1e-14
 _MOST_STEPS = 30
