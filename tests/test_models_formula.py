@@ -27,7 +27,7 @@ def model(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a*exp(-a*x^1)", r"character 11: powers are written with \*\*"),
+        ("a*exp(-a*x!)", r"character 11: .* factorial\(x\)"),
         ("2x*a", r"a product needs \*"),
         ("a(x+1)", r"a product needs \*|A product needs \*"),
         ("lambda*exp(-lambda*x)", "Call it `lam`"),
@@ -36,9 +36,9 @@ def model(text):
         ("a*e**(-a*x)", "Write exp"),
         ("ln(a)", "Did you mean 'log'"),
         ("beta(a)", "two arguments"),
-        ("a.real", "holds only"),
+        ("a.real", "'a.real' is unknown"),
         ("open(a)", "no function 'open'"),
-        ("a if x else 1", "`if` has no meaning"),
+        ("a if x else 1", "character 3: an operator is missing"),
         ("9**9**9**9*a", "too large"),
         ("a/(x-x)", "divides by zero"),
         ("a+" * 1000 + "x", "limit is 2,000"),
@@ -58,6 +58,10 @@ def model(text):
 def test_refusals_point_at_the_cause(text, message):
     with pytest.raises(jf.InputError, match=message):
         model(text)
+
+
+def test_a_caret_is_a_power_as_in_a_model_formula():
+    assert formula.parse("-a^2^x/2", ["a", "x"], "It") == formula.parse("-(a**(2**x))/2", ["a", "x"], "It")
 
 
 def test_long_sums_are_one_level_and_names_may_be_functions():

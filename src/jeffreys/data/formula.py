@@ -1,28 +1,22 @@
-"""Model formulas. formulaic reads the grammar; it is never given the chance to run a part of one as Python."""
+"""Model formulas: a response, and the terms that its operators expand to."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from formulaic.errors import FormulaicError
-from formulaic.parser import DefaultOperatorResolver
-from formulaic.parser.algos import tokenize, tokens_to_ast
-from formulaic.parser.types import Token
-
-from jeffreys.data import names, transforms
-from jeffreys.data.transforms import Variable
+from jeffreys.data import names
 from jeffreys.data.variables import column_names
 from jeffreys.errors import InputError
+from jeffreys.data.transforms import Variable, column, variable_of
+from jeffreys.expr.syntax import TERMS, Expression, Node
 from jeffreys.options import FileOptions
 
 LONGEST_FORMULA = 100_000
-DEEPEST_FORMULA = 30
 MOST_TERMS = 2000
-MOST_POWERS = 100
 _MOST_PRODUCTS = 500_000
-_OPERATORS = ("~", "+", "-", "*", "/", ":", "**", "^", "in")
+"""Terms may be multiplied and then removed again, so the work has a limit of its own: about a second."""
 _EXAMPLE = 'Write it like "y ~ a + b", with unusual column names in backticks.'
+_NO_INTERCEPT = 'Every model has an intercept. Remove "- 1" or "0" from the formula.'
 
 Term = tuple[str, ...]
 """The names of the variables whose product it is."""
@@ -52,127 +46,71 @@ class Formula:
 
 def read(text: str, data: Any, file: FileOptions, others: Sequence[Variable] = ()) -> Formula:
     """Read "response ~ terms". "." stands for the columns of `data` that neither the response nor `others` use."""
-    if not isinstance(text, str):
-        raise InputError(f"The formula must be text, not a {type(text).__name__}. {_EXAMPLE}")
-    if len(text) > LONGEST_FORMULA:
-        raise InputError(f'A formula may have {LONGEST_FORMULA:,} characters. Write "y ~ ." for all other columns.')
-    reader = _Reader(data, file)
-    try:
-        tokens = list(reader.tokens(text))
-        _check_outline(tokens)
-        tree: Any = tokens_to_ast(tokens, DefaultOperatorResolver())
-    except FormulaicError:
-        raise InputError(f"The formula has a misplaced or missing operator, bracket or quote. {_EXAMPLE}") from None
-    response = reader.variables[tokens[0].token[1:]]
-    reader.response, reader.taken = response, [name for variable in (response, *others) for name in variable.columns]
-    expanded = reader.expand(tree.args[-1])
-    order = {name: index for index, name in enumerate(reader.variables)}
+    expression = Expression(text, "The formula", LONGEST_FORMULA, TERMS)
+    if expression.tree.operators != ("~",) or expression.tree.operands[0].kind not in ("name", "call"):
+        raise InputError(f"The formula needs one response, then ~, then its terms. {_EXAMPLE}")
+    left, right = expression.tree.operands
+    response = variable_of(expression, left)
+    expander = _Expander(expression, data, file, [response, *others])
+    expanded = expander.expand(right)
+    order = {name: index for index, name in enumerate(expander.variables)}
     terms = tuple(sorted((tuple(sorted(term, key=order.__getitem__)) for term in expanded if term), key=len))
     used = {name for term in terms for name in term}
     if response.name in used:
         raise InputError(f"{response.name!r} is on both sides of the formula. Remove it from the right.")
-    formula = Formula(response, terms, {name: v for name, v in reader.variables.items() if name in used})
+    formula = Formula(response, terms, {name: v for name, v in expander.variables.items() if name in used})
     if len(set(formula.term_names)) < len(terms):
         raise InputError("A column has the same name as an interaction of two others. Rename the column.")
     return formula
 
 
-def _check_outline(tokens: list[Token]) -> None:
-    symbols = [token.token for token in tokens]
-    if symbols.count("~") != 1 or len(symbols) < 3 or symbols[1] != "~":
-        raise InputError(f"The formula needs one response, then ~, then its terms. {_EXAMPLE}")
-    if tokens[0].kind is not Token.Kind.NAME:
-        raise InputError(f"The response must be a column or a transform of one. {_EXAMPLE}")
-    # The parser takes quadratic time over a chain of powers.
-    if symbols.count("^") + symbols.count("**") > MOST_POWERS:
-        raise InputError(f"A formula may hold {MOST_POWERS} powers. Write a simpler one.")
+class _Expander:
+    """Expands the operators within the limits. `taken` holds the response, then the others that "." leaves out."""
 
-
-class _Reader:
-    """Checks each token, and expands the operators within the limits."""
-
-    response: Variable
-    taken: list[str]
-    """The columns that "." leaves out."""
-
-    def __init__(self, data: Any, file: FileOptions) -> None:
-        self.data, self.file, self.products = data, file, 0
+    def __init__(self, expression: Expression, data: Any, file: FileOptions, taken: Sequence[Variable]) -> None:
+        self.expression, self.data, self.file, self.taken = expression, data, file, taken
         self.variables: dict[str, Variable] = {}
+        self.products = 0
         self.others: _Terms | None = None
 
-    def tokens(self, text: str) -> Iterator[Token]:
-        """formulaic's tokens, one operator to each, with "$" before a variable's name so that it is no operator."""
-        depth = 0
-        for token in tokenize(text):
-            if token.kind is Token.Kind.OPERATOR:
-                for symbol in re.findall(r"\*\*|in|.", token.token, re.DOTALL):
-                    if symbol not in _OPERATORS:
-                        raise InputError(f"{symbol!r} is not an operator of formulas. {_EXAMPLE}")
-                    yield Token(symbol, kind="operator")
-            elif token.kind is Token.Kind.CONTEXT:
-                depth += 1 if token.token == "(" else -1
-                if token.token not in "()" or depth > DEEPEST_FORMULA:
-                    raise InputError(f"A formula may hold only round brackets, at most {DEEPEST_FORMULA} deep.")
-                yield token
-            elif token.kind is Token.Kind.VALUE:
-                if not re.fullmatch(r"\.|[0-9]{1,3}", token.token):
-                    raise InputError(f"{token.token!r} is not a term. If it is a column's name, put it in backticks.")
-                yield Token(token.token, kind="value")
-            else:
-                make = transforms.transform if token.kind is Token.Kind.PYTHON else transforms.column
-                yield Token("$" + self._register(make(token.token)), kind="name")
+    def expand(self, node: Node) -> _Terms:
+        if node.kind == "number":
+            if node.word != "1":
+                advice = f"{node.word} is not a term. If it is a column's name, put it in backticks."
+                raise InputError(_NO_INTERCEPT if node.word == "0" else advice)
+            return {frozenset(): None}
+        if node.kind == "call" and node.word in ("+", "-"):
+            return self._apply(node.word, {}, self.expand(node.operands[0]))
+        if node.kind != "chain":
+            is_dot = self.expression.text[node.start : node.end] == "."
+            return dict(self._other_columns()) if is_dot else {self._term(variable_of(self.expression, node)): None}
+        terms = self.expand(node.operands[0])
+        for symbol, operand in zip(node.operators, node.operands[1:], strict=True):
+            terms = self._power(terms, operand) if symbol == "**" else self._apply(symbol, terms, self.expand(operand))
+        return terms
 
-    def _register(self, variable: Variable) -> str:
-        known = self.variables.setdefault(variable.name, variable)
-        if known.columns != variable.columns:
+    def _term(self, variable: Variable) -> frozenset[str]:
+        if self.variables.setdefault(variable.name, variable).columns != variable.columns:
             raise InputError(f"{variable.name!r} is both a column and a transform. Rename the column.")
-        return variable.name
-
-    def expand(self, root: Any) -> _Terms:
-        """The terms of a tree. A long sum is a deep tree, so this keeps its own stack."""
-        pending, done = [(root, False)], list[_Terms]()
-        while pending:
-            node, ready = pending.pop()
-            if isinstance(node, Token):
-                done.append(self._leaf(node))
-                continue
-            symbol = node.operator.symbol
-            operands = node.args[:1] if symbol in ("^", "**") else node.args
-            if not ready:
-                pending += [(node, True), *((operand, False) for operand in reversed(operands))]
-                continue
-            right = done.pop()
-            left = done.pop() if len(operands) == 2 else {}
-            if symbol == "-" and frozenset() in right:
-                raise _no_intercept()
-            done.append(self._power(right, node.args[1]) if symbol in ("^", "**") else self._apply(symbol, left, right))
-        return done[0]
-
-    def _leaf(self, token: Token) -> _Terms:
-        if token.kind is Token.Kind.NAME:
-            return {frozenset([token.token[1:]]): None}
-        if token.token == ".":
-            return dict(self._other_columns())
-        if token.token == "0":
-            raise _no_intercept()
-        if token.token != "1":
-            raise InputError(f"{token.token} is not a term. If it is a column's name, put it in backticks.")
-        return {frozenset(): None}
+        return frozenset([variable.name])
 
     def _other_columns(self) -> _Terms:
         if self.others is None:
-            known = column_names(self.data, self.file, self.response.columns)
-            taken = {names.find(name, known, "column", "the data") for name in self.taken}
-            others = [name for index, name in enumerate(known) if index not in taken]
-            self.others = {frozenset([self._register(transforms.column(name))]): None for name in others}
+            known = column_names(self.data, self.file, self.taken[0].columns)
+            taken = {names.find(name, known, "column", "the data") for v in self.taken for name in v.columns}
+            self.others = {self._term(column(name)): None for index, name in enumerate(known) if index not in taken}
         self._spend(len(self.others))
         return _limited(self.others)
 
     def _apply(self, symbol: str, left: _Terms, right: _Terms) -> _Terms:
+        if symbol == "~":
+            raise InputError(f"The formula needs one response, then one ~, then its terms. {_EXAMPLE}")
         if symbol == "+":
             left.update(right)
             return _limited(left)
         if symbol == "-":
+            if frozenset() in right:
+                raise InputError(_NO_INTERCEPT)
             for term in right:
                 left.pop(term, None)
             return left
@@ -184,13 +122,14 @@ class _Reader:
         self._spend(len(outer))
         return _limited(outer | self._product([frozenset[str]().union(*outer)], inner))
 
-    def _power(self, base: _Terms, exponent: Any) -> _Terms:
-        if not (isinstance(exponent, Token) and exponent.token.isdecimal() and int(exponent.token)):
+    def _power(self, base: _Terms, exponent: Node) -> _Terms:
+        order = float(exponent.word) if exponent.kind == "number" and exponent.word.isdecimal() else 0
+        if not order:
             raise InputError("The power in a formula must be a whole number, as in (a + b + c)^2.")
-        if len(base) == 1 and int(exponent.token) > 1:
+        if len(base) == 1 and order > 1:
             raise InputError("In a formula, ^ crosses terms, so x^2 would be just x. For the square, write I(x^2).")
         result = base
-        for _ in range(min(int(exponent.token), len(base)) - 1):
+        for _ in range(int(min(order, len(base))) - 1):
             result = _limited(result | self._product(result, base))
         return result
 
@@ -212,7 +151,3 @@ def _limited(terms: _Terms) -> _Terms:
     if len(terms) > MOST_TERMS:
         raise InputError(f"The formula expands to more than {MOST_TERMS:,} terms. Write one with fewer.")
     return terms
-
-
-def _no_intercept() -> InputError:
-    return InputError('Every model has an intercept. Remove "- 1" or "0" from the formula.')
