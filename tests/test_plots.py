@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import matplotlib as mpl
@@ -319,3 +320,12 @@ def test_refusals(arguments, message, tmp_path, monkeypatch):
     with pytest.raises(jf.InputError, match=message):
         jf.plot(**{"result": jf.ttest_from_stats(2, 20)} | arguments)
     assert not list(tmp_path.iterdir())
+
+
+def test_threads_leave_the_settings_alone_and_draw_the_same(tmp_path):
+    result, paths = jf.ttest_from_stats(2.5, 40), [tmp_path / f"{index}.svg" for index in range(6)]
+    with mpl.rc_context({"lines.linewidth": 7}), ThreadPoolExecutor(3) as pool:
+        before = dict(mpl.rcParams.copy())
+        list(pool.map(lambda path: jf.plot(result, path=path), paths))
+        assert dict(mpl.rcParams.copy()) == before
+    assert len({path.read_bytes() for path in paths}) == 1

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from jeffreys.data import names
+from jeffreys.data.transforms import Variable, column, variable_of
 from jeffreys.data.variables import column_names
 from jeffreys.errors import InputError
-from jeffreys.data.transforms import Variable, column, variable_of
 from jeffreys.expr.syntax import TERMS, Expression, Node
 from jeffreys.options import FileOptions
 

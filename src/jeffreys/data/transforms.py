@@ -100,13 +100,13 @@ def variable_of(expression: Expression, tree: Node) -> Variable:
         return Variable(name, columns, is_factor=True)
     for node in nodes:
         if node.kind == "call" and (node.word not in (*_FUNCTIONS, *_STANDARDISING, *_SIGNS) or len(node.operands) > 1):
-            expression.refuse(
+            raise expression.error(
                 f"this use of {node.word!r} is not allowed.{checks.hint(node.word, set(_FUNCTIONS) - {node.word})} The "
                 f"functions of one value are {', '.join([*_FUNCTIONS, *_STANDARDISING])}; C(column) marks a factor",
                 node.start,
             )
         if len(node.operators) > 1 and node.operators[0] in COMPARISONS:
-            expression.refuse("comparisons cannot be chained; multiply them, as in (1 < a) * (a < 3)", node.start)
+            raise expression.error("comparisons cannot be chained; multiply them, as in (1 < a) * (a < 3)", node.start)
     if not columns:
         raise InputError(f"{name} reads no column, so it is constant. Remove it.")
     return Variable(name, columns, tree)

@@ -3,7 +3,7 @@
 import re
 import reprlib
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, NoReturn
+from typing import Literal, NamedTuple
 
 from jeffreys.errors import InputError
 from jeffreys.results.display import printable
@@ -73,17 +73,17 @@ class Expression:
         self._ahead = [_Token("end", "", len(self.text), len(self.text)), *reversed(tokens)]
         self.tree = self._chain(grammar, 0, 0)
         if self._ahead[-1].kind != "end":
-            self._refuse_next()
+            raise self._unexpected()
 
     def spelling(self, node: Node) -> str:
         """The text of one node, without backticks."""
         return " ".join(self.text[node.start : node.end].replace("`", "").split())
 
-    def refuse(self, problem: str, at: int) -> NoReturn:
-        """Raise an error that points at one character."""
+    def error(self, problem: str, at: int) -> InputError:
+        """An error that points at one character."""
         before, after = printable(self.text[max(0, at - 40) : at]), printable(self.text[at : at + 35])
         pointer = f"    {before}{after}\n    {' ' * len(before)}^"
-        raise InputError(f"{self.role} cannot be read at character {at + 1}: {problem}.\n{pointer}")
+        return InputError(f"{self.role} cannot be read at character {at + 1}: {problem}.\n{pointer}")
 
     def _take(self, *symbols: str) -> _Token | None:
         """The next token, if it is one of these symbols."""
@@ -105,7 +105,7 @@ class Expression:
         """A power binds tighter than the sign before it, so that -x**2 is -(x**2)."""
         start = self._ahead[-1].start
         if depth > DEEPEST:
-            self.refuse(f"it is more than {DEEPEST} levels deep", start)
+            raise self.error(f"it is more than {DEEPEST} levels deep", start)
         if sign := self._take("-", "+"):
             return Node("call", sign.word, (self._signed(grammar, depth + 1),), (), start, self._end())
         base = self._value(grammar, depth)
@@ -119,7 +119,7 @@ class Expression:
             self._close(bracket)
             return inner
         if self._ahead[-1].kind in ("symbol", "end"):
-            self._refuse_next()
+            raise self._unexpected()
         kind, word, start, end = self._ahead.pop()
         if kind != "word" or not (bracket := self._take("(")):
             return Node("number" if kind == "number" else "name", word, start=start, end=end)
@@ -131,19 +131,19 @@ class Expression:
 
     def _close(self, bracket: _Token) -> None:
         if self._ahead[-1].kind == "end":
-            self.refuse("this bracket is never closed", bracket.start)
+            raise self.error("this bracket is never closed", bracket.start)
         if not self._take(")"):
-            self._refuse_next()
+            raise self._unexpected()
 
     def _end(self) -> int:
         """Where the part that was just read ends, but for spaces."""
         return self._ahead[-1].start
 
-    def _refuse_next(self) -> NoReturn:
+    def _unexpected(self) -> InputError:
         kind, word, start, _ = self._ahead[-1]
         if kind == "end":
-            self.refuse("a value is missing at the end", start)
+            return self.error("a value is missing at the end", start)
         if kind != "symbol" or word == "(":
-            self.refuse("an operator is missing; a product needs *, as in 2*x", start)
+            return self.error("an operator is missing; a product needs *, as in 2*x", start)
         advice = f"; {_SLIPS[word]}" if word in _SLIPS else ". Put an unusual name in backticks"
-        self.refuse(f"{word!r} is not allowed here{advice}", start)
+        return self.error(f"{word!r} is not allowed here{advice}", start)

@@ -58,19 +58,19 @@ class _Builder:
     def build(self, node: Node) -> Expr:
         built = {"number": self._number, "name": self._name, "call": self._call, "chain": self._chain}[node.kind](node)
         if built.has(sympy.zoo, sympy.nan, sympy.I):
-            self.expression.refuse("this divides by zero or is not a real number", node.start)
+            raise self.expression.error("this divides by zero or is not a real number", node.start)
         if any(max(abs(value.p), value.q).bit_length() > _MOST_BITS for value in built.atoms(sympy.Rational)):
-            self.expression.refuse("this number is too large or too small", node.start)
+            raise self.expression.error("this number is too large or too small", node.start)
         return built
 
     def _number(self, node: Node) -> Expr:
         if float(node.word) > _LARGEST:
-            self.expression.refuse("this number is too large", node.start)
+            raise self.expression.error("this number is too large", node.start)
         return sympy.Integer(int(node.word)) if node.word.isdecimal() else number(float(node.word))
 
     def _chain(self, node: Node) -> Expr:
         if node.operators[0] in COMPARISONS:
-            self.expression.refuse("a comparison is not allowed here. Give the bounds of x instead", node.start)
+            raise self.expression.error("a comparison is not allowed here. Give the bounds of x instead", node.start)
         first, *others = map(self.build, node.operands)
         joined = list(zip(node.operators, others, strict=True))
         if node.operators[0] in ("+", "-"):
@@ -82,9 +82,9 @@ class _Builder:
     def _power(self, base: Expr, exponent: Expr, node: Node) -> Expr:
         if base.is_Rational and exponent.is_Rational and base:
             if abs(exponent * (math.log2(abs(base.p)) - math.log2(base.q))) > math.log2(_LARGEST):
-                self.expression.refuse("this number is too large or too small", node.start)
+                raise self.expression.error("this number is too large or too small", node.start)
             if base < 0 and not exponent.is_Integer:
-                self.expression.refuse("this is not a real number", node.start)
+                raise self.expression.error("this is not a real number", node.start)
         return power(base, exponent)
 
     def _name(self, node: Node) -> Expr:
@@ -98,7 +98,7 @@ class _Builder:
         else:
             advice = " Write exp(...) for a power of e." if name == "e" else checks.hint(name, self.names)
             problem = f"{name!r} is unknown.{advice} The names here are {checks.listing(known)}"
-        self.expression.refuse(problem, node.start)
+        raise self.expression.error(problem, node.start)
 
     def _call(self, node: Node) -> Expr:
         name = node.word
@@ -116,4 +116,4 @@ class _Builder:
             problem = f"{name} takes {('one argument', 'two arguments')[wanted - 1]}"
         else:
             return call(name, [self.build(argument) for argument in node.operands])
-        self.expression.refuse(problem, node.start)
+        raise self.expression.error(problem, node.start)

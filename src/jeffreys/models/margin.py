@@ -15,6 +15,12 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.results.distribution import Link, Tabulated
 
 _EDGES = np.array([-64, -32, -16, -9, -5, -2.4, 0, 2.4, 5, 9, 16, 32, 64])
+"""The first panels in z. A normal peak ends near ±2.4, and a power tail is straight in z."""
+_MANY_PANELS = 60
+"""With more panels than this, as at kinks, each is short enough for a series of nine terms."""
+_LOOSE = 1e-6
+"""A tolerance above this needs only thirteen terms."""
+_MOST_ROUNDS, _MOST_SPLITS = 40, 400
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,7 @@ class Margin:
         others = []
         for point, frame in zip(self.modes.points[1:], self.modes.frames[1:], strict=True):
             starts = np.where(np.arange(len(point)) == self.index, u[:, None], point)
-            others.append((starts, np.tile(ridge.held(frame, self.index)[2], (len(z), 1, 1))))
+            others.append((starts, np.tile(ridge.conditional_frame(frame, self.index)[2], (len(z), 1, 1))))
         for axis, places in target.spikes.items():
             if axis != self.index and axis not in target.kinks:
                 moved = (np.where(np.arange(len(points.T)) == axis, place, found[0].points) for place in places)
@@ -107,26 +113,27 @@ class Margin:
         others = self.to_z(self.modes.points[1:, self.index, None] + widths[:, None] * np.array([-5, 0, 5]))
         usual = _EDGES[(low + 1 < _EDGES) & (high - 1 > _EDGES)]
         edges = np.unique(np.clip(np.r_[low, high, usual, kinks, others.ravel()], low, high))
-        points = chebyshev.chebpts1(9 if len(edges) > 60 else 13 if self.tolerance > 1e-6 else 21)
+        points = chebyshev.chebpts1(9 if len(edges) > _MANY_PANELS else 13 if self.tolerance > _LOOSE else 21)
         to_series = np.linalg.inv(chebyshev.chebvander(points, len(points) - 1))
-        starts, ends, kept = edges[:-1], edges[1:], []
-        for _ in range(40):
+        starts, ends, finished = edges[:-1], edges[1:], []
+        for _ in range(_MOST_ROUNDS):
             z = starts + (ends - starts) * (1 + points[:, None]) / 2
             logs = self._sample(z.ravel()).reshape(z.shape)
             top = np.maximum(logs.max(axis=0), self._log_peak - 700)
             series = to_series @ np.array([logs - top, np.exp(logs - top)])
             errors = np.fmin(abs(series[:, -2:]).max(axis=1), np.inf)
+            # A series for the log keeps the digits of a far tail, so it is preferred unless it fits much worse.
             in_logs = errors[0] < np.minimum(10 * errors[1] + 1e-7, 0.01)
             weight = np.exp(top - self._log_peak) * np.minimum(ends - starts, 1)
             in_logs &= (errors[0] * weight < 3 * self.tolerance) | (errors[0] < errors[1])
             done = np.where(in_logs, *errors) * weight < 3 * self.tolerance
-            kept.append((starts[done], np.where(in_logs, *series)[:, done], top[done], in_logs[done]))
+            finished.append((starts[done], np.where(in_logs, *series)[:, done], top[done], in_logs[done]))
             middles = (starts + ends)[~done] / 2
             starts, ends = np.r_[starts[~done], middles], np.r_[middles, ends[~done]]
-            if not 0 < len(starts) < 400 + len(edges):
+            if not 0 < len(starts) < _MOST_SPLITS + len(edges):
                 break
         if len(starts):
             raise AccuracyError(f"The marginal density of {self.axis.name} is too rough to integrate to its tolerance.")
-        starts, series, top, in_logs = (np.concatenate(part, axis=-1) for part in zip(*kept, strict=True))
+        starts, series, top, in_logs = (np.concatenate(part, axis=-1) for part in zip(*finished, strict=True))
         order = np.argsort(starts)
         return Curve(np.r_[starts[order], high], series[:, order], top[order], in_logs[order])

@@ -1,4 +1,8 @@
-"""Modes of a target, over all of its coordinates or with one held fixed, and the frames that whiten it there."""
+"""Modes of a log density, over all of its coordinates or with one held fixed.
+
+Each mode comes with a *frame*: a matrix whose columns are steps of one standard deviation along the principal axes of
+the peak. In those steps the peak looks like a standard normal, so one grid and one set of tolerances serve all peaks.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,9 +16,29 @@ from jeffreys.models.target import Target
 from jeffreys.numerics.blocks import Floats
 
 _REACH = 0.4
+"""The step of the finite differences, in standard deviations."""
 _LENGTHS = np.array([1 / 256, 1 / 32, 1 / 8, 0.5, 1, 2, 6, 24])
+"""The multiples of Newton's step that are tried at once, in place of a line search."""
 _MOST_MODES = 6
+_MOST_STEPS = 50
 _USUAL = np.array([0.0, 0.6, -0.7, 1.5, -1.6, 3.5, -3.4])
+"""Starting coordinates. They are not symmetric, so that no start lies on a saddle of a symmetric density."""
+_SMALL_GAIN = 0.02
+"""A rise in the log density this small leaves a point within a fifth of a standard deviation of the mode."""
+_MOST_SWINGS = 7
+"""A frame that has grown and shrunk by turns this often sits on a kink, and will not settle further."""
+_LARGEST_FRAME = 1e150
+"""Squares of a larger frame would overflow. It marks a direction in which the density is flat."""
+_OVERSHOOT, _OWN_OVERSHOOT = 60, 15
+"""Curvatures, in a frame's own units, past which its steps are too long: in any direction, and along one axis."""
+_FITTING_CURVATURES = 0.4, 2.5
+"""A frame fits its peak when every curvature in it lies between these. A perfect frame gives 1."""
+MOST_NOISE = 1e-3
+"""A peak whose log density has more rounding error than this may be made of that error."""
+_NEGLIGIBLE = 25
+"""A mode with exp(−25) of the greatest one's mass is below every tolerance."""
+_DISTINCT = 2
+"""Two modes are one unless the squared distance between them, in standard deviations, is above this."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +93,7 @@ def climb(
     # At a cliff or a kink the frame swings to and fro, so each swing damps its changes.
     swings, shrinking = np.zeros(len(points), int), np.zeros(len(points), bool)
     blocked = np.zeros(len(points), int)
-    for _ in range(50):
+    for _ in range(_MOST_STEPS):
         if not len(rows):
             break
         here, frame, height = points[rows], frames[rows], heights[rows]
@@ -77,7 +101,7 @@ def climb(
         rises = log(here[:, None] + around) - height[:, None]
         turn, step, scaled = _newton(rises, free, 0.5 / (1 + swings[rows] // 2))
         moves = _LENGTHS[:, None] * (frame @ step[:, :, None]).swapaxes(1, 2)
-        # A log or a logit that leaps lands where nothing can be evaluated.
+        # A long step in a log or a logit would land where nothing can be evaluated, so those steps are capped.
         excess = (abs(moves) * bounded / (4 + abs(here[:, None]) / 2)).max(axis=2, keepdims=True)
         moves /= np.maximum(excess, 1)
         gains = np.concatenate([log(here[:, None] + moves) - height[:, None], rises], axis=1)
@@ -85,13 +109,13 @@ def climb(
         gain = np.maximum(gains[index, best], 0)
         points[rows] += np.where(gain[:, None] > 0, np.concatenate([moves, around], axis=1)[index, best], 0)
         heights[rows], frames[rows] = height + gain, frame @ turn
-        still: Any = gain < 0.02 + 1e-9 * abs(height)
+        still: Any = gain < _SMALL_GAIN + 1e-9 * abs(height)
         swings[rows] += still & ((np.linalg.det(turn) ** 2 < 1) != shrinking[rows])
         swings[rows] *= np.isfinite(rises).all(axis=1)  # the edge of what can be evaluated is no peak
         shrinking[rows] = np.linalg.det(turn) ** 2 < 1
-        settled[rows] = still & np.logical_or(scaled, swings[rows] > 7)
+        settled[rows] = still & np.logical_or(scaled, swings[rows] > _MOST_SWINGS)
         blocked[rows] += ~np.isfinite(rises).all(axis=1)
-        rows = rows[~settled[rows] & (blocked[rows] < patience) & (abs(frames[rows]).max(axis=(1, 2)) < 1e150)]
+        rows = rows[~settled[rows] & (blocked[rows] < patience) & (abs(frames[rows]).max(axis=(1, 2)) < _LARGEST_FRAME)]
     return Peaks(points, frames, heights, settled)
 
 
@@ -105,23 +129,24 @@ def _stencil(free: int) -> Floats:
 def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Floats]:
     """From the stencil's values: the change of frame, the step, and whether the frame was already about right."""
     ahead, behind = np.split(np.fmax(rises, -1e200), 2, axis=1)
-    bends = -(ahead + behind) / _REACH**2
-    own = bends[:, :free]
+    curvatures = -(ahead + behind) / _REACH**2
+    own = curvatures[:, :free]
     slope = (ahead - behind)[:, :free] / (2 * _REACH)
     curvature = own[:, :, None] * np.eye(free)
     for pair, (i, j) in enumerate(combinations(range(free), 2), free):
-        curvature[:, i, j] = curvature[:, j, i] = (bends[:, pair] - own[:, i] - own[:, j]) / 2
-    too_wide = abs(bends).max(axis=1) > 60
+        curvature[:, i, j] = curvature[:, j, i] = (curvatures[:, pair] - own[:, i] - own[:, j]) / 2
+    too_wide = abs(curvatures).max(axis=1) > _OVERSHOOT
     values, vectors = np.linalg.eigh(np.where(too_wide[:, None, None], np.eye(free), curvature))
     sizes = np.maximum(abs(values), 1 / 100)
     turn = vectors / (sizes ** pace[:, None])[:, None]
     step = (vectors @ ((slope[:, None] @ vectors)[:, 0] / sizes)[:, :, None])[:, :, 0]
     # Where the stencil overshoots, mixed differences mean nothing: each direction shrinks and steps by itself.
     shrink = np.clip(np.maximum(abs(own), 1) ** -0.5, 1 / 30, 1)
-    shrink = np.where((abs(own) > 15).any(axis=1, keepdims=True), shrink, 0.3)
+    shrink = np.where((abs(own) > _OWN_OVERSHOOT).any(axis=1, keepdims=True), shrink, 0.3)
     turn = np.where(too_wide[:, None, None], (shrink ** (2 * pace[:, None]))[:, :, None] * np.eye(free), turn)
     step = np.where(too_wide[:, None], slope / np.maximum(abs(own), 1), step)
-    return turn, step, ~too_wide & ((values > 0.4) & (values < 2.5)).all(axis=1)
+    least, most = _FITTING_CURVATURES
+    return turn, step, ~too_wide & ((values > least) & (values < most)).all(axis=1)
 
 
 def modes(target: Target) -> Peaks:
@@ -130,7 +155,7 @@ def modes(target: Target) -> Peaks:
     size = len(target.space)
     frames = np.broadcast_to(np.eye(size) / 4, (len(starts), size, size))
     found = climb(target, starts, frames)
-    found = found.take(found.settled & (target.noise(found.points) < 1e-3))
+    found = found.take(found.settled & (target.noise(found.points) < MOST_NOISE))
     if not len(found.points):
         lines = np.array([axis.is_line for axis in target.space.axes])
         pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.weight / 4)
@@ -139,17 +164,17 @@ def modes(target: Target) -> Peaks:
             return target.log(points) - (points - starts[0]) ** 2 @ pull
 
         return climb(target, starts[:1], frames[:1], tethered)
-    kept: list[int] = []
+    distinct: list[int] = []
     masses = found.log_masses
     for index in np.argsort(-masses):
-        apart = (np.linalg.solve(found.frames[other], found.points[index] - found.points[other]) for other in kept)
-        if masses[index] > masses.max() - 25 and all(gap @ gap > 2 for gap in apart):
-            kept.append(index)
-    return found.take(np.array(kept[:_MOST_MODES]))
+        apart = (np.linalg.solve(found.frames[other], found.points[index] - found.points[other]) for other in distinct)
+        if masses[index] > masses.max() - _NEGLIGIBLE and all(gap @ gap > _DISTINCT for gap in apart):
+            distinct.append(index)
+    return found.take(np.array(distinct[:_MOST_MODES]))
 
 
 def _starts(target: Target) -> Floats:
-    """The best of many combinations of likely coordinates, and the best with each of some values of each axis."""
+    """Starts for the search: for each axis and each of its likeliest values, the highest point found that has it."""
     rng, size = np.random.default_rng(0), len(target.space)
     choices = [np.unique(np.r_[_USUAL, target.hints[index] if target.hints else ()]) for index in range(size)]
     points = np.stack([rng.choice(values, 40 * 3**size if target.hints else 30) for values in choices], axis=1)
@@ -164,8 +189,8 @@ def _starts(target: Target) -> Floats:
     return points[np.unique(np.concatenate(leaders))]
 
 
-def held(frame: Floats, index: int) -> tuple[float, Floats, Floats]:
-    """For one coordinate of a whole frame: its width, how the mode moves with it, and the frame with it held fixed."""
+def conditional_frame(frame: Floats, index: int) -> tuple[float, Floats, Floats]:
+    """For one coordinate: its standard deviation, the slope of the others' mode on it, and their frame given it."""
     width = float(np.linalg.norm(frame[index]))
     across = np.linalg.svd(frame[index][None] / width)[2][1:]
     rest = frame @ across.T

@@ -1,7 +1,8 @@
 """Integrate a target over all coordinates but one, for many values of that one.
 
-Each slice is whitened at its own conditional mode, which follows funnels and curved ridges, and summed on a sinh
-grid. Several modes share a slice through weights that add up to 1. An axis with kinks gets Gauss panels between them.
+A slice is the set of points with one such value. Each is put in the frame of its own conditional mode, so that the
+grid follows funnels and curved ridges, and is summed by a trapezoid rule whose nodes spread out like sinh.
+Several modes share a slice through weights that add up to 1. An axis with kinks gets Gauss panels between them.
 """
 
 from collections.abc import Sequence
@@ -17,10 +18,20 @@ from jeffreys.models.target import Target
 from jeffreys.numerics.blocks import Floats
 
 _STRETCH = 2.5
+"""The grid is even for about this many standard deviations, and spreads exponentially beyond."""
 _CHUNK = 2**17
+"""The points evaluated at once, which bounds the memory."""
 _MOST_NODES = 1_500_000
 _MOST_POINTS = 8e7
 _MOST_TERMS = 6e9
+"""Limits on one grid, on all points, and on points times observations. Each is reached in about a minute."""
+_MOST_IN_SHELL = 0.05
+"""With more of the mass than this in its outer shell, a grid is too short to judge its own error."""
+_MANY_KINKS = 300
+"""Between so many kinks the density is nearly straight, and a Gauss rule of two points serves."""
+_MOST_WIDENINGS = 60
+_EMPTY = -1e300
+"""The log mass of a slice that holds nothing. Unlike −inf, it can be subtracted from itself."""
 
 
 @dataclass
@@ -52,10 +63,10 @@ class Slicer:
             found, rough, short = self._sums([peak.take(rows) for peak in peaks], own, grid, kinked[:1], level[0])
             allowed = np.exp(np.minimum(log_allowed[rows] - found, 5))
             result[rows] = found
-            wider, finer = short > np.minimum(allowed, 0.05), rough > allowed
+            wider, finer = short > np.minimum(allowed, _MOST_IN_SHELL), rough > allowed
             widenings[rows] += wider
             halvings[rows] += finer
-            unsettled[rows] = (wider | finer) & (found > -1e299)
+            unsettled[rows] = (wider | finer) & (found > _EMPTY / 10)
         return result
 
     def _sums(
@@ -77,9 +88,9 @@ class Slicer:
                 raise _too_rough()
             logs = self.log_inside(points, lines.max(axis=0)[:, :, None] > 0)
             if len(peaks) > 1:
-                claims = [_claim(other.take(part), points, self.index) for other in peaks]
-                logs += claims[own] - np.logaddexp.reduce(claims, axis=0)
-            top = np.maximum(logs.max(axis=(1, 2)), -1e300)
+                shares = [_log_share(other.take(part), points, self.index) for other in peaks]
+                logs += shares[own] - np.logaddexp.reduce(shares, axis=0)
+            top = np.maximum(logs.max(axis=(1, 2)), _EMPTY)
             sums = np.exp(np.maximum(logs - top[:, None, None], -700)) @ rules
             fine, coarse = (lines[:, :, :, None] * sums).sum(axis=2)
             total = fine[:, 0]
@@ -111,7 +122,7 @@ class Slicer:
         reach = np.arcsinh(np.maximum(high - centre, centre - low) / width).max()
         spaced = centre + width * np.sinh(np.linspace(-reach, reach, int(min(reach, 60) * 3 * 1.4**level) + 2))
         edges = np.sort(np.clip(np.c_[spaced, kinks], low, high), axis=1)
-        order = (2 if kinks.shape[1] > 300 else 4) + level // 2
+        order = (2 if kinks.shape[1] > _MANY_KINKS else 4) + level // 2
         (first, first_weights), (second, second_weights) = map(np.polynomial.legendre.leggauss, (order + 1, order))
         half = np.diff(edges, axis=1)[:, :, None] / 2
         at = (edges[:, :-1, None] + half * (1 + np.r_[first, second])).reshape(len(centre), -1)
@@ -121,10 +132,10 @@ class Slicer:
         return centres, frames, (half * weights[:, None, None]).reshape(2, len(centre), -1) / width
 
 
-def _claim(peak: Peaks, points: Floats, index: int) -> Floats:
-    """A mode's claim on each point: the log of a heavy-tailed density about it, times its mass."""
+def _log_share(peak: Peaks, points: Floats, index: int) -> Floats:
+    """A mode's share of each point, before normalising: a heavy-tailed density about the mode, times its mass."""
     distances = (peak.whitened(points.reshape(len(points), -1, points.shape[-1]), index) ** 2).sum(axis=2)
-    return np.fmax(peak.heights[:, None] - 4 * np.log1p(distances / 8), -1e300).reshape(points.shape[:-1])
+    return np.fmax(peak.heights[:, None] - 4 * np.log1p(distances / 8), _EMPTY).reshape(points.shape[:-1])
 
 
 @lru_cache(maxsize=12)
@@ -135,7 +146,7 @@ def _grid(free: int, sparse: bool, halvings: int, widenings: int) -> tuple[Float
     step = (0.8 if sparse else 0.5) / 2 ** (halvings / min(free, 2))
     reach = (4.9 if sparse else 6.1) + 1.2 * widenings
     count = int(reach / step)
-    if (2 * count + 1) ** free > _MOST_NODES or widenings > 60:
+    if (2 * count + 1) ** free > _MOST_NODES or widenings > _MOST_WIDENINGS:
         raise _too_rough()
     index = np.indices((2 * count + 1,) * free).reshape(free, -1).T - count
     radius = np.linalg.norm(index, axis=1) * step

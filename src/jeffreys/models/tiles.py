@@ -1,4 +1,4 @@
-"""A prior's factor with no closed form that floats can evaluate, kept as checked Chebyshev tiles."""
+"""A prior's factor with no closed form that floats can evaluate, interpolated by Chebyshev series on square tiles."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -14,8 +14,15 @@ Estimate = Callable[..., tuple[Floats, Floats]]
 
 _POINTS = {1: 16, 2: 13, 3: 10, 4: 7}
 _TOLERANCES = {1: 1e-10, 2: 3e-9, 3: 1e-7, 4: 1e-4}
+"""By the number of parameters: the Chebyshev points along each side of a tile, and the error that they can reach."""
 _UNKNOWN = 0.05
+"""A log density with a larger error than this is treated as unknown."""
+_ROUGH = 1e-3
+"""The error that still shows the slope of a tail."""
+_SURE = 1e-5
+"""Only a tile with a smaller error than this may be continued in a straight line."""
 _SPAN = 16
+"""Tiles have width 1 in asinh(u) or u/2, so this many on each side cover a factor of 1e14."""
 _MOST_ZOOM = 256
 
 
@@ -51,25 +58,25 @@ class TiledTerm:
     def far(self, u: Floats) -> Floats:
         """The log, slowly and roughly, where floats fail."""
         values, errors = self._evaluate(u)
-        if np.any(rough := errors > 1e-3):
+        if np.any(rough := errors > _ROUGH):
             values[rough], errors[rough] = self._estimate(u[:, rough], far=True)
-        return np.where(errors <= 1e-3, values, np.nan)
+        return np.where(errors <= _ROUGH, values, np.nan)
 
     def _evaluate(self, u: Floats) -> tuple[Floats, Floats]:
         v = np.where(self._lines, np.arcsinh(u), u / 2)
         if len(self.space) > 1:
             return self._interpolate(v)
-        ends, slopes, bends = self._ends
+        ends, slopes, slope_changes = self._ends
         inside = np.clip(v, *ends)
         values, errors = self._interpolate(inside)
         past, side = (v - inside)[0], (v > inside)[0].astype(int)
-        return values + past * slopes[side], errors + abs(past) * bends[side]
+        return values + past * slopes[side], errors + abs(past) * slope_changes[side]
 
     @cached_property
     def _ends(self) -> tuple[Floats, Floats, Floats]:
         """The ends of the tiles that could be estimated, the slopes there, and how much those were still changing."""
         self._build([(tile,) for tile in range(-_SPAN, _SPAN)])
-        good = [tile for (tile,), (series, error) in self._tiles.items() if series is not None and error < 1e-5]
+        good = [tile for (tile,), (series, error) in self._tiles.items() if series is not None and error < _SURE]
         ends = np.array([min(good, default=-1), max(good, default=0) + 1 - 1e-9])
         values = self._interpolate((ends[:, None] + np.array([[0, 0.5, 1], [0, -0.5, -1]])).reshape(1, -1))[0]
         slopes = np.diff(values.reshape(2, 3)) * np.array([[2], [-2]])

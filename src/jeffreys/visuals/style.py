@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1.5}
 POINT: dict[str, Any] = {"linestyle": "none", "markersize": 7, "markeredgecolor": INK, "clip_on": False, "zorder": 4}
 
 _METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_ONE_AT_A_TIME = threading.RLock()
 FORMATS = tuple(_METADATA)
 _MISSING_GLYPH = "Glyph .* missing from|Matplotlib currently does not support"
 
@@ -57,8 +59,11 @@ def _settings() -> dict[str, Any]:
 
 @contextmanager
 def applied() -> Iterator[None]:
-    """Use the style for a block, whatever the user's settings. A missing glyph matters only once it is painted."""
-    with matplotlib.style.context(["default", _settings()]), warnings.catch_warnings():
+    """Use the style for a block, whatever the user's settings. A missing glyph matters only once it is painted.
+
+    matplotlib's settings belong to the whole process. Threads take turns, or one would restore another's style.
+    """
+    with _ONE_AT_A_TIME, matplotlib.style.context(["default", _settings()]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", _MISSING_GLYPH)
         yield
 
