@@ -9,7 +9,9 @@ import pyreadstat
 from harness import Case, peer, seconds
 
 import jeffreys as jf
-from jeffreys.data import files, transforms, variables
+from jeffreys.data import variables
+from jeffreys.expr import transforms
+from jeffreys.io import files
 
 
 def trial(rng, rows, more=6):

@@ -12,7 +12,7 @@ from scipy import stats
 from support import ROOT, close, command
 
 import jeffreys as jf
-from jeffreys.visuals.conclusions import conclusion
+from jeffreys.plots.conclusions import conclusion
 
 
 def groups(sizes, sds, means=0.0, seed=0):

@@ -163,7 +163,7 @@ def test_the_standard_error_is_honest(sampled, data, random):
 def test_the_series_correction_is_unbiased(monkeypatch):
     data = design(12, {"a": 2, "b": 2}, missing=0.2)
     usual = as_defined("y ~ a + b", data, random="id")
-    monkeypatch.setattr(sampling, "_CERTAIN_DOUBT", 1e-30)
+    monkeypatch.setattr(sampling, "_ALWAYS_CHECKED", 1e-30)
     assert as_defined("y ~ a + b", data, random="id").log_bf == pytest.approx(usual.log_bf, abs=1e-3)
 
 

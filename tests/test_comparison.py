@@ -9,8 +9,8 @@ import pytest
 from support import close
 
 import jeffreys as jf
+from jeffreys.comparison.result import TermComparison, TermModels
 from jeffreys.results import progress
-from jeffreys.results.comparison import TermComparison, TermModels
 
 
 def test_named_models():

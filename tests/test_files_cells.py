@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jeffreys as jf
-from jeffreys.data import files, names
+from jeffreys import names
+from jeffreys.io import files
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,9 @@ import pytest
 from support import ROOT, SLEEP, close, command
 
 import jeffreys as jf
-from jeffreys.data import transforms, variables, writers
+from jeffreys.data import variables
+from jeffreys.expr import transforms
+from jeffreys.io import writers
 
 rng = np.random.default_rng(5)
 CLEAN = pd.DataFrame({"id": range(1, 31), "arm": ["drug", "placebo"] * 15, "score": rng.normal(70, 12, 30).round(2)})
@@ -248,7 +250,7 @@ def test_the_clean_table_says_why_numbers_stay_text(saved):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_a_large_file_is_read_in_place(tmp_path, monkeypatch, end):
-    monkeypatch.setattr("jeffreys.data.formats._MAPPED_BYTES", 1)
+    monkeypatch.setattr("jeffreys.io.formats._MAPPED_BYTES", 1)
     (tmp_path / "a.csv").write_bytes(end.join(["Title", HEADER, *ROWS, '31, "drug",']).encode())
     assert evidence(tmp_path / "a.csv").log_bf10 == close(evidence(CLEAN).log_bf10)
 

@@ -13,8 +13,8 @@ import pytest
 from support import SLEEP, close
 
 import jeffreys as jf
-from jeffreys.data import files
-from jeffreys.data.readers import sheet as sheets
+from jeffreys.io import files
+from jeffreys.io import sheet as sheets
 
 TABLE = [["arm", "score"], ["a", 1.215], ["a", 1.2e-10], ["b", 980], ["b", -4.5]]
 ROWS = [(score, arm) for arm, score in TABLE[1:]]

@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from support import SLEEP, close, command
 
 import jeffreys as jf
-from jeffreys.data import files, transforms, variables
-from jeffreys.data.readers import sheet
+from jeffreys.data import variables
+from jeffreys.expr import transforms
+from jeffreys.io import files, sheet
 
 ROWS = [(1215.5, "bébé"), (-0.25, "bébé"), (1302.0, "témoin"), (980.125, "témoin")]
 CLEAN = "arm,score\n" + "".join(f"{arm},{score}\n" for score, arm in ROWS)

@@ -12,9 +12,9 @@ from scipy import optimize, special, stats
 from support import ROOT, close, command
 
 import jeffreys as jf
-from jeffreys.linear import ascent, firth, peaks
-from jeffreys.linear.families import FAMILIES
-from jeffreys.linear.penalised import Penalised
+from jeffreys.linear.glm import ascent, firth, peaks
+from jeffreys.linear.glm.families import FAMILIES
+from jeffreys.linear.glm.penalised import Penalised
 
 ORCHARDS = ROOT / "examples/orchards.csv"
 CUTOFF = stats.chi2.ppf(0.95, 1)

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jeffreys as jf
-from jeffreys.models import formula, printing
-from jeffreys.models.functions import TYPED
-from jeffreys.models.logs import Rewriter
-from jeffreys.models.program import Program
+from jeffreys.models.symbolic import formula, printing
+from jeffreys.models.symbolic.functions import TYPED
+from jeffreys.models.symbolic.program import Program
+from jeffreys.models.symbolic.rewriting import Rewriter
 
 POSITIVE = (0, np.inf)
 PAIRED = ("beta", "binomial", "besseli")

@@ -15,7 +15,7 @@ from scipy import special
 from support import ROOT, close, command, table
 
 import jeffreys as jf
-from jeffreys.linear import subsets
+from jeffreys.linear.regression import subsets
 
 ORCHARDS = ROOT / "examples/orchards.csv"
 

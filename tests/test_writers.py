@@ -11,7 +11,7 @@ import pytest
 from support import SLEEP, close, command
 
 import jeffreys as jf
-from jeffreys.data import writers
+from jeffreys.io import writers
 
 FORMULAS = ["=1+1", "+1", "-2+3", "@SUM(A1)", "\t=1", " =1", "＝1"]
 OTHERS = ["{=1}", "007", "bébé", 'a,"b";c', "<r>x</r>", "http://x", "two\nlines"]

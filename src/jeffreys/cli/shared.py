@@ -65,7 +65,7 @@ class Output:
     def __post_init__(self) -> None:
         """Refuse a file that cannot be written before the work starts."""
         if self.output:
-            from jeffreys.data.writers import checked_extension
+            from jeffreys.io.writers import checked_extension
 
             checked_extension(self.output)
         for flag, path, endings in [("--plot", self.plot, _PLOTS), ("--report", self.report, _PAGES)]:
@@ -90,7 +90,7 @@ class Output:
         if self.plot is None:
             forbid("Without --plot", kind=self.kind)
         for path in filter(None, (self.output, self.plot, self.report)):
-            from jeffreys.data.atomic import check_target
+            from jeffreys.io.atomic import check_target
 
             check_target(path, source)
 

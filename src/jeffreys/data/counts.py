@@ -9,8 +9,8 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.data import names
-from jeffreys.data.groups import Groups, aggregate, encode
+from jeffreys import names
+from jeffreys.data.in_engine import Groups, aggregate, encode
 from jeffreys.data.moments import UNKEYED
 from jeffreys.data.outcomes import successes_among
 from jeffreys.data.samples import looks

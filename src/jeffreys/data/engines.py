@@ -12,7 +12,7 @@ from narwhals import dependencies
 from narwhals.exceptions import NarwhalsError
 from numpy.typing import NDArray
 
-from jeffreys.data import names
+from jeffreys import names
 from jeffreys.errors import InputError
 
 Frame = Any

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jeffreys.data import names
-from jeffreys.data.transforms import Variable, column, variable_of
+from jeffreys import names
 from jeffreys.data.variables import column_names
 from jeffreys.errors import InputError
 from jeffreys.expr.syntax import TERMS, Expression, Node
+from jeffreys.expr.transforms import Variable, column, variable_of
 from jeffreys.options import FileOptions
 
 LONGEST_FORMULA = 100_000

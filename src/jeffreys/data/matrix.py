@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys import checks
-from jeffreys.data import names
+from jeffreys import checks, names
 from jeffreys.data.formula import Formula, Term
-from jeffreys.data.transforms import Moments, Variable
 from jeffreys.data.variables import Rows, load_rows
 from jeffreys.errors import InputError
+from jeffreys.expr.transforms import Standards, Variable
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 
@@ -29,7 +28,7 @@ class Coding:
 
     formula: Formula
     levels: dict[str, list[Any]]
-    moments: Moments
+    standards: Standards
 
     @classmethod
     def of(cls, formula: Formula, rows: Rows, reference: Mapping[str, Any] | None = None) -> "Coding":
@@ -43,7 +42,7 @@ class Coding:
         for wanted, level in (reference or {}).items():
             name = list(levels)[names.find(wanted, list(levels), "factor", "the formula")]
             levels[name].insert(0, levels[name].pop(names.find(level, levels[name], "level", f"factor {name!r}")))
-        coding = cls(formula, levels, rows.moments)
+        coding = cls(formula, levels, rows.standards)
         coding._check_size(rows.n)
         if len({INTERCEPT, *coding.columns}) <= len(coding.columns):
             raise InputError(f"Two coefficients would share a name. Rename any column called {INTERCEPT!r} or a[T.b].")
@@ -137,7 +136,7 @@ class Coding:
         if not variables:
             raise InputError("The model has no predictors, so new data cannot change its prediction. Leave data out.")
         numbers = [variable.name for variable in variables if variable.name not in self.levels]
-        return load_rows(data, variables, file, numbers=numbers, factors=self.levels, moments=self.moments)
+        return load_rows(data, variables, file, numbers=numbers, factors=self.levels, standards=self.standards)
 
 
 def spread(values: Floats, rows: Rows) -> Floats:

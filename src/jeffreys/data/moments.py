@@ -8,8 +8,9 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from jeffreys.data import names, ordered
-from jeffreys.data.groups import Groups, aggregate
+from jeffreys import names
+from jeffreys.data import ordered
+from jeffreys.data.in_engine import Groups, aggregate
 from jeffreys.data.samples import ROUNDING, Moments, Samples
 from jeffreys.data.table import Frame, Table, collect
 from jeffreys.numerics.blocks import Floats

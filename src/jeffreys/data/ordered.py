@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.data import names
-from jeffreys.data.groups import encode
+from jeffreys import names
+from jeffreys.data.in_engine import encode
 from jeffreys.data.samples import Samples, from_arrays, moments_of, running_moments
 from jeffreys.data.table import Table
 from jeffreys.errors import InputError

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jeffreys import checks
-from jeffreys.data import names
+from jeffreys import checks, names
 from jeffreys.errors import InputError
 
 _PAIRS = (("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n"), ("success", "failure"))

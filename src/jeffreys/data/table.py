@@ -14,8 +14,8 @@ from jeffreys import checks
 from jeffreys.data import engines
 from jeffreys.data.engines import Frame as Frame
 from jeffreys.data.engines import collect as collect
-from jeffreys.data.missing import MISSING_NUMBERS
 from jeffreys.errors import InputError
+from jeffreys.io.cleaning.missing import MISSING_NUMBERS
 from jeffreys.options import FileOptions
 from jeffreys.results.call import record_notes
 
@@ -80,7 +80,7 @@ def load(
                 raise InputError(f"With data=, {'by' if role in keys else role} must be the name of a column.")
         called = {role: str(name) for role, name in (numbers | labels).items()}
         if is_path:
-            from jeffreys.data import files
+            from jeffreys.io import files
 
             roles = ({role: called[role] for role in given} for given in (numbers, labels))
             read = files.load(Path(data), next(roles), next(roles), file, either, whole_rows)

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.data import groups, table
-from jeffreys.data.transforms import Moments, Variable
+from jeffreys.data import in_engine, table
 from jeffreys.errors import InputError
+from jeffreys.expr.transforms import Standards, Variable
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 
@@ -36,7 +36,7 @@ class Rows:
     factors: dict[str, Factor]
     complete: NDArray[np.bool_]
     """Which of the data's rows these are."""
-    moments: Moments
+    standards: Standards
 
     @property
     def n(self) -> int:
@@ -54,7 +54,7 @@ def load_rows(
     *,
     numbers: Collection[str] = (),
     factors: Collection[str] = (),
-    moments: Moments | None = None,
+    standards: Standards | None = None,
 ) -> Rows:
     """Read the `variables`, and drop the rows in which any of them is missing.
 
@@ -64,7 +64,7 @@ def load_rows(
         file: How to read a path.
         numbers: The names of variables that must be numbers.
         factors: Those that are factors, whatever their type. The rest are numbers or factors as their type says.
-        moments: Those of the fitted rows, when these are new rows for the same model.
+        standards: Those of the fitted rows, when these are new rows for the same model.
     """
     if data is None:
         raise InputError("data must be a path or a data frame that holds the formula's columns.")
@@ -88,7 +88,7 @@ def load_rows(
         if variable.tree is not None or (is_number and not variable.is_factor and variable.name not in factors):
             columns |= {name: _numbers(name, cells[roles[name]]) for name in variable.columns}
             continue
-        labels, codes = groups.encode(cells[role])
+        labels, codes = in_engine.encode(cells[role])
         factor = _in_order(Factor(labels.tolist(), codes), loaded.orders.get(role))
         if (
             variable.is_factor
@@ -106,19 +106,19 @@ def load_rows(
         raise InputError(_no_rows(complete.size, columns, labelled))
     if not complete.all():
         columns = {name: values[complete] for name, values in columns.items()}
-    moments = dict(moments or {})
-    values = {name: v.evaluate(columns, moments) for name, v in wanted.items() if name not in labelled}
+    standards = dict(standards or {})
+    values = {name: v.evaluate(columns, standards) for name, v in wanted.items() if name not in labelled}
     coded = {name: _observed(factor.levels, factor.codes[complete]) for name, factor in labelled.items()}
     for name in [name for name in values if name in factors]:
         levels, codes = np.unique(values.pop(name), return_inverse=True)
         coded[name] = _observed(levels.tolist(), codes)
-    return Rows(values, coded, complete, moments)
+    return Rows(values, coded, complete, standards)
 
 
 def column_names(data: Any, file: FileOptions, known: Sequence[str]) -> Sequence[str]:
     """The names of the data's columns. A file's header is its first row that holds the `known` names."""
     if isinstance(data, str | os.PathLike):
-        from jeffreys.data import files
+        from jeffreys.io import files
 
         checks.file_options(file, data)
         return files.column_names(Path(data), file, known)
@@ -130,7 +130,7 @@ def column_names(data: Any, file: FileOptions, known: Sequence[str]) -> Sequence
 
 def _numbers(name: str, cells: NDArray[Any]) -> Floats:
     if cells.dtype == object:  # a nullable type, whose missing values are objects
-        labels, codes = groups.encode(cells)
+        labels, codes = in_engine.encode(cells)
         cells = np.append(labels.astype(float), np.nan)[codes]
     values = cells.astype(float, copy=False)
     if np.isinf(values).any():

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jeffreys import checks
+from jeffreys.design.result import Settings
 from jeffreys.errors import InputError
-from jeffreys.logbf import student
+from jeffreys.hypothesis.ttest import kernel as ttest_kernel
 from jeffreys.numerics.blocks import Elementwise, Floats, elementwise, patch
 from jeffreys.numerics.roots import find_root
 from jeffreys.options import Alternative
-from jeffreys.results.planning import Settings
 
 LARGEST_N = 1e12
 LARGEST_EFFECT = 100
@@ -45,7 +45,7 @@ def checked_effect(effect: ArrayLike) -> Floats:
 
 def sizes(settings: Settings, n: Floats) -> tuple[Floats, Floats]:
     """The effective sample size and the degrees of freedom, with `n` in each group."""
-    return student.design(*[n] * settings.groups)
+    return ttest_kernel.design(*[n] * settings.groups)
 
 
 def critical_t(settings: Settings, n: Floats, favoured: int) -> Floats:
@@ -61,7 +61,7 @@ def _solve(side: int, scale: Floats, level: Floats, n: Floats, df: Floats) -> Fl
     """The root is sought in x = asinh t: by secants from a guess, and within brackets where those do not settle."""
 
     def excess(x: Floats, n: Floats, df: Floats) -> Floats:
-        return student.log_bf(side, np.sinh(x), n, df, scale) - level
+        return ttest_kernel.log_bf(side, np.sinh(x), n, df, scale) - level
 
     def bracketed(sign: Floats, n: Floats, df: Floats) -> Floats:
         return find_root(excess, 0 * sign, sign * _FAR, n, df, tolerance=1e-11)

@@ -6,6 +6,7 @@ from scipy import special
 
 from jeffreys import checks
 from jeffreys.design.critical import LARGEST_N, checked_effect, checked_n, checked_settings, critical_t, sizes
+from jeffreys.design.result import Power, Settings
 from jeffreys.design.tails import noncentral_cdf
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats, elementwise
@@ -13,7 +14,6 @@ from jeffreys.options import MEDIUM_SCALE, Alternative
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Value, plain
-from jeffreys.results.planning import Power, Settings
 
 _LADDER = np.unique(np.geomspace(2, LARGEST_N, 120).round())
 _USUAL_RUNGS = 28
@@ -164,7 +164,7 @@ def _below(settings: Settings, n: Floats, effect: Floats, t: Floats) -> Floats:
 
 
 def _smallest_n(settings: Settings, effect: Floats, target: Floats) -> Floats:
-    """Climb a ladder from n = 2, since power can fall with n before it rises; then divide the step that suffices."""
+    """Try ever larger n from 2, since power can fall with n before it rises; then divide the step that suffices."""
     shape = np.broadcast(effect, target).shape
     effects, targets = (np.broadcast_to(array, shape).reshape(-1, 1) for array in (effect, target))
 

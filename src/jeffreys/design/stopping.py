@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from jeffreys import checks
 from jeffreys.design.critical import checked_effect, checked_n, checked_settings, critical_t, sizes
+from jeffreys.design.result import SequentialDesign, Settings
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import MEDIUM_SCALE, Alternative
 from jeffreys.results.call import records_call
-from jeffreys.results.planning import SequentialDesign, Settings
 
 MOST_LOOKS = 100_000
 MOST_STUDIES = 10**7

@@ -1,4 +1,4 @@
-"""Reduce a design to a small triangle, which keeps the accuracy that a matrix of cross products would square away."""
+"""Reduce a design to a small qr_factor, which keeps the accuracy that a matrix of cross products would square away."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _BLOCK_CELLS = 2**15
 
 
 @dataclass(frozen=True)
-class Triangle:
+class QRFactor:
     """R of the QR decomposition of columns that have been centred on `means` and divided by `norms`."""
 
     r: Floats
@@ -35,7 +35,7 @@ def upper_factor(matrix: Floats) -> Floats:
     return np.linalg.qr(matrix, mode="r")
 
 
-def decompose(columns: Floats, labels: Sequence[str], terms: Sequence[str], has_response: bool = False) -> Triangle:
+def decompose(columns: Floats, labels: Sequence[str], terms: Sequence[str], has_response: bool = False) -> QRFactor:
     """Standardise the rows of `columns` in place, and refuse any that is constant or a combination of others.
 
     Args:
@@ -57,15 +57,15 @@ def decompose(columns: Floats, labels: Sequence[str], terms: Sequence[str], has_
     for start in range(0, n if size else 0, step):
         r = upper_factor(np.concatenate([r.T, columns[:, start : start + step]], axis=1).T)
     _check_rank(r, _ROUNDING * (np.sqrt(n) * abs(means / norms) + size), terms, has_response)
-    return Triangle(r, means, norms, n)
+    return QRFactor(r, means, norms, n)
 
 
-def weighted(columns: Floats, plain: Triangle, weights: Floats) -> Triangle:
-    """The triangle for rows with `weights` of mean 1, from the `columns` that `decompose` standardised for `plain`."""
+def weighted(columns: Floats, plain: QRFactor, weights: Floats) -> QRFactor:
+    """The qr_factor for rows with `weights` of mean 1, from the `columns` that `decompose` standardised for `plain`."""
     shifts = columns @ weights / plain.n
     scaled = (columns - shifts[:, None]) * np.sqrt(weights)
     norms = np.linalg.norm(scaled, axis=1)
-    return Triangle(upper_factor(scaled.T) / norms, plain.means + shifts * plain.norms, plain.norms * norms, plain.n)
+    return QRFactor(upper_factor(scaled.T) / norms, plain.means + shifts * plain.norms, plain.norms * norms, plain.n)
 
 
 def _standardise(values: Floats, label: str, term: str) -> tuple[float, float]:

@@ -8,15 +8,15 @@ from typing import Any, Unpack
 import numpy as np
 
 from jeffreys import checks
+from jeffreys.comparison.result import Comparison
 from jeffreys.errors import InputError
-from jeffreys.models import sample
 from jeffreys.models.evidence import log_evidences, method
 from jeffreys.models.families import family
+from jeffreys.models.likelihood import observations
 from jeffreys.models.model import Model
-from jeffreys.models.prior import Prior
+from jeffreys.models.priors.prior import Prior
 from jeffreys.options import FileOptions
 from jeffreys.results.call import records_call
-from jeffreys.results.comparison import Comparison
 from jeffreys.results.display import Columns
 
 
@@ -74,7 +74,7 @@ def compare(
             )
         except InputError as error:
             raise InputError(f"Under {name}: {error}") from None
-    observed = sample.read(data, value, file)
+    observed = observations.read(data, value, file)
     logs, size = log_evidences(hypotheses, observed, training)
     priors = [(h.name, f"{h.prior.title} ∝ {h.prior.summary()}") for h in hypotheses if h.prior]
     return ModelComparison(

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from jeffreys import checks
+from jeffreys.comparison.result import rows_fact
 from jeffreys.errors import AccuracyError, ImproperError, InputError
-from jeffreys.models.density import Density
-from jeffreys.models.fit import fit
-from jeffreys.models.prior import Prior
-from jeffreys.models.sample import Sample
+from jeffreys.models.likelihood.fit import fit
+from jeffreys.models.likelihood.observations import Observations
+from jeffreys.models.priors.prior import Prior
+from jeffreys.models.symbolic.density import Density
 from jeffreys.results import apa, words
-from jeffreys.results.comparison import rows_fact
 from jeffreys.results.display import Columns, Result, View, unlogged
 from jeffreys.results.progress import progress
 
@@ -28,7 +28,7 @@ class Hypothesis:
     density: Density
     prior: Prior | None
 
-    def log_integral(self, sample: Sample, fraction: float = 1.0) -> float:
+    def log_integral(self, sample: Observations, fraction: float = 1.0) -> float:
         """log ∫ likelihood^fraction × prior, where the prior has an arbitrary constant."""
         if self.prior is None:
             low, high = self.density.ends()
@@ -39,7 +39,7 @@ class Hypothesis:
             return fraction * self.density.log_likelihood(sample.values, sample.counts)
         return fit(self.density, self.prior.factors, sample, fraction).log_total()
 
-    def is_trained_by(self, sample: Sample) -> bool:
+    def is_trained_by(self, sample: Observations) -> bool:
         try:
             if self.prior is not None:
                 fit(self.density, self.prior.factors, sample)
@@ -48,7 +48,9 @@ class Hypothesis:
         return True
 
 
-def log_evidences(hypotheses: Sequence[Hypothesis], sample: Sample, training: int | None) -> tuple[list[float], int]:
+def log_evidences(
+    hypotheses: Sequence[Hypothesis], sample: Observations, training: int | None
+) -> tuple[list[float], int]:
     """Each hypothesis's log evidence, and the size of the training sample, which is 0 if all priors are proper."""
     wholes = []
     for hypothesis in progress(hypotheses, "Integrating"):

@@ -5,8 +5,8 @@ from math import inf, pi
 from typing import NamedTuple
 
 from jeffreys import checks
-from jeffreys.models.density import Bounds
 from jeffreys.models.model import Model
+from jeffreys.models.symbolic.density import Bounds
 
 REAL, POSITIVE, UNIT = (-inf, inf), (0, inf), (0, 1)
 

@@ -12,16 +12,19 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.models import circle, derive, fisher, formula, printing, sample
-from jeffreys.models.density import Bounds, Density, read, read_space
+from jeffreys.models import circle
 from jeffreys.models.evidence import Hypothesis, ModelTest, log_evidences
-from jeffreys.models.fit import fit
-from jeffreys.models.functions import Expr
+from jeffreys.models.likelihood import observations
+from jeffreys.models.likelihood.fit import fit
 from jeffreys.models.posterior import Posterior
-from jeffreys.models.prior import Prior
-from jeffreys.models.program import Program
-from jeffreys.models.space import Space
-from jeffreys.models.target import FormulaTerm
+from jeffreys.models.priors import derive, fisher
+from jeffreys.models.priors.prior import Prior
+from jeffreys.models.symbolic import formula, printing
+from jeffreys.models.symbolic.density import Bounds, Density, read, read_space
+from jeffreys.models.symbolic.functions import Expr
+from jeffreys.models.symbolic.parameters import Space
+from jeffreys.models.symbolic.program import Program
+from jeffreys.models.symbolic.terms import FormulaTerm
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results.call import records_call
@@ -145,7 +148,7 @@ class Model:
             >>> jf.family("normal").posterior([4.2, 5.9, 3.1, 6.4, 5.0, 4.7])["mu"]
             Distribution(median 4.88, 95% interval [3.64, 6.13])
         """
-        chosen, observed = self._chosen(prior, order), sample.read(data, value, file)
+        chosen, observed = self._chosen(prior, order), observations.read(data, value, file)
         (integral,) = (fit(self._density, chosen.factors, observed) for _ in progress(range(1), "Exploring"))
         return Posterior(
             integral, chosen, observed, self.name, circle.angles(self._density, observed.typical(5).values)
@@ -177,7 +180,7 @@ class Model:
             >>> round(jf.family("bernoulli").test([1] * 7 + [0] * 2, null={"p": 0.5}).bf10, 3)
             1.117
         """
-        chosen, observed, fixed = self._chosen(prior, order), sample.read(data, value, file), self._null(null)
+        chosen, observed, fixed = self._chosen(prior, order), observations.read(data, value, file), self._null(null)
         replacements = {sympy.Symbol(name): formula.number(number) for name, number in fixed.items()}
         rest = Space([axis for axis in self._density.space.axes if axis.name not in fixed])
         smaller, nuisance = self._density.substituted(replacements, rest), None

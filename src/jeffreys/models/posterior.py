@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jeffreys import checks
+from jeffreys.comparison.result import ByName, rows_fact
+from jeffreys.integrate.grid import Integral
 from jeffreys.models.circle import OnCircle
-from jeffreys.models.integral import Integral
-from jeffreys.models.prior import Prior
-from jeffreys.models.sample import Sample
-from jeffreys.models.wedge import Wedge
+from jeffreys.models.likelihood.moving_support import MovingSupport
+from jeffreys.models.likelihood.observations import Observations
+from jeffreys.models.priors.prior import Prior
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
-from jeffreys.results.comparison import ByName, rows_fact
 from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
 from jeffreys.results.distribution import Distribution
 from jeffreys.results.progress import progress
@@ -30,7 +30,7 @@ _SAMPLED = Counter[int]()
 class Marginal(Distribution):
     """The posterior of one parameter. Beyond the range that holds all but about 1e-10 of it, its density is 0."""
 
-    def __init__(self, integral: Integral | Wedge, index: int) -> None:
+    def __init__(self, integral: Integral | MovingSupport, index: int) -> None:
         self._integral, self._index, self._margin = integral, index, integral.margin(index)
         self._axis = self._margin.axis
 
@@ -74,7 +74,7 @@ class Posterior(Result):
     """
 
     def __init__(
-        self, integral: Integral | Wedge, prior: Prior, sample: Sample, model: str, angles: Sequence[str]
+        self, integral: Integral | MovingSupport, prior: Prior, sample: Observations, model: str, angles: Sequence[str]
     ) -> None:
         self.prior, self.params, self.n, self.dropped = prior, prior.params, sample.n, sample.dropped
         self._integral, self._model, self._sample, self.angles = integral, model, sample, tuple(angles)

@@ -58,7 +58,7 @@ def _in_depth(kernel: Elementwise, u: Floats, log_u: Floats, rate: Floats, twice
     return kernel(2 * u / (rate + slope), *args) + (log_u - np.log(slope))
 
 
-def ladder(kernel: Elementwise, centre: Floats, width: Floats, side: int, *args: Floats) -> list[Floats]:
+def widening_edges(kernel: Elementwise, centre: Floats, width: Floats, side: int, *args: Floats) -> list[Floats]:
     """Edges for `panels.tabulate`: steps out from a peak, ever longer, until `kernel(x, *args)` is negligible.
 
     A `side` of 1 or -1 says that the density is cut off somewhere on the other side, so a tail there may be a rise.

@@ -22,7 +22,7 @@ _FEW_EVENTS = 20.0
 """Below this curvature the bell of a rare outcome is so skewed that a lopsided rule needs fewer nodes."""
 
 
-def bend(n: Floats, logit: Floats, x: Floats) -> Floats:
+def below_tangent(n: Floats, logit: Floats, x: Floats) -> Floats:
     """How far the log likelihood of `n` trials at `logit` + x lies under its tangent at `logit`.
 
     That is n·(log(1 − p + p·eˣ) − p·x), with p = expit(logit).
@@ -54,7 +54,7 @@ def score(successes: Floats, failures: Floats, logit: Floats) -> tuple[Floats, F
 
 
 def log_bell_area(slope: Floats, curvature: Floats, precision: Floats, *samples: Floats) -> Floats:
-    """log ∫ exp(slope·x − precision·x²/2 − each sample's `bend`) dx, whose peak is near 0 and has this `curvature`.
+    """log ∫ exp(slope·x − precision·x²/2 − Σ `below_tangent`) dx, whose peak is near 0 and has this `curvature`.
 
     `samples` holds the trials and the logit of one sample after another.
     """
@@ -110,9 +110,9 @@ def _log_area_by_rule(slope: Floats, curvature: Floats, precision: Floats, *samp
 
 
 def _bell(x: Floats, slope: Floats, half: Floats, *samples: Floats) -> Floats:
-    """The samples' `bend`s share their exponentials here. At a low curvature their tangents cancel no digits."""
+    """The samples share their exponentials here. At a low curvature their tangents cancel no digits."""
     if anywhere(abs(x[-1] - x[0]) > _OVERFLOW):
-        return x * (slope - half * x) - reduce(add, map(partial(bend, x=x), samples[::2], samples[1::2]))
+        return x * (slope - half * x) - reduce(add, map(partial(below_tangent, x=x), samples[::2], samples[1::2]))
     flipped = [logit > _RARE for logit in samples[1::2]]
     rising = np.expm1(x)
     falling = np.expm1(-x) if any(map(anywhere, flipped)) else rising
@@ -168,4 +168,4 @@ def _log_tail_ratio(n: Floats, logit: Floats, excess: Floats) -> Floats:
 
 
 def _tail_kernel(x: Floats, n: Floats, logit: Floats, rate: Floats) -> Floats:
-    return -rate * x - bend(n, logit, x)
+    return -rate * x - below_tangent(n, logit, x)

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import special
 
 from jeffreys.numerics.blocks import Floats, elementwise, patch
-from jeffreys.numerics.concave import find_peak, ladder, log_falling_area
-from jeffreys.numerics.logistic import bell_width, bend, log_bell_area, score
+from jeffreys.numerics.concave import find_peak, log_falling_area, widening_edges
+from jeffreys.numerics.logistic import bell_width, below_tangent, log_bell_area, score
 from jeffreys.numerics.quadrature import log_integral_line, log_integral_positive
 
 BLOCK = 2048
@@ -112,7 +112,7 @@ def log_psi_density(psi: Floats, *args: Floats) -> Floats:
 def psi_edges(side: int, *args: Floats) -> list[Floats]:
     """Where to begin tabulating it."""
     anchor, _ = _unpacked(args)
-    return ladder(log_psi_density, anchor.psi, _width(anchor), side, *args)
+    return widening_edges(log_psi_density, anchor.psi, _width(anchor), side, *args)
 
 
 def log_marginal(step: Floats, *args: Floats) -> Floats:
@@ -134,7 +134,7 @@ def _log_joint(shift: Floats, step: Floats, anchor: Anchor, arms: Arms) -> Float
     beta_slope, psi_slope, *_ = _gradient(anchor.beta, anchor.psi, arms)
     height = shift * (beta_slope - arms.beta_precision * shift / 2) + step * (psi_slope - arms.psi_precision * step / 2)
     samples, moves = arms.samples(anchor.beta, anchor.psi), arms.samples(shift, step)[1::2]
-    return height - reduce(add, map(bend, samples[::2], samples[1::2], moves))
+    return height - reduce(add, map(below_tangent, samples[::2], samples[1::2], moves))
 
 
 def _unpacked(args: tuple[Floats, ...]) -> tuple[Anchor, Arms]:
@@ -241,7 +241,7 @@ def root_edges(side: int, *args: Floats) -> list[Floats]:
     centre = special.log_expit(logit1) - special.log_expit(logit2)
     # The height at the centre decides how far the tails reach, so it is kept off the pole.
     centre = np.copysign(np.maximum(abs(centre), width / 4), side or centre)
-    edges = [signed_root(edge) for edge in ladder(_log_ratio_density, centre, width, side, *args)]
+    edges = [signed_root(edge) for edge in widening_edges(_log_ratio_density, centre, width, side, *args)]
     return [*edges, *(np.clip(end, edges[-2], edges[-1]) for end in (-_LEAST_ROOT, _LEAST_ROOT))]
 
 
@@ -268,7 +268,7 @@ def _derivatives_at_ratio(beta: Floats, log_ratio: Floats, *arms: Floats) -> tup
     # log(dψ/dλ) rises with β where the rates are high, until the curve turns.
     straight = 1 - turn * turn / 4
     stretch = special.expit(beta - abs(psi) / 2) * straight
-    # Where the curve's own bend flattens the density it is left out, which keeps the curvature positive.
+    # Where the curve's own curvature flattens the density it is left out, which keeps the curvature positive.
     bent = np.maximum(-psi_slope * turn * straight, 0) + stretch * turn * turn / 2
     return beta_slope + turn * psi_slope + stretch, curvature + bent
 

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from jeffreys import checks
+from jeffreys.hypothesis.diagnosis import ALPHA, CalibratedTest, significant
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.roots import find_root
 from jeffreys.paradox.formulas import null_prior, p_null, x_from_log_p
-from jeffreys.results.calibration import Calibration
+from jeffreys.paradox.result import Calibration
 from jeffreys.results.call import records_call
 from jeffreys.results.display import plain
-from jeffreys.results.inference import ALPHA, CalibratedTest, significant
 
 _RULE = "villa-walker"
 

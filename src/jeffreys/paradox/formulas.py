@@ -11,8 +11,8 @@ from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.special import LOG_2
+from jeffreys.paradox.result import RuleTable
 from jeffreys.paradox.rules import RULES, Rule, checked_sigma, log_m, log_odds, regime
-from jeffreys.results.calibration import RuleTable
 from jeffreys.results.call import records_call
 
 

@@ -19,8 +19,8 @@ def read(file: Path, /, *, json: bool = False, output: Path | None = None, readi
         json: Print every row, and the notes, as JSON.
         output: Also write the table to this .csv, .xlsx, .parquet or .json file.
     """
-    from jeffreys.data import atomic, writers
-    from jeffreys.results.clean import CleanTable
+    from jeffreys.io import atomic, writers
+    from jeffreys.io.clean_table import CleanTable
 
     if output:
         writers.checked_extension(output)

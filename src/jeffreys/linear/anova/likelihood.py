@@ -85,7 +85,7 @@ class Likelihood:
         # Fewer points at a time would spend their time reading the coefficients.
         return self._in_blocks(self._series_subjects, log_g, max(16, _CELLS // max(self.coefficients.shape)))
 
-    def doubt(self, log_g: Floats) -> Floats:
+    def series_error(self, log_g: Floats) -> Floats:
         """A generous estimate of the error in the log density that `series` makes."""
         shift = abs(self._shrinkage(log_g) - self.shrinkage)
         distance = np.minimum(abs(log_g[:, : self.blocked] - self.centre).max(axis=1, initial=0), 30)

@@ -126,7 +126,7 @@ class Proposal:
         log_g = self.values.take(piece) + (first + slope) * offset / 2 + slope * (scores - inside)
         return log_g, np.log(slope).sum(axis=1) + np.log(np.diag(self.mixing)).sum()
 
-    def log_claim(self, log_g: Floats) -> Floats:
+    def log_share(self, log_g: Floats) -> Floats:
         """The peak's mass times a heavy-tailed form of the proposal's density. Peaks share a point in this ratio."""
         inside = np.clip(log_g, self.values[:, 0], self.values[:, -1])
         piece = np.transpose([np.searchsorted(v, x, "right") - 1 for v, x in zip(self.values, inside.T, strict=True)])
@@ -160,7 +160,7 @@ def _climb(likelihood: Likelihood, log_g: Floats, frozen: NDArray[np.bool_]) -> 
         if np.max(step**2 * (used + 1)) < 2e-4:
             break
         log_g = log_g + step
-        if likelihood.doubt(log_g[None])[0] > _TRUSTED:
+        if likelihood.series_error(log_g[None])[0] > _TRUSTED:
             likelihood.expand(log_g, 2)
     return log_g, used, gain
 

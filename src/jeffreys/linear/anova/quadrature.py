@@ -149,8 +149,8 @@ class _Rule:
         low = rate / (self.depth + 2 * pull + math.sqrt(2 * self.depth * pull))
         if term < strata.fixed:
             beside = 1 + sum(strata.loads[largest, strata.fixed :] * g[:, strata.fixed :].max(axis=0))
-            bend = max(math.exp(self.log_tau[-1]) * strata.shares[largest] * 2 / (df + 1), beside) / load
-            high = max(bend, rate) * math.exp(_reach((df + 1) / 2, self.depth)[0])
+            corner = max(math.exp(self.log_tau[-1]) * strata.shares[largest] * 2 / (df + 1), beside) / load
+            high = max(corner, rate) * math.exp(_reach((df + 1) / 2, self.depth)[0])
         else:
             shape = 1 / (2 / (strata.df[largest] + 1) + 1 / self.error_shape)
             above, variance = _reach(shape, self.depth)[0], (1 + peaks @ strata.loads[largest]) / load

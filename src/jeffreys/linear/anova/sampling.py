@@ -2,7 +2,7 @@
 
 Independent scramblings each give an unbiased estimate, so their spread is the error. The points double until four
 standard errors are within the tolerance. The likelihood comes from its series, corrected by the exact value at a
-random subset of points, chosen with a chance that grows with the series' doubt: that too is unbiased.
+random subset of points, chosen with a chance that grows with the series' error: that too is unbiased.
 """
 
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ _SCRAMBLINGS = 16
 _BLOCK = 128
 _KEPT_BLOCKS = 16
 _MOST_BLOCKS = 1024
-_CERTAIN_DOUBT = 0.3
+_ALWAYS_CHECKED = 0.3
 _BITS = 30
 _TAILS = 0.001, 0.008, 0.04
 _LARGEST_WEIGHTS = 1.4, 4, np.inf  # over the mean; a larger one calls for a fresh start with the next, heavier tail
@@ -141,9 +141,9 @@ def _weights(
     log_g, log_jacobian = proposal.draw(normal[:, :size])
     offset = log_jacobian - log_densities[:, size - 1] - level
     if len(proposals) > 1:
-        claims = {other: other.log_claim(log_g) for other in proposals}
-        offset += claims[proposal] - np.logaddexp.reduce(list(claims.values()))
-    chance = np.minimum(likelihood.doubt(log_g) / _CERTAIN_DOUBT, 1)
+        shares = {other: other.log_share(log_g) for other in proposals}
+        offset += shares[proposal] - np.logaddexp.reduce(list(shares.values()))
+    chance = np.minimum(likelihood.series_error(log_g) / _ALWAYS_CHECKED, 1)
     weights, cheap, checked = np.zeros(len(log_g)), chance < 1, uniform < chance
     weights[cheap] = np.exp(likelihood.log_density(log_g[cheap], likelihood.series(log_g[cheap])) + offset[cheap])
     exact = np.exp(likelihood.log_density(log_g[checked], likelihood.exact(log_g[checked])) + offset[checked])

@@ -107,9 +107,11 @@ class Scores:
         estimates, parts = weights.T @ self.estimates[:, 0], self._loads(weights) * self.covariances
         precision, df = np.linalg.inv(parts.sum(axis=0)), len(estimates)
         shares = precision @ parts
-        doubt = np.sum((np.einsum("jab,jba->j", shares, shares) + np.einsum("jaa->j", shares) ** 2) / self.df) / 2
-        f = estimates @ precision @ estimates / (df + 2 * doubt - 6 * doubt / (df + 2))
-        return FTest(f, df, df * (df + 2) / (3 * doubt))
+        weight_error = (
+            np.sum((np.einsum("jab,jba->j", shares, shares) + np.einsum("jaa->j", shares) ** 2) / self.df) / 2
+        )
+        f = estimates @ precision @ estimates / (df + 2 * weight_error - 6 * weight_error / (df + 2))
+        return FTest(f, df, df * (df + 2) / (3 * weight_error))
 
     def contrast(self, term: Term, weights: Floats) -> tuple[float, float, FTest]:
         """A contrast of the term's coefficients: its pooled t, its effective sample size, and Welch's test of it."""
@@ -124,10 +126,10 @@ class Scores:
         sizes = np.einsum("jaa->j", loads)
         between, within = (flat @ flat.T for flat in (m.reshape(len(m), -1) for m in (loads, self.covariances)))
         expected = sizes @ np.einsum("jaa->j", self.covariances)
-        doubt = np.sum(sizes**2 * np.diag(within) / np.where(self.df > 0, self.df, self.df.sum()))
+        weight_error = np.sum(sizes**2 * np.diag(within) / np.where(self.df > 0, self.df, self.df.sum()))
         with np.errstate(divide="ignore", invalid="ignore"):  # the groups in a contrast may all be constant
             f = np.sum((weights.T @ self.estimates) ** 2) / expected
-            return FTest(f, expected**2 / np.sum(between * within), np.maximum(1, expected**2 / doubt))
+            return FTest(f, expected**2 / np.sum(between * within), np.maximum(1, expected**2 / weight_error))
 
     def _whitening(self, term: Term) -> Floats:
         """Weights on the coefficients that give uncorrelated estimates of the term, each with the error's variance."""

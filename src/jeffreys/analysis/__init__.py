@@ -1,1 +1,0 @@
-"""Join data to statistics, and return results."""

@@ -1,0 +1,1 @@
+"""Several models compared on the same data."""

@@ -1,1 +1,0 @@
-"""The parts of `files.read`: each format gives a `Sheet`, which `rows`, `numbers` and `labels` clean."""

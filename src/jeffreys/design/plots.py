@@ -1,0 +1,148 @@
+"""Power curves, and how sequential studies end."""
+
+from dataclasses import asdict
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from jeffreys import design
+from jeffreys.design.critical import LARGEST_N
+from jeffreys.design.result import Power, SequentialDesign, Settings
+from jeffreys.numerics.blocks import Floats
+from jeffreys.plots import style, ticks
+from jeffreys.plots.layout import Unavailable
+from jeffreys.results import words
+
+_OUTCOMES = (*style.LINES[:2], {"color": style.GREY, "linestyle": ":"})
+_MOST_MARKS = 30
+_BINS = 50
+
+
+def power_by_n(ax: Axes, result: Power) -> list[str]:
+    """The chances against the sample size, with the result's own designs marked."""
+    sizes, effects = _distinct(result.n), _distinct(result.effect)
+    wide = sizes[-1] > 30 * sizes[0]
+    last = min(max(2 * sizes[-1] if len(sizes) <= _MOST_MARKS else sizes[-1], 20), LARGEST_N)
+    n = np.union1d(np.geomspace(2, last, 50).round(), np.linspace(2, last, 70).round())
+    shown = _some(effects)
+    curves = design.power(n, shown[:, None], **asdict(result.settings))
+    _curves(ax, n, curves, [f"δ = {effect:.4g}" for effect in shown])
+    _designs(ax, result, result.n, np.isin(result.effect, shown))
+    if wide:
+        ticks.logarithmic(ax, 2, last)
+    else:
+        ticks.linear(ax.xaxis, whole=True)
+        ax.set_xlim(0, last)
+    ax.set_xlabel(_n_label("Sample size", result.settings))
+    which = f" at δ = {shown[0]:.4g}" if len(shown) == 1 else _share_of(shown, effects, "effects")
+    return [f"Power of a fixed design{which}", _test(result.settings)]
+
+
+def power_by_effect(ax: Axes, result: Power) -> list[str]:
+    """The chances against the true effect, for each sample size."""
+    sizes, effects = _distinct(result.n), _distinct(result.effect)
+    shown = _some(sizes)
+    reach = max(abs(effects).max(), 6 * np.sqrt(result.settings.groups / shown[0]) if len(effects) < 3 else 0)
+    low = -reach if effects[0] < 0 or result.settings.side < 0 else 0
+    high = reach if effects[-1] > 0 or result.settings.side > 0 or not low else 0
+    effect = np.linspace(low, high, 201)
+    curves = design.power(shown[:, None], effect, **asdict(result.settings))
+    _curves(ax, effect, curves, [f"n = {words.given(n)}" for n in shown], for_h1=True)
+    _designs(ax, result, result.effect, np.isin(result.n, shown), for_h1=len(shown) > 1)
+    ax.set_xlabel("True standardised effect δ")
+    one = f" with n = {words.given(shown[0])} {result.settings.unit}"
+    which = one if len(shown) == 1 else _share_of(shown, sizes, "sample sizes")
+    return [f"Power of a fixed design{which}", _test(result.settings)]
+
+
+def _distinct(values: Floats) -> Floats:
+    found = np.unique(np.extract(np.isfinite(values), values)).astype(float)
+    if not found.size:
+        raise Unavailable("There is no design to plot: n or effect is missing.")
+    return found
+
+
+def _some(values: Floats) -> Floats:
+    """As many values as there are styles of line, spread over the range."""
+    return values[np.linspace(0, len(values) - 1, min(len(values), len(style.LINES))).round().astype(int)]
+
+
+def _share_of(shown: Floats, values: Floats, noun: str) -> str:
+    return f", for {len(shown)} of the {len(values):,} {noun}" if len(shown) < len(values) else ""
+
+
+def _curves(ax: Axes, x: Floats, curves: Power, names: list[str], *, for_h1: bool = False) -> None:
+    """One design gets a curve for each outcome; several get one curve each."""
+    outcomes = curves.settings.outcomes()
+    if len(names) == 1:
+        chances = (curves.p_h1, curves.p_h0, curves.p_inconclusive)
+        for chance, outcome, line in zip(chances, outcomes, _OUTCOMES, strict=True):
+            ax.plot(x, chance[0], label=outcome, **line)
+        ticks.probability(ax, "Chance of the outcome")
+        return
+    for chance, name, line in zip(curves.p_h1 if for_h1 else curves.p_compelling, names, style.LINES, strict=False):
+        ax.plot(x, chance, label=name, **line)
+    ticks.probability(ax, f"Chance of {outcomes[0] if for_h1 else 'compelling evidence'}")
+
+
+def _designs(ax: Axes, result: Power, along: Floats, shown: np.ndarray, *, for_h1: bool = False) -> None:
+    x, chance, shown = map(np.ravel, np.broadcast_arrays(along, result.p_h1 if for_h1 else result.p_compelling, shown))
+    if np.count_nonzero(shown) <= _MOST_MARKS:
+        label = "the designs"
+        if x.size == 1:
+            label = f"n = {words.given(np.ravel(result.n)[0])}: compelling with a chance of {words.chance(chance[0])}"
+        ax.plot(x[shown], chance[shown], marker="o", color="white", label=label, **style.POINT)
+    if result.target is not None and np.size(result.target) == 1:
+        target = np.ravel(result.target)[0]
+        ax.axhline(target, label=f"target {words.given(target)}", **style.GUIDE)
+
+
+def stopping(ax: Axes, result: SequentialDesign) -> list[str]:
+    """The share of the studies that has stopped, for each hypothesis, as n grows."""
+    n = np.unique(np.r_[result.looks[:: len(result.looks) // 1000 + 1], result.looks[-1]])
+    stopped = [np.searchsorted(np.sort(result.n[result.outcome == side]), n, "right") for side in (1, -1)]
+    shares = np.array([*stopped, result.studies - sum(stopped)]) / result.studies
+    for share, label, line in zip(shares, _endings(result), _OUTCOMES, strict=True):
+        ax.plot(n, share, drawstyle="steps-post", marker="o" if len(n) <= 12 else "", markersize=4, label=label, **line)
+    ticks.probability(ax, "Share of studies")
+    ticks.linear(ax.xaxis, whole=True)
+    ax.set_xlim(0, 1.02 * n[-1])
+    ax.set_xlabel(_n_label("Sample size", result.settings))
+    return _sequential_title(result)
+
+
+def final_sizes(ax: Axes, result: SequentialDesign) -> list[str]:
+    """The distribution of the final n, by outcome."""
+    first, last = result.looks[0], result.n.max()
+    width = result.step * -(-(last - first + 1) // (_BINS * result.step))  # whole looks, so that no bar is short of one
+    edges = np.arange(first - min(result.step, first) / 2, last + width, width)
+    below = np.zeros(len(edges) - 1)
+    fills = ((1, style.H1, ""), (-1, style.H0, "////"), (0, style.PALE, ""))
+    for (side, colour, hatch), label in zip(fills, _endings(result), strict=True):
+        above = below + np.histogram(result.n[result.outcome == side], edges)[0] / result.studies
+        ax.stairs(
+            above, edges, baseline=below, fill=True, facecolor=colour, edgecolor="white", hatch=hatch, label=label
+        )
+        below = above
+    ax.axvline(result.mean_n, color=style.INK, linestyle="--", linewidth=1, label=f"mean {words.number(result.mean_n)}")
+    ticks.linear(ax.xaxis, whole=True)
+    ax.set(xlim=(0, 1.02 * edges[-1]), ylim=(0, 1.06 * below.max()), ylabel="Share of studies")
+    ax.set_xlabel(_n_label("Final sample size", result.settings))
+    return _sequential_title(result)
+
+
+def _endings(result: SequentialDesign) -> list[str]:
+    shares = (result.p_h1, result.p_h0, result.p_inconclusive)
+    return [f"{outcome}: {share:.4f}" for outcome, share in zip(result.settings.outcomes(), shares, strict=True)]
+
+
+def _sequential_title(result: SequentialDesign) -> list[str]:
+    return [f"Sequential design at δ = {result.effect:.4g}: {result.studies:,} simulated", _test(result.settings)]
+
+
+def _n_label(name: str, settings: Settings) -> str:
+    return f"{name} n ({settings.unit})"
+
+
+def _test(settings: Settings) -> str:
+    return f"{settings.facts()[0][1]}, prior scale {settings.scale:.4g}"

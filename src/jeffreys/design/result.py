@@ -1,0 +1,220 @@
+"""The results of `jf.design`."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jeffreys import checks
+from jeffreys.numerics.blocks import Floats
+from jeffreys.options import Alternative
+from jeffreys.results import words
+from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
+
+_ROWS_SHOWN = 40
+_PERCENTILES = (5, 25, 50, 75, 95)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The planned t test, and the Bayes factor that counts as compelling. The fields are options of `jf.design`."""
+
+    groups: int
+    threshold: float
+    scale: float
+    alternative: Alternative
+
+    @property
+    def side(self) -> int:
+        """The sign of the effect under H1; 0 for both."""
+        return checks.side(self.alternative)
+
+    @property
+    def unit(self) -> str:
+        """What n counts."""
+        return "in each group" if self.groups == 2 else "observations or pairs"
+
+    def oriented(self, value: Floats) -> Floats:
+        """An effect or a t statistic, measured in the direction of H1."""
+        return self.side * value if self.side else abs(value)
+
+    def outcomes(self) -> list[str]:
+        """The three outcomes in words: for H1, for H0, and neither."""
+        return [f"BF10 ≥ {words.given(self.threshold)}", f"BF01 ≥ {words.given(self.threshold)}", "inconclusive"]
+
+    def facts(self) -> list[tuple[str, str]]:
+        """The test and its prior, for a `View`."""
+        h1 = f"δ {'≠><'[self.side]} 0"
+        test = "Two-sample" if self.groups == 2 else "One-sample or paired"
+        prior = f"δ ~ Cauchy(0, {self.scale:.4g})" + (f", truncated to {h1}" if self.side else "")
+        return [("Test", f"{test} t test of δ = 0 against {h1}"), ("Prior", f"{prior}, on the standardised effect")]
+
+
+class Outcomes(Result):
+    """The chances of each outcome of a design. H1 is the right answer where the effect lies inside it, else H0."""
+
+    settings: Settings
+    effect: Value
+    p_h1: Value
+    p_h0: Value
+
+    @property
+    def p_inconclusive(self) -> Value:
+        """The chance that neither Bayes factor reaches the threshold."""
+        return plain(np.maximum(1 - self.p_h1 - self.p_h0, 0))
+
+    @property
+    def p_compelling(self) -> Value:
+        """The chance of reaching the threshold for the right hypothesis."""
+        return plain(np.where(self.settings.oriented(self.effect) > 0, self.p_h1, self.p_h0))
+
+    @property
+    def p_misleading(self) -> Value:
+        """The chance of reaching it for the wrong one."""
+        return plain(np.where(self.settings.oriented(self.effect) > 0, self.p_h0, self.p_h1))
+
+    def chances(self) -> Columns:
+        """The five chances by name."""
+        return {
+            name: getattr(self, name) for name in ("p_h1", "p_h0", "p_inconclusive", "p_compelling", "p_misleading")
+        }
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Power(Outcomes):
+    """A design with a fixed n. `n` and `effect` keep the shapes they were given; the chances are broadcast."""
+
+    settings: Settings
+    n: Value
+    effect: Value
+    p_h1: Value
+    """The chance that BF10 ≥ threshold."""
+    p_h0: Value
+    """The chance that BF01 ≥ threshold."""
+    t_h1: Value
+    """BF10 ≥ threshold from this t up, measured in the direction of H1; inf if no t gets there."""
+    t_h0: Value
+    """BF01 ≥ threshold from this t down; −inf if no t gets there."""
+    alpha: Value
+    """The p-value at `t_h1`."""
+    target: Value = None
+    """The power for which `n` is the smallest that suffices, if it was found that way."""
+
+    def columns(self) -> Columns:
+        given = {"n": self.n, "effect": self.effect} | ({} if self.target is None else {"power": self.target})
+        return (
+            given | asdict(self.settings) | self.chances() | {"t_h1": self.t_h1, "t_h0": self.t_h0, "alpha": self.alpha}
+        )
+
+    def view(self) -> View:
+        given = {"n": self.n, "effect": self.effect} | ({"power": self.target} if np.ndim(self.target) else {})
+        arrays = np.broadcast_arrays(*given.values(), self.p_h1, self.p_h0, self.p_inconclusive, self.alpha, self.t_h0)
+        rows = []
+        for *inputs, p_h1, p_h0, neither, alpha, t_h0 in zip(*(a.flat[:_ROWS_SHOWN] for a in arrays), strict=True):
+            for_h0 = "impossible" if t_h0 == -math.inf else _share(p_h0)
+            rows.append([*map(words.given, inputs), _share(p_h1), for_h0, _share(neither), words.number(alpha)])
+        more = f" (the first {_ROWS_SHOWN} of {arrays[0].size:,} designs)" if arrays[0].size > _ROWS_SHOWN else ""
+        outcomes, facts = self.settings.outcomes(), self.settings.facts()
+        grid = Grid(
+            [*given, *outcomes, "α"], rows, f"The chance of each outcome, with n {self.settings.unit}{more}:", 0
+        )
+        notes = [f"A result is significant at level α exactly when {outcomes[0]}."]
+        for bound, outcome in zip((self.t_h1, self.t_h0), outcomes, strict=False):
+            if (impossible := np.isinf(bound)).any():
+                n = words.given(np.extract(impossible, self.n).max())
+                notes.append(f"With n = {n}, no data can give {outcome}. That needs a larger n or a lower threshold.")
+        if self.target is None:
+            return View("Power of a fixed design", facts, [grid], notes)
+        chance = "the power shown" if np.ndim(self.target) else f"a chance of at least {words.given(self.target)}"
+        facts.append(("LogDensity", f"Compelling evidence for the true hypothesis, with {chance}"))
+        if not np.ndim(self.n):
+            facts.append(("Smallest n", f"{self.n:,} {self.settings.unit}"))
+        return View("Sample size", facts, [grid], notes)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SequentialDesign(Outcomes):
+    """Simulated studies that stop at the threshold."""
+
+    settings: Settings
+    effect: float
+    looks: NDArray[np.int64]
+    """The n at each look."""
+    step: int
+    seed: int
+    n: NDArray[np.int64]
+    """Each study's final n."""
+    outcome: NDArray[np.int8]
+    """For each study 1 if it stopped for H1, -1 if for H0, and 0 if it ended inconclusive."""
+
+    @property
+    def studies(self) -> int:
+        """How many were simulated."""
+        return len(self.n)
+
+    @property
+    def p_h1(self) -> float:
+        """The share of studies that stopped for H1."""
+        return float(np.mean(self.outcome == 1))
+
+    @property
+    def p_h0(self) -> float:
+        """The share that stopped for H0."""
+        return float(np.mean(self.outcome == -1))
+
+    @property
+    def p_inconclusive(self) -> float:
+        return float(np.mean(self.outcome == 0))
+
+    @property
+    def mean_n(self) -> float:
+        """The mean of the final n."""
+        return float(self.n.mean())
+
+    @property
+    def errors(self) -> dict[str, float]:
+        """The Monte Carlo standard error of each chance and of `mean_n`, by name.
+
+        A chance's error is its posterior sd under Jeffreys's prior, so an outcome that never came up still has one.
+        """
+        shares = {name: (p * self.studies + 0.5) / (self.studies + 1) for name, p in self.chances().items()}
+        errors = {name: math.sqrt(p * (1 - p) / (self.studies + 2)) for name, p in shares.items()}
+        return errors | {"mean_n": float(self.n.std()) / math.sqrt(self.studies - 1) if self.studies > 1 else math.nan}
+
+    def columns(self) -> Columns:
+        given = {"effect": self.effect, "n_min": self.looks[0], "n_max": self.looks[-1], "step": self.step}
+        given |= asdict(self.settings) | {"studies": self.studies, "seed": self.seed}
+        errors = {f"{name}_error": error for name, error in self.errors.items()}
+        spread = {f"n_percentile_{percent}": n for percent, n in self._percentiles().items()}
+        return given | self.chances() | {"mean_n": self.mean_n} | errors | spread
+
+    def view(self) -> View:
+        first, last, errors = self.looks[0], self.looks[-1], self.errors
+        looks = f"From n = {first:,} to {last:,} {self.settings.unit}, in steps of {self.step:,}"
+        facts = [
+            *self.settings.facts(),
+            ("True effect", f"δ = {words.given(self.effect)}"),
+            ("Looks", looks if last > first else f"One, at n = {first:,} {self.settings.unit}"),
+            ("Simulated", f"{self.studies:,} {'study' if self.studies == 1 else 'studies'}, seed {self.seed}"),
+            ("Mean final n", f"{words.number(self.mean_n)} ± {words.number(errors['mean_n'], 2)}"),
+        ]
+        roles = [" (compelling)", " (misleading)"][:: 1 if self.settings.oriented(self.effect) > 0 else -1]
+        rows = [
+            [outcome + role, f"{getattr(self, name):.4f}", words.number(errors[name], 2)]
+            for outcome, role, name in zip(self.settings.outcomes(), [*roles, ""], self.chances(), strict=False)
+        ]
+        spread = self._percentiles()
+        grids = [
+            Grid(["outcome", "share", "Monte Carlo error"], rows),
+            Grid(["percentile", *map(str, spread)], [["final n", *map(words.given, spread.values())]]),
+        ]
+        return View("Sequential design", facts, grids)
+
+    def _percentiles(self) -> dict[int, Any]:
+        return dict(zip(_PERCENTILES, np.percentile(self.n, _PERCENTILES, method="inverted_cdf"), strict=True))
+
+
+def _share(chance: float) -> str:
+    return "< 0.0001" if chance < 1e-4 else words.chance(chance)

@@ -1,0 +1,215 @@
+"""The binomial test, on counts and on rows of outcomes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from jeffreys import checks
+from jeffreys.hypothesis import base, rates
+from jeffreys.hypothesis.binomial import exact, kernel
+from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
+from jeffreys.hypothesis.diagnosis import Description, History, Tally
+from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.numerics.blocks import Floats, elementwise
+from jeffreys.numerics.concave import widening_edges
+from jeffreys.numerics.logistic import below_tangent, score
+from jeffreys.options import Alternative, FileOptions, Unit
+from jeffreys.results import words
+from jeffreys.results.call import records_call
+from jeffreys.results.display import Columns, Value
+from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
+
+if TYPE_CHECKING:
+    from jeffreys.data.counts import Counts
+
+
+@records_call
+def binomial(
+    successes: ArrayLike | str,
+    trials: ArrayLike | str | None = None,
+    *,
+    data: Any = None,
+    success: Any = None,
+    unit: Unit | None = None,
+    null: float = 0.5,
+    a: float = 1,
+    b: float = 1,
+    alternative: Alternative = "two-sided",
+    by: ArrayLike | str | None = None,
+    **file: Unpack[FileOptions],
+) -> Evidence:
+    """The Bayesian test of one rate.
+
+    H0 is θ = null and H1 is θ ~ Beta(a, b). The p-value beside it is the exact binomial test's.
+
+    Args:
+        successes: With `trials`, the number of successes. Without, the outcome of each trial. With `data`, the name of
+            such a column.
+        trials: The number of trials. Arrays give a batch; with `data` or `by`, the rows of each test are summed.
+        data: A path or a frame.
+        success: The outcome that counts. It is needed unless they are 1/0, true/false, yes/no, y/n or success/failure.
+        unit: What is independent, where each row holds several trials. With "trial" the rows are summed; with "row" the
+            test allows for the trials of a row being alike. It is needed only if rows vary more than binomial ones can.
+        null: The rate under H0.
+        a: The prior's first shape.
+        b: Its second shape.
+        alternative: A one-sided test truncates the prior at `null`.
+        by: One column or a list of them: one test is run for each of their values.
+        **file: How to read a path.
+
+    Examples:
+        >>> result = jf.binomial(49_581, 98_451)
+        >>> round(result.p_value, 3), round(result.p_null(), 2), result.paradox.conflict
+        (0.024, 0.95, True)
+
+    References:
+        Jeffreys (1961), Theory of Probability, third edition, section 5.1.
+    """
+    rate, first, second = (
+        base.option(name, value, of_data=True)
+        for name, value in zip(("null", "a", "b"), kernel.checked_prior(null, a, b), strict=True)
+    )
+    build = partial(BinomialTest, checks.side(alternative), rate, first, second)
+    checks.file_options(file, data)
+    if trials is not None and data is None and by is None:
+        won, tried = rates.reported(successes, trials, success, unit)
+        note, failed = base.reasons(rates.trial_faults(tried[None], [""]))
+        won, counted = base.blanked(failed, won, tried)
+        return base.conclude(build(won, counted), Tally(tried, note=note), kind=BinomialEvidence)
+    counts, name = rates.gather(successes, trials, success, unit, data, file, by)
+    (won,), (tried,), clusters, tally = rates.usable(counts, unit)
+    test = build(won, tried, name, clusters)
+    return base.conclude(test, tally, counts.running and partial(_history, test, counts), BinomialEvidence)
+
+
+@dataclass(frozen=True)
+class BinomialTest(base.Test):
+    """Successes out of trials, a rate under H0, and a beta prior under H1."""
+
+    side: int
+    null: Floats
+    a: Floats
+    b: Floats
+    successes: Floats
+    trials: Floats
+    contrast: str = ""
+    clusters: Clusters | None = None
+
+    def independent(self, t: Floats | None = None) -> tuple[Floats, ...]:
+        """The successes and trials as independent trials; see `Clusters.independent`."""
+        counts = self.successes, self.trials
+        return self.clusters.independent(*counts, t=t) if self.clusters else counts
+
+    def describe(self) -> Description:
+        null = words.given(float(self.null))
+        prior = f"θ ~ Beta({base.shown(self.a, 'a')}, {base.shown(self.b, 'b')}){base.truncation(self.side, 'θ', null)}"
+        hypotheses = f"θ = {null}", f"θ {base.relation(self.side)} {null}"
+        title, statistic = "Binomial test" + IN_TITLE * bool(self.clusters), "t" if self.clusters else "z"
+        return Description(
+            title, self.contrast, *hypotheses, prior, statistic, "θ", "success rate", float(self.null), unit="trial"
+        )
+
+    def log_bf10(self) -> Floats:
+        arrays = *self.independent(self.statistic() if self.clusters else None), self.null, self.a, self.b
+        return elementwise(partial(kernel.log_bf, self.side), *arrays, block=kernel.BLOCK)
+
+    def statistic(self) -> Floats:
+        return kernel.excess_over(self.null, self.successes, self.trials) / self.trials / self.standard_error()
+
+    def df(self) -> Floats | None:
+        return self.clusters.df if self.clusters else None
+
+    def log_p_value(self) -> Floats:
+        if self.clusters:
+            return self.clusters.log_p_value(self.statistic(), self.side)
+        arrays = self.successes, self.trials, self.null
+        return elementwise(partial(exact.log_p_value, self.side), *arrays, block=kernel.BLOCK)
+
+    def estimate(self) -> Floats:
+        return self.successes / self.trials
+
+    def standard_error(self) -> Floats:
+        return np.sqrt(self.null * (1 - self.null) / self.independent()[1])
+
+    def log_prior(self, effect: Floats) -> Floats:
+        return np.asarray(self._beta(self.a, self.b).logpdf(effect))
+
+    def posterior(self) -> Distribution:
+        successes, trials = self.independent(np.float64(0))
+        return self._beta(self.a + successes, self.b + (trials - successes))
+
+    def _beta(self, a: Floats, b: Floats) -> Distribution:
+        """Over the logit's distance from the null's: there it has no pole, and a far tail keeps its digits."""
+        origin, support = special.logit(self.null), half_line(self.side)
+        link = Link(*(partial(function, origin) for function in (_to_rate, _from_rate, _log_rate_slope)))
+        peak = np.clip(np.log(a / b) - origin, *support)
+        return Tabulated(_kernel, partial(_edges, self.side), (peak, peak + origin, a, b), support, link)
+
+
+class BinomialEvidence(Evidence):
+    """`Evidence` that also gives the number of successes."""
+
+    test: BinomialTest
+
+    @property
+    def successes(self) -> Value:
+        """The successes among the `n` trials."""
+        return self._count(self.test.successes)
+
+    @cached_property
+    def effect(self) -> Distribution:
+        """The untruncated posterior, with the Jeffreys prior for a uniform one where an outcome hardly occurred."""
+        if not self._few_events.any():
+            return super().effect
+        shape = np.where(self._few_events, 0.5, 1)[()]
+        return replace(self.test, side=0, a=shape, b=shape).posterior()
+
+    @cached_property
+    def _few_events(self) -> Any:
+        test = self.test
+        rarer = np.minimum(test.successes, test.trials - test.successes)
+        return (rarer <= rates.FEW_EVENTS) & (test.a == 1) & (test.b == 1)
+
+    def _reported_effect(self) -> Columns:
+        return rates.with_jeffreys_label(super()._reported_effect(), self._few_events)
+
+    def columns(self, detail: bool | None = None) -> Columns:
+        of_rows = self.test.clusters.columns() if self.test.clusters else {}
+        return rates.with_columns(super().columns(detail), successes=self.successes, **of_rows)
+
+    def extra_facts(self) -> list[tuple[str, str]]:
+        return [
+            ("Observed", f"{words.given(self.successes)} of {words.given(self.n)}, {words.number(self.estimate, 4)}"),
+            *([self.test.clusters.fact()] if self.test.clusters else []),
+        ]
+
+
+def _to_rate(origin: Floats, x: Floats) -> Floats:
+    return special.expit(x + origin)
+
+
+def _from_rate(origin: Floats, rate: Floats) -> Floats:
+    """0 and 1 move to the nearest rates with a logit, so that the density there is its limit."""
+    return special.logit(np.where(rate == 0, 1e-300, np.where(rate == 1, 1 - 2.0**-53, rate))[()]) - origin
+
+
+def _log_rate_slope(origin: Floats, x: Floats) -> Floats:
+    return special.log_expit(x + origin) + special.log_expit(-x - origin)
+
+
+def _kernel(x: Floats, peak: Floats, logit: Floats, a: Floats, b: Floats) -> Floats:
+    return score(a, b, logit)[0] * (x - peak) - below_tangent(a + b, logit, x - peak)
+
+
+def _edges(side: int, peak: Floats, logit: Floats, a: Floats, b: Floats) -> list[Floats]:
+    slope, _, information = score(a, b, logit)
+    return widening_edges(_kernel, peak, 1 / (np.sqrt(information) + abs(slope) / 4), side, peak, logit, a, b)
+
+
+def _history(test: BinomialTest, counts: "Counts") -> History:
+    (successes,), (trials,), clusters = rates.running(counts, test.clusters is not None)
+    return base.history_of(trials, replace(test, successes=successes, trials=trials, clusters=clusters))

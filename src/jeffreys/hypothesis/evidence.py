@@ -1,0 +1,224 @@
+"""The result of a test, or of a batch of tests."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from jeffreys import checks
+from jeffreys.errors import InputError
+from jeffreys.hypothesis import wording
+from jeffreys.hypothesis.diagnosis import Description, Diagnosis, History, HistorySource, Inference, Tally, significant
+from jeffreys.results.display import Columns, Result, Value, View, as_dict, as_frame, plain, unlogged
+from jeffreys.results.distribution import Distribution
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evidence(Result):
+    """A Bayes factor with its classical test, the posterior of the effect and the paradox diagnosis.
+
+    For one test the fields are Python numbers. With `by=` or arrays of statistics they are arrays.
+    """
+
+    test: Inference
+    tally: Tally
+    log_bf10: Value
+    """The natural log of the Bayes factor for H1 against H0."""
+    history_source: HistorySource | None = None
+    detail: bool = False
+    """Whether the columns of a batch include `details()`. Those of one test always do."""
+
+    @property
+    def bf10(self) -> Value:
+        """The Bayes factor for H1 against H0. Beyond 1e308 it is inf; `log_bf10` is still exact."""
+        return unlogged(self.log_bf10)
+
+    @property
+    def bf01(self) -> Value:
+        """The Bayes factor for H0 against H1."""
+        return unlogged(-self.log_bf10)
+
+    def p_null(self, prior: ArrayLike = 0.5) -> Value:
+        """P(H0 | data), where H0 had probability `prior` before the data."""
+        log_odds = special.logit(checks.probability("prior", prior))
+        checks.common_shape(prior=log_odds, log_bf10=np.asarray(self.log_bf10))
+        return plain(special.expit(log_odds - self.log_bf10))
+
+    @property
+    def statistic(self) -> Value:
+        """The classical statistic."""
+        return self._per_test(self.test.statistic())
+
+    @property
+    def df(self) -> Value:
+        """The statistic's degrees of freedom; NaN if it has none."""
+        df = self.test.df()
+        return self._per_test(np.nan if df is None else df)
+
+    @cached_property
+    def log_p_value(self) -> Value:
+        """The natural log of the p-value, which survives where that underflows."""
+        return self._per_test(self.test.log_p_value())
+
+    @property
+    def p_value(self) -> Value:
+        """The classical p-value, for the same alternative."""
+        return unlogged(self.log_p_value)
+
+    @property
+    def estimate(self) -> Value:
+        """The observed effect."""
+        return self._per_test(self.test.estimate())
+
+    @property
+    def n(self) -> Value:
+        """The rows used, or the pairs."""
+        return self._count(self.tally.n)
+
+    @property
+    def dropped(self) -> Value:
+        """The rows left out for missing values."""
+        return self._count(self.tally.dropped)
+
+    @property
+    def excluded(self) -> Value:
+        """The rows left out because their group is not in `levels`."""
+        return self._count(self.tally.excluded)
+
+    @property
+    def note(self) -> Value:
+        """Why a group could not be tested; "" if it could."""
+        return self._per_test(self.tally.note)
+
+    @property
+    def caution(self) -> Value:
+        """A trouble with the data that the model cannot allow for, with the better analysis; "" if none was seen."""
+        return self._per_test(self.tally.caution)
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        """The values of the `by` columns, one for each test."""
+        return self.tally.keys
+
+    @cached_property
+    def description(self) -> Description:
+        """The test, hypotheses and prior in words."""
+        return self.test.describe()
+
+    @cached_property
+    def posterior(self) -> Distribution:
+        """The effect under H1. If that is one-sided, it lies on H1's side whatever the data; see `effect`."""
+        return self.test.posterior()
+
+    @property
+    def one_sided(self) -> bool:
+        """Whether H1 has a direction."""
+        return self.test.two_sided() is not self.test
+
+    @cached_property
+    def effect(self) -> Distribution:
+        """The estimate to report: the posterior under the untruncated prior, which may fall on either side."""
+        return self.test.two_sided().posterior() if self.one_sided else self.posterior
+
+    @cached_property
+    def paradox(self) -> Diagnosis:
+        """Whether the p-value and the Bayes factor conflict, and what would reconcile them."""
+        log_p = np.asarray(self.log_p_value)[()]
+        return Diagnosis(self.test, log_p, plain(significant(log_p) & (self.log_bf10 < 0)))
+
+    @cached_property
+    def history(self) -> History:
+        """The evidence after each row, in the order of the data, at up to 2,000 sample sizes."""
+        if self.history_source is None:
+            raise InputError(
+                "The evidence as the data came in needs the rows of one test in memory. It is not available from "
+                "reported statistics, with by=, or from a lazy frame or a Parquet file."
+            )
+        return self.history_source()
+
+    def columns(self, detail: bool | None = None) -> Columns:
+        """The values by name. `detail` adds those that take longer; by default one test has them and a batch not."""
+        words, scale = self.description, self.test.scale
+        columns: Columns = {"test": words.title, "contrast": words.contrast, "h0": words.null, "h1": words.alternative}
+        columns |= {"prior": words.prior, "scale": np.nan if scale is None else plain(scale)}
+        names = ["n", "dropped", "excluded", "statistic", "df", "p_value", "log_p_value", "log_bf10", "bf10", "bf01"]
+        columns |= {name: getattr(self, name) for name in names}
+        columns |= {"p_null": self.p_null(), "estimate": self.estimate, "conflict": self.paradox.conflict}
+        columns |= self.extra_columns()
+        if (self.detail or not np.ndim(self.log_bf10)) if detail is None else detail:
+            columns |= self.details()
+        columns |= {"caution": self.caution, "note": self.note}
+        return {(f"{name}_key" if name in columns else name): key for name, key in self.keys.items()} | columns
+
+    def detailed(self) -> Self:
+        """The same batch, with each test's posterior and flip scale in every table made from it."""
+        twin = copy.copy(self)
+        object.__setattr__(twin, "detail", True)
+        return twin
+
+    def details(self) -> Columns:
+        """The columns that need the posterior or a search over scales."""
+        return self._reported_effect() | {
+            "flip_scale": self.paradox.flip_scale,
+            "max_log_bf10": self.paradox.max_log_bf10,
+            "calibrated_p_null": self.paradox.calibrated.p_null,
+            "calibrated_reject": self.paradox.calibrated.reject,
+        }
+
+    def effect_summary(self) -> Columns:
+        """The posterior median and 95% interval of `effect`."""
+        names = ("effect_median", "effect_lower", "effect_upper")
+        return dict(zip(names, map(self._per_test, self.effect.quantiles(0.5, 0.025, 0.975)), strict=True))
+
+    def _reported_effect(self) -> Columns:
+        """The summary, labelled where it is not that of the effect under H1."""
+        untruncated = self.one_sided or self.description.null_interval
+        return self.effect_summary() | ({"effect_prior": "untruncated"} if untruncated else {})
+
+    def to_dict(self, *, detail: bool | None = None) -> dict[str, Any]:
+        """The columns as Python numbers, strings and lists. `detail=True` adds posteriors and flips to a batch."""
+        return as_dict(self.columns(detail))
+
+    def to_frame(self, *, detail: bool | None = None) -> "pd.DataFrame":
+        """A pandas frame with one row for each test, the `by` keys first. `detail` is as for `to_dict`."""
+        return as_frame(self.columns(detail))
+
+    def view(self, rows: int = 15) -> View:
+        """One screen. Of a batch it shows at most `rows` tests."""
+        if np.ndim(self.log_bf10):
+            return wording.batch_view(self.description, self.columns(False), len(self.keys), rows)
+        columns = self.columns(False) | self._reported_effect()
+        return wording.single_view(self.description, columns, self.paradox, self.extra_facts())
+
+    def extra_columns(self) -> Columns:
+        """Further columns that a kind of test gives, for one test and for a batch."""
+        return {}
+
+    def extra_facts(self) -> list[tuple[str, str]]:
+        """Further lines that a kind of test shows under its effect."""
+        return []
+
+    def apa(self) -> str:
+        """A sentence for a paper, in APA style."""
+        if np.ndim(self.log_bf10):
+            raise InputError("An APA sentence describes one test, and this is a batch. Use to_frame() for a table.")
+        return wording.apa_sentence(self.description, self.columns(False) | self._reported_effect())
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The source of the history may hold a database connection, which cannot be pickled.
+        history = {} if self.history_source is None else {"history": self.history, "history_source": None}
+        return self.__dict__ | history
+
+    def _per_test(self, value: Any) -> Value:
+        shape = np.shape(self.log_bf10)
+        return plain(value) if np.shape(value) == shape else np.broadcast_to(value, shape)
+
+    def _count(self, value: Any) -> Value:
+        return self._per_test(np.asarray(value, np.int64) if np.isfinite(value).all() else value)

@@ -1,0 +1,219 @@
+"""The integral of a target over up to four parameters: whether it is finite, its value, its margins, and draws."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from jeffreys.errors import AccuracyError, ImproperError
+from jeffreys.integrate import tails
+from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
+from jeffreys.integrate.marginal import MarginalCurve
+from jeffreys.integrate.peaks import Peaks, find_modes
+from jeffreys.models.symbolic.parameters import Space
+from jeffreys.models.symbolic.terms import LogDensity
+from jeffreys.numerics.blocks import Elementwise, Floats
+
+MOST_DIMENSIONS = 4
+
+_TOLERANCES = {1: 1e-11, 2: 1e-9, 3: 1e-8, 4: 2e-5}
+_WORST = {1: 3e-7, 2: 3e-7, 3: 3e-7, 4: 2e-4}
+"""The most that rounding errors, or tails that could not be followed, may add."""
+_DEGREES = 3
+
+
+class Integral:
+    """A target, explored: its modes are found and its tails followed. Margins are computed when asked for.
+
+    Where `target` stands in for a slower one, `whole`, that settles the tails which it leaves undecided.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(self, target: LogDensity, modes: Peaks | None = None, whole: LogDensity | None = None) -> None:
+        self.target = target
+        self.modes = find_modes(target) if modes is None else modes
+        usable = np.isfinite(self.modes.log_masses[0])
+        self.tails = tails.start(target, self.modes) if usable else []
+        tails.walk(target, self.tails)
+        if whole is not None and whole is not target and False not in [tail.converges() for tail in self.tails]:
+            tails.walk(whole, [tail for tail in self.tails if tail.converges() is None])
+        verdicts = [(tail.axis.end(tail.side), tail.converges()) for tail in self.tails]
+        self.divergent = [end for end, verdict in verdicts if verdict is False] + target.poles(self.modes.points[0])
+        self.undecided = [end for end, verdict in verdicts if verdict is None] if usable else ["every parameter varies"]
+        self._margins: dict[int, MarginalCurve] = {}
+
+    @property
+    def proper(self) -> bool | None:
+        return False if self.divergent else None if self.undecided else True
+
+    def require_proper(self) -> None:
+        """Refuse a posterior that is improper, or may be."""
+        if self.divergent:
+            raise ImproperError(
+                f"The posterior is improper: its integral diverges as {' and as '.join(self.divergent)}. "
+                "More varied data, a proper prior or finite bounds on the parameters can make it proper."
+            )
+        if self.undecided and self.tails and self.tails[0].noises[0] > 1e-3:
+            raise _too_noisy()
+        if self.undecided:
+            raise ImproperError(
+                f"The posterior may be improper: whether its integral is finite as {' and as '.join(self.undecided)} "
+                "could not be decided. Give a proper prior, or finite bounds on the parameters."
+            )
+
+    @np.errstate(all="ignore")
+    def margin(self, index: int) -> MarginalCurve:
+        """One axis's margin. Each is a separate computation of the whole integral, so they check one another."""
+        if index not in self._margins:
+            box, tolerance = self._plan
+            margin = MarginalCurve(
+                ConditionalIntegrals(self.target, box, index),
+                self.tails[2 * index : 2 * index + 2],
+                self.modes,
+                tolerance,
+            )
+            total = margin.table.log_total()
+            for other in self._margins.values():
+                if not abs(total - other.table.log_total()) < self.slack:
+                    raise AccuracyError(
+                        f"The margins of {margin.axis.name} and {other.axis.name} disagree on the total mass, so "
+                        "neither is certified. The posterior may have a mode or a spike that was not found."
+                    )
+            self._margins[index] = margin
+        return self._margins[index]
+
+    @property
+    def slack(self) -> float:
+        """How far two computations of the log integral may differ."""
+        return min(100 * self._plan[1], 3 * _WORST[len(self.target.space)])
+
+    def log_total(self) -> float:
+        """The log of the integral."""
+        margins = [self.margin(index) for index in range(min(2, len(self.target.space)))]
+        return float(margins[0].table.log_total())
+
+    @cached_property
+    def _plan(self) -> tuple[Floats, float]:
+        """The box outside which the mass is negligible, and the tolerance that rounding errors allow."""
+        size = len(self.target.space)
+        tolerance, ends, noise = _TOLERANCES[size], [], 0.0
+        peak = max(tail.heights.max() for tail in self.tails)
+        for tail in self.tails:
+            beyond = np.exp(tail.beyond() - peak)
+            last = min(int(np.count_nonzero(beyond > tolerance / 30)), len(beyond) - 1)
+            ends.append(tail.u[last])
+            rounding = np.max((np.exp(tail.heights - peak) * tail.noises)[: last + 1])
+            if beyond[last] > _WORST[size]:
+                raise AccuracyError(
+                    f"The tail as {tail.axis.end(tail.side)} is finite, but too heavy to follow to its end. "
+                    f"Give {tail.axis.name} a finite bound there, or a prior that falls faster."
+                )
+            if rounding > 10 * _WORST[size]:
+                raise _too_noisy()
+            noise = max(noise, rounding / 3, beyond[last])
+        box = np.reshape(ends, (size, 2)).T
+        spread = 7 * np.linalg.norm(self.modes.frames[1:], axis=2)
+        reached = np.r_[box, self.modes.points[1:] - spread, self.modes.points[1:] + spread]
+        return np.array([reached.min(axis=0), reached.max(axis=0)]), max(tolerance, noise)
+
+    @np.errstate(all="ignore")
+    def mean(self, index: int) -> float:
+        """A parameter's mean, which is infinite where its tail is too heavy."""
+        margin = self.margin(index)
+        tilt, axis = _Tilt(margin), margin.axis
+        if not axis.is_interval:
+            verdicts = [tail.converges(tilt.log(tail.u[None])) for tail in margin.tails]
+            if False in verdicts:
+                return np.inf if verdicts[1] is False else -np.inf
+            if (
+                None in verdicts
+                or tilt.log(self._plan[0][None, :, index]).max() - tilt.log(np.array([[margin.centre]]))[0] > 6
+            ):
+                return self._heavy_mean(margin, tilt)
+        return float(_expectation(margin, axis.value))
+
+    @np.errstate(all="ignore")
+    def direction(self, index: int) -> float:
+        """The circular mean of a parameter whose range is one turn."""
+        margin = self.margin(index)
+        axis, radian = margin.axis, (margin.axis.high - margin.axis.low) / (2 * np.pi)
+        sine = _expectation(margin, lambda u: np.sin(axis.value(u) / radian))
+        return float(radian * np.arctan2(sine, _expectation(margin, lambda u: np.cos(axis.value(u) / radian))))
+
+    def _heavy_mean(self, margin: MarginalCurve, tilt: "_Tilt") -> float:
+        """The mean through a second integral, weighted towards the tails that decide it."""
+        tilted = Integral(replace(self.target, terms=[*self.target.terms, tilt]))
+        if tilted.divergent:
+            return -np.inf if margin.axis.low == -np.inf and margin.axis.high < np.inf else np.inf
+        if tilted.undecided:
+            raise AccuracyError(f"Whether {margin.axis.name} has a mean could not be decided. Use its median.")
+        heavy = tilted.margin(margin.index)
+        ratio = np.exp(heavy.table.log_total() - margin.table.log_total())
+        if margin.axis.is_line:
+            return float(margin.centre + ratio * _expectation(heavy, lambda u: np.tanh(margin.to_z(u))))
+        return float(margin.axis.low + ratio if np.isfinite(margin.axis.low) else margin.axis.high - ratio)
+
+    def values_drawn(self, count: int, rng: np.random.Generator) -> list[Floats]:
+        """Independent draws of the parameters."""
+        return self.target.space.values(self.draws(count, rng).T)
+
+    @np.errstate(all="ignore")
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        """Independent draws of the coordinates, by rejection from a t distribution about each conditional mode.
+
+        The bound on the weights is the largest seen so far (Caffo, Booth and Davison 2002).
+        """
+        margin, free = self.margin(0), len(self.target.space) - 1
+        if not free:
+            return margin.to_u(margin.table.icdf(rng.random(count)))[:, None]
+        edges = margin.table.icdf((1 + np.tanh(np.linspace(-9, 9, 401))) / 2)
+        chances = np.diff(margin.table.cdf(edges)) + 1e-12
+        chances /= chances.sum()
+        peaks = margin.peaks((edges[1:] + edges[:-1]) / 2)
+        peaks = [peak for peak in peaks if np.isfinite(peak.log_volumes).all()] or peaks[:1]
+        centres, frames = np.array([p.points for p in peaks]), 1.2 * np.array([p.frames for p in peaks])
+        inverses, volumes = np.linalg.inv(frames[:, :, 1:]), np.array([peak.log_volumes for peak in peaks])
+        points, levels, bound, size = np.zeros((0, free + 1)), np.zeros(0), -np.inf, 30_000
+        for _ in range(1000 + count // 100):
+            cell, mode = rng.choice(len(chances), size, p=chances), rng.integers(len(peaks), size=size)
+            z = rng.uniform(edges[cell], edges[cell + 1])
+            steps = rng.standard_normal((size, free)) / np.sqrt(rng.chisquare(_DEGREES, (size, 1)) / _DEGREES)
+            new = centres[mode, cell] + np.einsum("nij,nj->ni", frames[mode, cell], steps)
+            new[:, 0] = margin.to_u(z)
+            whitened = np.einsum("mnij,mnj->mni", inverses[:, cell], (new - centres[:, cell])[:, :, 1:])
+            about = -(_DEGREES + free) / 2 * np.log1p((whitened**2).sum(axis=2) / _DEGREES) - volumes[:, cell]
+            proposal = np.logaddexp.reduce(about) + np.log(chances / np.diff(edges))[cell] - margin.log_stretch(z)
+            weights = margin.conditionals.log_inside(new) - proposal
+            bound = max(bound, weights.max())
+            points, levels = np.r_[points, new], np.r_[levels, weights + rng.exponential(size=size)]
+            points, levels = points[levels > bound], levels[levels > bound]
+            if len(points) >= count:
+                return points[:count]
+            size = min(max(size, count), 300_000)
+        raise AccuracyError("Too few proposals were accepted to draw from this posterior. Use its marginals.")
+
+
+def _too_noisy() -> AccuracyError:
+    return AccuracyError(
+        "Rounding errors in the density are too large for a certified result. If the data lie far from 0 for their "
+        "spread, subtract a constant from them."
+    )
+
+
+def _expectation(margin: MarginalCurve, function: Elementwise) -> Floats:
+    link = replace(margin.table.link, to_value=lambda z: function(margin.to_u(z)))
+    return replace(margin.table, link=link).mean()
+
+
+class _Tilt:
+    """The log of a parameter's distance from its bound, or from about its centre if it has none."""
+
+    def __init__(self, margin: MarginalCurve) -> None:
+        self._margin, self.space = margin, Space([margin.axis])
+
+    def log(self, u: Floats) -> Floats:
+        axis = self._margin.axis
+        return self._margin.log_stretch(self._margin.to_z(u[0])) if axis.is_line else axis.log_slope(u[0])
+
+    def noise(self, u: Floats) -> Floats:
+        return np.zeros(u.shape[1])

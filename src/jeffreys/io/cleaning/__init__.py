@@ -1,0 +1,1 @@
+"""The one cleaning step that the cells of every format go through."""

@@ -1,0 +1,141 @@
+"""Read a column as numbers, all of it under one convention."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jeffreys.errors import InputError
+from jeffreys.io import arrow
+from jeffreys.io.cleaning import spelling
+from jeffreys.io.cleaning.spelling import PLAIN, Form
+from jeffreys.io.sheet import Sheet
+from jeffreys.numerics.blocks import Floats
+from jeffreys.options import FileOptions
+
+_NAMES = {".": "point", ",": "comma"}
+_NINES = re.compile(r"-9{1,9}|9{2,9}")
+_FEWEST_OTHERS = 5
+"""Fewer values than this have no range from which a code could be said to stand apart."""
+
+
+def read(sheet: Sheet, at: int, options: FileOptions, *, strict: bool = True) -> Floats:
+    """The column's values, with NaN for missing ones. If `strict`, a cell that is no number is an error."""
+    cells, listed = sheet.cells(at), options.get("missing") or ()
+    if cells.type != arrow.TEXT:
+        if not any(test(cells.type) for test in (is_numeric, pa.types.is_boolean, pa.types.is_null)):
+            raise InputError(f"Column {sheet.names[at]!r} holds {cells.type} values, not numbers. Convert it first.")
+        values = arrow.floats(cells)
+    else:
+        stored = sheet.stored.get(at)
+        unread = np.zeros(len(cells), bool) if stored is None else ~np.isnan(stored)
+        if listed:
+            unread |= arrow.flags(pc.is_in(pc.utf8_trim(cells, spelling.PADDING), arrow.texts(listed)))
+        if cells.null_count or unread.any():
+            cells = pc.coalesce(arrow.emptied(cells, unread), arrow.texts([""])[0])
+        values = _parsed(sheet, at, cells, options.get("decimal"), strict)
+        values = values if stored is None else np.where(np.isnan(stored), values, stored)
+    return np.where(np.isin(values, codes(options)), np.nan, values) if listed else values
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    """Whether an Arrow type holds numbers."""
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def codes(options: FileOptions) -> list[float]:
+    """The numbers that the user says mean a missing value, however a cell writes them."""
+    return [float(code.replace(",", ".")) for code in options.get("missing") or () if PLAIN.fullmatch(code)]
+
+
+def check_codes(sheet: Sheet, at: int, values: Floats) -> None:
+    """Refuse a run of nines, such as -999, that lies further from the other values than they do from each other."""
+    for end in (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)):
+        if _NINES.fullmatch(code := f"{end:.15g}"):
+            others = values[(values != end) & ~np.isnan(values) & (abs(values) != abs(end))]
+            if len(others) >= _FEWEST_OTHERS and (abs(others - end).min() > np.ptp(others) or end < 0 <= others.min()):
+                problem = f"may be a code for a missing value. If so set missing to {code}, and if not to nothing"
+                raise sheet.fault(at, int(np.argmax(values == end)), problem + ' (missing=[], --missing "").')
+
+
+def _parsed(sheet: Sheet, at: int, cells: arrow.Array, given: str | None, strict: bool) -> Floats:
+    if (given or _likely_mark(".", sheet, hundreds=True)) == "." and all(map(PLAIN.fullmatch, sheet.sample[at][:5])):
+        with suppress(pa.ArrowInvalid):  # where a point is surely the mark, plain cells need no survey
+            return arrow.floats(cells)
+    shapes, kinds = spelling.shapes(cells)
+    forms = {kind: form for kind, shape in enumerate(shapes) if (form := spelling.form(shape))}
+    words = np.array([spelling.WORDS.get(spelling.typed(shape).lower(), np.nan) for shape in shapes])
+    mark, faults = _convention(sheet, at, shapes, forms, np.bincount(kinds), given)
+    for kind, shape in enumerate(shapes):
+        if spelling.is_word(shape) and np.isnan(words[kind]):
+            faults[kind] = "is not a number. Correct or empty the cell, or list it in missing."
+    if faults and strict:
+        raise sheet.fault(at, int(np.argmax(kinds == min(faults))), faults[min(faults)])
+    forms = {kind: form for kind, form in forms.items() if mark in form.marks}
+    digits = arrow.emptied(cells, ~np.isin(np.arange(len(shapes)), list(forms))[kinds])
+    written = "".join(shapes[kind] for kind in forms)
+    for typographic, typed in zip(spelling.TYPOGRAPHIC, spelling.TYPED, strict=True):
+        digits = pc.replace_substring(digits, typographic, typed) if typographic in written else digits
+    if not all(PLAIN.fullmatch(shapes[kind]) and ".,".replace(mark, "") not in shapes[kind] for kind in forms):
+        digits = pc.utf8_trim(pc.replace_substring_regex(digits, f"[^0-9eE{mark}+-]", ""), "+-")
+    values = abs(arrow.floats(pc.replace_substring(digits, ",", ".") if mark == "," else digits))
+    divisors = np.ones(len(shapes))
+    divisors[list(forms)] = [(-1 if f.sign else 1) * (100 if f.unit == "%" else 1) for f in forms.values()]
+    return np.where(np.isnan(values), words[kinds], values / divisors[kinds])
+
+
+def _convention(
+    sheet: Sheet, at: int, shapes: list[str], forms: dict[int, Form], sizes: Floats, given: str | None
+) -> tuple[str, dict[int, str]]:
+    """The column's decimal mark, and what is wrong with each shape that does not fit the rest."""
+    votes: Counter[str] = Counter()
+    for kind, form in forms.items():
+        if len(form.marks) == 1:
+            votes[form.marks] += sizes[kind]
+    ambiguous = "".join({form.ambiguous for form in forms.values()})
+    hundreds = any(re.fullmatch("-?[0-9]{3}", spelling.typed(shapes[kind])) for kind in forms)
+    proven = max(votes, key=votes.__getitem__, default="")
+    mark = given or proven or (_likely_mark(ambiguous, sheet, hundreds) if ambiguous else ".")
+    ordinary = (shapes[kind].split(mark)[0] for kind, form in forms.items() if mark and form.ambiguous in ("", mark))
+    small = proven and not given and at not in sheet.stored and not any(re.search("[0-9]{2}", s) for s in ordinary)
+    units = [form.unit for form in forms.values() if form.unit]
+    faults = {}
+    for kind, form in forms.items():
+        if not mark and form.ambiguous:
+            faults[kind] = (
+                f"may have a decimal {_NAMES[form.ambiguous]} or a thousands mark. Set decimal to '.' or ','."
+            )
+        elif mark not in form.marks:
+            reason = f"decimal is {mark!r}" if given else f"other cells have a decimal {_NAMES[mark]}"
+            faults[kind] = f"does not fit, since {reason}. Write the whole column one way."
+        elif small and form.ambiguous not in ("", mark):
+            faults[kind] = f"would be over a thousand, among numbers below 10. Correct it, or set decimal to {mark!r}."
+        elif form.unit not in ("", *units[:1]) or (
+            form.unit == "%" and (len(units) < len(forms) or at in sheet.stored)
+        ):
+            faults[kind] = "is in another unit than other cells. Use one unit."
+    if units or any(form.sign == "(" for form in forms.values()):
+        # Excel's accounting formats show zero as a dash, with the padding that aligns it.
+        dashes = (kind for kind, shape in enumerate(shapes) if shape.lstrip().startswith("-  ") and kind not in forms)
+        faults |= dict.fromkeys(dashes, "may be an accountant's zero or a missing value. Write 0, or empty it.")
+    return mark or ".", faults
+
+
+def _likely_mark(ambiguous: str, sheet: Sheet, hundreds: bool) -> str:
+    """The decimal mark of a column whose only marks are `ambiguous`, or "" if the rest of the file leaves it open.
+
+    `hundreds` is whether the column has a cell such as 980, beside which 1.215 may well be over a thousand.
+    """
+    usual = {",": ".", ";": ","}.get(sheet.separator, "")
+    if len(ambiguous) > 1 or len(sheet.marks) > 1:
+        return usual if usual == ambiguous else ""
+    if sheet.marks:
+        # A column of codes such as "1,2" must not be enough to turn 1.215 into a thousand.
+        (shown,) = sheet.marks
+        return shown if shown in (ambiguous, usual) or shown == "." != usual != "," else ""
+    if usual:
+        return usual if (sheet.separator, ambiguous) != (";", ".") else ""
+    return "." if ambiguous == "." and not hundreds else ""

@@ -1,0 +1,1 @@
+"""One small reader for each format. Each gives the cells as they are stored."""

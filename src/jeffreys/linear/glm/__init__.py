@@ -1,0 +1,1 @@
+"""Generalised linear models under the Jeffreys prior."""

@@ -1,0 +1,180 @@
+"""Newton's method with a trust region, for a batch of peaks, constrained peaks and profile limits of one posterior."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jeffreys.linear.glm.penalised import Curvature, Penalised, Surface
+from jeffreys.numerics.blocks import Floats
+
+_CHEAP_HESSIAN = 1e5
+"""Up to this many rows times columns cubed, the exact Hessian is used from the start."""
+_ON_RIDGE = 0.05
+_QUIET = 1e-7
+_LIMIT_TOLERANCE = 2e-5
+"""The last step to a limit is at most this many standard errors. What then remains is of the order of its square."""
+
+
+class Level(NamedTuple):
+    """The log posterior at its peak, which is at the origin, and the signed root of twice the drop to a limit."""
+
+    top: float
+    root: float
+    slides: NDArray[np.bool_]
+    """Which ascents of the batch look for a limit."""
+
+
+class Ends(NamedTuple):
+    """Where each ascent of a batch ended."""
+
+    theta: Floats
+    value: Floats
+    prior_curvature: Floats
+    noise: Floats
+    converged: NDArray[np.bool_]
+
+    def overwrite(self, row: int, other: "Ends", other_row: int) -> None:
+        for mine, theirs in zip(self, other, strict=True):
+            mine[row] = theirs[other_row]
+
+
+def ascend(
+    posterior: Penalised,
+    starts: Floats,
+    normals: Floats,
+    *,
+    level: Level | None = None,
+    tolerance: float = 1e-8,
+    radius: float = 3,
+    steps: int = 300,
+    rough: bool = False,
+) -> Ends:
+    """Climb from each start without moving along its normal, which is a unit vector or zero.
+
+    Args:
+        posterior: Its coordinates should be roughly in standard errors.
+        starts: One row for each ascent.
+        normals: The same.
+        level: With this, some also slide along their normals until the best value there has dropped to the level.
+        tolerance: An ascent ends with a step that promises to gain less than half of this.
+        radius: The least length allowed for the first step.
+        steps: When to give up.
+        rough: Whether to make do with a curvature that is cheap and always concave, but slow to finish.
+    """
+    count, size = starts.shape
+    ends = Ends(starts.copy(), np.empty(count), np.empty(count), np.empty(count), np.zeros(count, bool))
+    running, trial, theta = np.arange(count), starts, starts
+    reach, inside = np.maximum(radius, _length(starts)), np.zeros(count)
+    restarted, here = np.ones(count, bool), None
+    patience = 0 if posterior.design.size * size * size <= _CHEAP_HESSIAN else 4 + size // 4
+    for step in range(steps):
+        kind: Curvature = "rough" if rough else "exact" if step >= patience and posterior.power else "information"
+        there = posterior.surface(trial, kind)
+        here = there if here is None else here
+        better = restarted | (there.value >= here.value - np.minimum(here.noise, there.noise))
+        stride = _length(trial - theta)
+        if better.all():
+            reach, theta, here = np.maximum(reach, 2 * stride), trial, there
+        else:
+            reach = np.where(better, np.maximum(reach, 2 * stride), np.minimum(reach, stride) / 4)
+            theta, here = np.where(better[:, None], trial, theta), _either(better, there, here)
+        move, tangent, gain = _newton(here, normals, reach, is_concave=kind != "exact" or _is_concave(here))
+        done, value = gain < tolerance + 100 * np.minimum(here.noise, 1e-3) ** 2, here.value + gain / 2
+        trial, restarted = theta + move, np.zeros(len(theta), bool)
+        if level:
+            distance = np.vecdot(theta, normals)
+            inside = np.where(here.value > level.top - level.root**2 / 2, np.maximum(inside, distance), inside)
+            slide, is_near = _slide(level, value, np.vecdot(here.gradient, tangent), distance, inside, here.noise)
+            slides = level.slides[running]
+            restarted = slides & better & (gain < _ON_RIDGE)
+            trial += (slide * restarted)[:, None] * tangent
+            done &= (is_near & better) | ~slides
+        if done.any():
+            finished = running[done]
+            ends.theta[finished], ends.value[finished] = trial[done], value[done]
+            ends.prior_curvature[finished], ends.noise[finished], ends.converged[finished] = (
+                here.prior_curvature[done],
+                here.noise[done],
+                True,
+            )
+            if len(finished) == len(running):
+                return ends
+            going = ~done
+            running, trial, theta, normals = running[going], trial[going], theta[going], normals[going]
+            reach, inside, restarted = reach[going], inside[going], restarted[going]
+            here = Surface(*(part[going] for part in here))
+    assert here is not None
+    ends.theta[running], ends.value[running] = theta, here.value
+    ends.prior_curvature[running], ends.noise[running] = here.prior_curvature, here.noise
+    return ends
+
+
+def finish(posterior: Penalised, starts: Floats, normals: Floats, level: Level | None = None) -> Ends:
+    """`ascend` to full accuracy. Where the information is far from the identity, go on in coordinates that suit it."""
+    ends = ascend(posterior, starts, normals, level=level)
+    for row in np.flatnonzero(~ends.converged | (ends.noise > _QUIET * (1 + 1e-6 * abs(ends.value)))).tolist():
+        basis = posterior.whitened(ends.theta[row])[1].T
+        rise, normal = np.linalg.slogdet(basis)[1], normals[row, None] @ basis
+        again = ascend(
+            posterior.moved(np.zeros(len(basis)), basis),
+            np.linalg.solve(basis, ends.theta[row])[None],
+            normal / _length(normal),
+            level=level and Level(level.top + rise, level.root, level.slides[row, None]),
+        )
+        ends.overwrite(row, again._replace(theta=again.theta @ basis.T, value=again.value - rise), 0)
+    return ends
+
+
+def _is_concave(here: Surface) -> bool:
+    """Whether every point of the batch is clearly so, in coordinates that are roughly in standard errors."""
+    try:
+        np.linalg.cholesky(here.curvature - 0.01 * np.eye(here.gradient.shape[1]))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def _either(chosen: NDArray[np.bool_], first: Surface, second: Surface) -> Surface:
+    return Surface(*(np.where(chosen, a.T, b.T).T for a, b in zip(first, second, strict=True)))
+
+
+def _length(vectors: Floats) -> Floats:
+    return np.sqrt(np.vecdot(vectors, vectors))
+
+
+def _newton(here: Surface, normals: Floats, reach: Floats, is_concave: bool) -> tuple[Floats, Floats, Floats]:
+    """The step within the constraint; the ridge's direction across it; and twice the gain that a full step promises."""
+    stiffness = abs(here.curvature).max(axis=(1, 2))[:, None]
+    pull = (here.curvature @ normals[..., None])[..., 0]
+    own = np.vecdot(pull, normals)[:, None]
+    pull -= own * normals
+    gradient = here.gradient - np.vecdot(here.gradient, normals)[:, None] * normals
+    # The curvature across the normal, with the normal as one more axis that nothing pushes along.
+    cut = normals[:, :, None] * (pull + (own - stiffness) / 2 * normals)[:, None]
+    curvature = here.curvature - cut - cut.transpose(0, 2, 1)
+    if is_concave:
+        curvature += 1e-14 * stiffness[..., None] * np.eye(normals.shape[1])
+        steps = np.linalg.solve(curvature, np.stack([gradient, pull], axis=-1))
+        gain = abs(np.vecdot(gradient, steps[..., 0]))
+        steps[..., 0] *= (reach / np.maximum(reach + 1e-100, _length(steps[..., 0])))[:, None]
+    else:
+        curvatures, axes = np.linalg.eigh(curvature)
+        curvatures = np.maximum(abs(curvatures), 1e-15 * stiffness)  # uphill, whichever way the surface bends
+        slopes, coupling = (np.stack([gradient, pull], axis=1) @ axes).transpose(1, 0, 2)
+        bounded = slopes / np.maximum(curvatures, abs(slopes) / (reach + 1e-100)[:, None])
+        steps = axes @ np.stack([bounded, coupling / np.maximum(curvatures, 1e-6 * stiffness)], axis=-1)
+        gain = np.vecdot(slopes, slopes / curvatures)
+    steps -= normals[..., None] * (normals[:, None] @ steps)
+    return steps[..., 0], normals - steps[..., 1], gain
+
+
+def _slide(
+    level: Level, value: Floats, slope: Floats, distance: Floats, inside: Floats, noise: Floats
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """Newton's step on the signed root, which is nearly linear; kept beyond `inside`, the farthest point above."""
+    root = np.sqrt(2 * np.maximum(level.top - value, 1e-12))
+    slide = (level.root - root) * root / np.maximum(-slope, 1e-12)
+    is_near = (abs(slide) < _LIMIT_TOLERANCE * min(1, level.root) + noise / level.root) & (root > level.root / 2)
+    slide = np.where(root > level.root / 100, np.clip(slide, -distance / 2, distance), distance)
+    return np.where((distance + slide > inside) | is_near | (slide > 0), slide, (inside - distance) / 2), is_near

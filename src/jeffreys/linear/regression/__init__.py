@@ -1,0 +1,1 @@
+"""Linear regression, averaged over the subsets of its terms."""

@@ -1,0 +1,160 @@
+"""Weighted tempered Gibbs sampling of regression models (Zanella and Roberts 2019).
+
+At each step a chain knows every term's probability of inclusion given the others. It flips one term, even a well
+supported one, which lets it pass between rival predictors; an importance weight undoes that. g is a part of the
+state, so that these probabilities have a closed form.
+"""
+
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jeffreys.errors import AccuracyError
+from jeffreys.linear.least_squares import QRFactor
+from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace
+from jeffreys.linear.regression.scores import SlopePrior
+from jeffreys.linear.regression.sweep import Sweeps
+from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.gmixture import log_bf_given_g
+
+CHAINS = 16
+_MOST_TERMS_AT_START = 64
+
+
+class State(NamedTuple):
+    """What each chain, on the first axis, sees from where it stands."""
+
+    unexplained: Floats
+    log_weight: Floats
+    log_in: Floats
+    """The log of each term's probability of inclusion, given the other terms and g."""
+    log_out: Floats
+    rates: Floats
+    """In proportion to the chance of flipping each term, and last of drawing g afresh."""
+    mean: Floats
+    variance: Floats
+
+
+class Chains:
+    """Independent chains that take their steps together."""
+
+    def __init__(self, qr_factor: QRFactor, space: ModelSpace, prior: SlopePrior, rng: np.random.Generator) -> None:
+        self.qr_factor, self.space, self.prior, self.rng = qr_factor, space, prior, rng
+        # One more row and column, of the predictors' means, carries the intercept through the sweeps.
+        products = np.pad(qr_factor.r.T @ qr_factor.r, (0, 1))
+        products[-1, :-2] = products[:-2, -1] = (qr_factor.means / qr_factor.norms)[:-1]
+        self.sweeps = Sweeps(products, CHAINS)
+        self.first = np.array([columns[0] for columns in space.columns])
+        self.wide = [
+            (terms, np.array([space.columns[term] for term in terms.tolist()]))
+            for terms in (np.flatnonzero(space.widths == width) for width in set(space.widths.tolist()) - {1})
+        ]
+        self.needs = space.needs.astype(np.float32) if space.needs.any() else None
+        # Chains start far apart, so that their agreement means something. They gain terms much faster than they
+        # shed them, so none starts with very many.
+        shares = np.linspace(0, 1, CHAINS) ** 2 * min(1, _MOST_TERMS_AT_START / len(self.first))
+        self.held = rng.random((CHAINS, len(self.first))) < shares[:, None]
+        self.held |= self.held @ space.needs
+        self.grid, self.log_grid_weights = _grid(prior, len(products), qr_factor.r[-1, -1] ** 2)
+        self.g = self._draw_g(self._exact_unexplained(), self.sizes())
+        self.banned: Any = None
+
+    def without(self, terms: Any) -> "Chains":
+        """New chains that start from these. Each lacks one of the `terms` for good, and all that need it."""
+        new, parents = copy(self), np.arange(len(terms)) % len(self.held)
+        new.banned = np.arange(len(self.first)) == terms[:, None]
+        new.held, new.g = self.held[parents] & ~new.banned & ~self.space.needs.T[terms], self.g[parents]
+        new.sweeps = Sweeps(self.sweeps.products, len(terms))
+        return new
+
+    def sizes(self) -> Any:
+        return self.held @ self.space.widths + len(self.space.always)
+
+    def _exact_unexplained(self) -> Floats:
+        return np.array([self.qr_factor.unexplained(self.space.columns_of(held)) for held in self.held])
+
+    def reset(self) -> None:
+        self.sweeps.reset([self.space.columns_of(held) for held in self.held])
+
+    def check(self, unexplained: Floats) -> None:
+        """Refuse to go on if rounding has moved a Bayes factor by a thousandth."""
+        if not np.all(self.prior.power * abs(unexplained / self._exact_unexplained() - 1) < 1e-3):
+            raise AccuracyError(
+                "The predictors are too nearly collinear, or fit too nearly exactly, for the search to keep its "
+                "accuracy. Remove near copies, or use at most 25 optional terms."
+            )
+
+    def look(self) -> State:
+        held, space, g = self.held, self.space, self.g[:, None]
+        response, origin, diagonal = self.sweeps.rows(-2), self.sweeps.rows(-1), self.sweeps.diagonal()
+        unexplained = response[:, -2:-1]
+        gain = response[:, self.first] ** 2 / diagonal[:, self.first]
+        for terms, columns in self.wide:
+            products = response[:, columns]
+            solved = np.linalg.solve(self.sweeps.blocks(columns), products[..., None])
+            gain[:, terms] = (products * solved[..., 0]).sum(axis=-1)
+        sign = 1 - 2 * held.astype(np.intp)
+        number, size, added = held.sum(axis=1, keepdims=True), self.sizes()[:, None], sign * space.widths
+        flipped = -self.prior.power * np.log1p(np.maximum(-gain / (unexplained + 1 / g), -1 + 1e-16))
+        flipped += space.log_prior(number + sign, size + added) - space.log_prior(number, size)
+        flipped -= np.log1p(g) / 2 * added
+        if self.needs is not None:
+            blocked = np.where(held, held @ self.needs, ~held @ self.needs.T) > 0
+            flipped[blocked] = IMPOSSIBLE
+        log_odds = sign * flipped
+        rest = np.log1p(np.exp(-np.minimum(abs(log_odds), 300)))
+        log_in, log_out = np.minimum(log_odds, 0) - rest, np.minimum(-log_odds, 0) - rest
+        log_rates = np.zeros((len(held), held.shape[1] + 1))
+        log_rates[:, :-1] = np.log(np.exp(np.maximum(log_in, -300)) + 1 / held.shape[1])
+        log_rates[:, :-1] -= np.where(held, log_in, log_out)
+        if self.needs is not None:
+            log_rates[:, :-1][blocked] = -np.inf
+        if self.banned is not None:
+            log_rates[:, :-1][self.banned] = -np.inf
+        peak = log_rates.max(axis=1)
+        rates = np.exp(log_rates - peak[:, None]).cumsum(axis=1)
+        shrinkage = g / (1 + g)
+        noise = (1 + g * unexplained) / (1 + g) / (self.prior.n - 3)
+        swept = diagonal[:, :-2] < 0
+        mean = shrinkage * np.concatenate([origin[:, -2:-1], response[:, :-2] * swept], axis=1)
+        variance = -shrinkage * noise * np.concatenate([origin[:, -1:], diagonal[:, :-2] * swept], axis=1)
+        variance[:, :1] += noise / self.prior.n
+        return State(unexplained[:, 0].copy(), -peak - np.log(rates[:, -1]), log_in, log_out, rates, mean, variance)
+
+    def move(self, state: State) -> None:
+        terms = self._choose(state.rates)
+        redraws = terms == len(self.first)
+        if redraws.any():
+            self.g[redraws] = self._draw_g(state.unexplained[redraws], self.sizes()[redraws])
+            terms[redraws] = 0
+        widths = self.space.widths[terms] * ~redraws
+        for offset in range(widths.max()):
+            self.sweeps.flip(self.first[terms] + offset * (offset < widths), offset < widths)
+        self.held[self.sweeps.chains, terms] ^= ~redraws
+
+    def _choose(self, cumulative: Floats) -> Any:
+        return (cumulative < (1 - self.rng.random((len(cumulative), 1))) * cumulative[:, -1:]).sum(axis=1)
+
+    def _draw_g(self, unexplained: Floats, sizes: Any) -> Floats:
+        left = np.clip(unexplained, 0, 1)[:, None]
+        log_mass = log_bf_given_g(1 - left, left, self.prior.power, sizes[:, None], self.grid) + self.log_grid_weights
+        mass = np.exp(np.maximum(log_mass - log_mass.max(axis=1, keepdims=True), -300))
+        return self.grid[self._choose(mass.cumsum(axis=1))]
+
+
+def _grid(prior: SlopePrior, columns: int, least_unexplained: float) -> tuple[Floats, Floats]:
+    """The prior of g on points even in log g, as close as the narrowest posterior's standard deviation."""
+    if prior.kind == "g":
+        return np.array([prior.scale]), np.zeros(1)
+    step, log_rate = min(0.4, np.sqrt(2 / columns)), np.log(prior.n * prior.scale**2 / 2)
+    low = log_rate - np.log(30 + columns) if prior.kind == "jzs" else -16 - np.log(prior.scale + columns)
+    log_g = np.arange(low, max(log_rate, np.log(prior.n / least_unexplained)) + 20, step)
+    if prior.kind == "jzs":
+        log_density = (log_rate - log_g - np.log(np.pi)) / 2 - np.exp(log_rate - log_g)
+    else:
+        log_density = np.log(prior.scale / 2 - 1) + log_g - prior.scale / 2 * np.logaddexp(0, log_g)
+    log_weights = log_density + np.log(step)
+    # Only a model without slopes survives beyond the last point, and it does not depend on g.
+    log_weights[-1] = np.log(max(1 - np.exp(log_weights[:-1]).sum(), 1e-300))
+    return np.exp(log_g), log_weights

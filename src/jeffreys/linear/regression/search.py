@@ -1,0 +1,177 @@
+"""A seeded search of more models than can be listed. It averages conditional probabilities, not visits."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jeffreys.errors import AccuracyError
+from jeffreys.linear.least_squares import QRFactor
+from jeffreys.linear.regression import certain_terms
+from jeffreys.linear.regression.chains import CHAINS, Chains, State
+from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace, log_sum
+from jeffreys.linear.regression.scores import Exploration, SlopePrior
+from jeffreys.numerics.blocks import Floats
+from jeffreys.results.progress import progress
+
+MOST_TERMS = 1000
+MOST_STEPS = 200_000
+LARGEST_ERROR = 0.025
+"""A search has not converged while an inclusion probability has a larger standard error than this."""
+SURE_ODDS = 100
+"""Beyond these odds the chains see too few models without a term, so their spread understates its error."""
+_ROUGH_ODDS = 0.3
+"""A larger error in a likely term's log odds means that only a chain or two met the models without it."""
+_UNKNOWN_ODDS = 1
+"""With a larger error than this, log odds rest on a single chain."""
+_LARGEST_TREND = 4
+_MOST_DOUBLINGS = 3
+_STEPS_BETWEEN_RESETS = 1000
+_MOST_RECORDED = 10_000
+
+
+class SearchErrors(NamedTuple):
+    """Monte Carlo standard errors, from the spread of the independent chains, and the steps that each took."""
+
+    inclusion: Floats
+    log_odds: Floats
+    mean: Floats
+    log_total: float
+    steps: int
+    bounds: dict[int, float]
+    """By term, a lower bound on the log odds that could not be estimated. Their error is NaN."""
+
+
+def search(
+    qr_factor: QRFactor, space: ModelSpace, prior: SlopePrior, keep: int, steps: int | None, seed: int
+) -> tuple[Exploration, SearchErrors]:
+    """Run each chain for `steps`. Without those, run on for twice as long each time that they have not converged."""
+    chains, taken = Chains(qr_factor, space, prior, np.random.default_rng(seed)), 0
+    lengths = [steps] if steps else [max(3000, 5 * len(space.widths)) << k for k in range(_MOST_DOUBLINGS + 1)]
+    for length in lengths:
+        sums, (codes, unexplained, log_weights, sizes) = _run(chains, length)
+        (log_odds, _, mean, variance), (odds_error, inclusion_error, mean_error, _) = sums.estimates()
+        taken += length
+        if inclusion_error.max() <= LARGEST_ERROR and not _has_trend(sizes, log_weights):
+            break
+    else:
+        raise AccuracyError(
+            f"The search has not converged in {taken:,} steps: its chains disagree or still drift, with errors of "
+            f"up to {inclusion_error.max():.3f} in the inclusion probabilities. Give more steps."
+        )
+    held, log_bf, log_prior, log_total, total_error = _best_visited(codes, unexplained, log_weights, space, prior, keep)
+    unseen = abs(log_odds) > -IMPOSSIBLE / 2
+    odds_error[unseen] = np.nan
+    log_odds[unseen] *= np.inf
+    # An interaction is tried only beside its parts. The odds of one that was hardly ever tried mostly err low.
+    untried = np.flatnonzero((log_odds < 0) & ~(odds_error < _UNKNOWN_ODDS))
+    bounds = {term: log_odds[term] + np.log(certain_terms.BOUND_FAILS) for term in untried.tolist()}
+    odds_error[untried] = np.nan
+    if (sure := np.flatnonzero((log_odds > np.log(SURE_ODDS)) | ((log_odds > 0) & (odds_error > _ROUGH_ODDS)))).size:
+        weighed, odds_error[sure] = certain_terms.weigh(chains, sure)
+        is_bound = np.isnan(odds_error[sure])
+        bounds |= dict(zip(sure[is_bound].tolist(), weighed[is_bound].tolist(), strict=True))
+        log_odds[sure] = np.where(is_bound, log_odds[sure], weighed)
+        inclusion_error[sure[~is_bound]] = (odds_error[sure] * np.exp(-np.logaddexp(0, weighed)))[~is_bound]
+    found = Exploration(held, log_bf, log_prior, log_total, log_odds, mean, variance)
+    return found, SearchErrors(inclusion_error, odds_error, mean_error, total_error, taken, bounds)
+
+
+def _run(chains: Chains, steps: int) -> tuple["_Sums", list[Any]]:
+    """Totals over the last two thirds of the steps; and the visited models, with their 1 − R², weights and sizes."""
+    sums, visits, stride = _Sums(), [], 1 + steps // _MOST_RECORDED
+    for step in progress(range(steps), "Searching models"):
+        if not step % _STEPS_BETWEEN_RESETS:
+            chains.reset()
+        state = chains.look()
+        if step + 1 == steps or not (step + 1) % _STEPS_BETWEEN_RESETS:
+            chains.check(state.unexplained)
+        if step >= steps // 3:
+            sums.add(state)
+        if not step % stride:
+            visits.append((np.packbits(chains.held, axis=1), state.unexplained, state.log_weight, chains.sizes()))
+        chains.move(state)
+    return sums, [np.array(column) for column in zip(*visits, strict=True)]
+
+
+def _has_trend(sizes: Any, log_weights: Floats) -> bool:
+    """Whether the models grow or shrink in all chains alike, which their agreement would not reveal."""
+    _, middle, last = np.array_split(np.arange(len(sizes)), 3)
+    before, after = (np.average(sizes[part], 0, np.exp(log_weights[part])) for part in (middle, last))
+    change = after - before
+    return bool(abs(change.mean()) > 0.05 + _LARGEST_TREND * change.std(ddof=1) / np.sqrt(CHAINS))
+
+
+class _Sums:
+    """Each chain's weighted totals, gathered in blocks of steps."""
+
+    def __init__(self) -> None:
+        self.waiting: list[State] = []
+        self.totals: tuple[Floats, ...] = (-np.inf, -np.inf, 0, 0, 0)
+        self.centre: Floats = None
+
+    def add(self, state: State) -> None:
+        self.waiting.append(state)
+        if len(self.waiting) == 32:
+            self._gather()
+
+    def _gather(self) -> None:
+        states = State(*map(np.array, zip(*self.waiting, strict=True)))
+        log_weight = states.log_weight[..., None]
+        if self.centre is None:  # squares are taken about a likely value, so that a variance does not cancel
+            self.centre = states.mean[np.unravel_index(states.log_weight.argmax(), states.log_weight.shape)]
+        weight, mean = np.exp(log_weight), states.mean - self.centre
+        moments = ((weight * part).sum(axis=0) for part in (1, mean, mean * mean + states.variance))
+        block = (log_sum(log_weight + states.log_in), log_sum(log_weight + states.log_out), *moments)
+        adders = (np.logaddexp, np.logaddexp, np.add, np.add, np.add)
+        self.totals = tuple(add(old, new) for add, old, new in zip(adders, self.totals, block, strict=True))
+        self.waiting = []
+
+    def estimates(self) -> tuple[list[Floats], list[Floats]]:
+        """Log odds, inclusion probabilities, means and variances; then their jackknife errors over chains."""
+        if self.waiting:
+            self._gather()
+        values = [self._pooled(np.arange(CHAINS) != left_out) for left_out in range(-1, CHAINS)]
+        with np.errstate(over="ignore"):  # log odds that only one chain could measure have no finite error
+            errors = [np.std(part, axis=0) * np.sqrt(CHAINS - 1) for part in zip(*values[1:], strict=True)]
+        # A chain that is stuck among large models has little weight, and must show in the error all the same.
+        own = [self._pooled(np.arange(CHAINS) == chain)[1] for chain in range(CHAINS)]
+        errors[1] = np.maximum(errors[1], np.std(own, axis=0) / np.sqrt(CHAINS - 1))
+        return values[0], errors
+
+    def _pooled(self, chains: NDArray[np.bool_]) -> list[Floats]:
+        inside, outside, *moments = (part[chains] for part in self.totals)
+        weight, first, second = (part.sum(axis=0) for part in moments)
+        log_odds = log_sum(inside) - log_sum(outside)
+        mean = first / weight
+        return [log_odds, np.exp(-np.logaddexp(0, -log_odds)), mean + self.centre, second / weight - mean * mean]
+
+
+def _best_visited(
+    codes: Any, unexplained: Floats, log_weights: Floats, space: ModelSpace, prior: SlopePrior, keep: int
+) -> tuple[NDArray[np.bool_], Floats, Floats, float, float]:
+    """The best models that the chains met, and the log of the total over all models with its error.
+
+    The total is the exact weight of the models met in the first third, over the share of the later steps that were
+    spent in them (George and McCulloch 1997). It is NaN where the chains seldom came back.
+    """
+    keys = codes.reshape(-1, codes.shape[-1]).view(f"V{codes.shape[-1]}")[:, 0]
+    _, first, model = np.unique(keys, return_index=True, return_inverse=True)
+    packed, left = codes.reshape(len(keys), -1)[first], unexplained.ravel()[first]
+    held = np.unpackbits(packed, axis=1, count=len(space.widths)).view(bool)
+    sizes = np.einsum("mt,t->m", held, space.widths) + len(space.always)
+    log_bf = prior.scorer(np.unique(np.maximum(sizes, 1)), left.min(), len(left))(left, sizes, (0,))[0]
+    log_prior = space.log_prior(held.sum(axis=1), sizes)
+    split = len(codes) // 3
+    early, weights = first < split * CHAINS, np.exp(log_weights[split:])
+    returns, totals = (weights * early[model].reshape(-1, CHAINS)[split:]).sum(axis=0), weights.sum(axis=0)
+    log_total: Floats = np.nan
+    error: Floats = np.nan
+    if np.count_nonzero(returns) == CHAINS:
+        share = returns.sum() / totals.sum()
+        error = np.std(returns - share * totals, ddof=1) / np.sqrt(CHAINS) / returns.mean()
+        log_total = max(log_sum((log_bf + log_prior)[early]) - np.log(share), log_sum(log_bf + log_prior))
+    if not error < 0.1:
+        log_total = error = np.nan
+    best = np.argsort(-(log_bf + log_prior), kind="stable")[:keep]
+    return held[best], log_bf[best], log_prior[best], float(log_total), float(error)

@@ -1,0 +1,1 @@
+"""Observations, and the posterior that they give."""

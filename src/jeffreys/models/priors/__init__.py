@@ -1,0 +1,1 @@
+"""Fisher information, and the priors that follow from it."""

@@ -1,0 +1,229 @@
+"""Derive a prior as a product of factors, each in as few parameters as possible."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, combinations
+
+import numpy as np
+import sympy
+
+from jeffreys.errors import AccuracyError, InputError
+from jeffreys.models.priors import closed_forms, fisher
+from jeffreys.models.priors.interpolated import InterpolatedTerm
+from jeffreys.models.symbolic.density import Density
+from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.parameters import Space
+from jeffreys.models.symbolic.program import Program
+from jeffreys.models.symbolic.terms import FormulaTerm
+from jeffreys.numerics.blocks import Floats
+
+Factor = FormulaTerm | InterpolatedTerm
+
+_SURE = 1e-8
+
+
+@dataclass(frozen=True)
+class _Pivots:
+    """Half the sum of some log pivots of the information, with the parameters in `order`."""
+
+    density: Density
+    order: list[int]
+    rows: slice
+
+    def estimate(self, u: Floats, far: bool = False) -> tuple[Floats, Floats]:
+        axes, values = self.density.space.axes, np.array(self.density.space.values(u))
+        pivots, errors = fisher.estimated_log_pivots(self.density, values, self.order[self.rows.start :], far)
+        # Next to a bound, a value cannot be placed exactly where its coordinate is.
+        misplaced = sum(abs(axis.coordinate(v) - row) for axis, v, row in zip(axes, values, u, strict=True))
+        return pivots[: self.rows.stop - self.rows.start].sum(axis=0) / 2, errors + misplaced
+
+    def certified(self, values: Floats) -> Floats:
+        pivots = fisher.log_pivots(self.density, values, self.order[self.rows.start :])
+        return pivots[: self.rows.stop - self.rows.start].sum(axis=0) / 2
+
+    def interactions(self, pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+        """The pairs of parameters in which a mixed difference is not zero."""
+        space, found = self.density.space, []
+        spreads = np.repeat([1.0, 2.5, 6.0], 5)
+        first, second = space.probes(15, 1, seed=1) * spreads, space.probes(15, 1, seed=2) * spreads
+        for pair in pairs or [(0, 0)]:
+            corners = [
+                np.where(np.isin(np.arange(len(space)), moved)[:, None], second, first) for moved in ((), *pair, pair)
+            ]
+            logs, errors = (row.reshape(4, -1) for row in self.estimate(np.concatenate(corners, axis=1)))
+            sure = errors.max(axis=0) < _SURE
+            if np.count_nonzero(sure) < 3:
+                raise AccuracyError(
+                    "The Fisher information could not be certified at ordinary parameter values. It may be infinite, "
+                    "or singular because the data cannot tell some parameters apart. Fix or bound a parameter."
+                )
+            if pairs and abs(logs[0] - logs[1] - logs[2] + logs[3])[sure].max() > 10 * _SURE:
+                found.append(pair)
+        return found
+
+    def factor(self, group: list[int]) -> Factor:
+        """The dependence on one group of parameters, with the others held at a point where all is well."""
+        whole = self.density.space
+        space, starts = Space([whole.axes[index] for index in group]), whole.probes(8, 1.0, seed=3)
+        base = starts[:, [np.argmax(self.estimate(starts)[1] < _SURE / 10)]]
+
+        section = _Section(self, group, base)
+        u = space.probes(48, 1, seed=4) * np.r_[[2.5] * 16, np.geomspace(1, 16, 32)]
+        logs, errors = section.estimate(u)
+        sure = errors < _SURE
+        fitted = sure & (np.arange(len(sure)) < 16)
+        if np.count_nonzero(fitted) > 7:
+            simple = closed_forms.power_laws(space.axes[0], u[:, fitted], logs[fitted]) if len(group) == 1 else iter(())
+            minors = self.order[self.rows.start :], self.order[self.rows.stop :]
+            for candidate in chain(simple, closed_forms.from_information(self.density, space.names, minors)):
+                if (term := _verified(candidate, space, u[:, sure], logs[sure])) is not None:
+                    if np.all(term.noise(np.tile([-14.0, 14.0], (len(group), 1))) < 0.01) or len(group) > 1:
+                        return term
+                    # The formula is right, but cancels in floats where a posterior's tail still needs it.
+                    return InterpolatedTerm(space, section.estimate, section.certified, expression=candidate)
+        return InterpolatedTerm(space, section.estimate, section.certified)
+
+
+@dataclass(frozen=True)
+class _Section:
+    """The pivots as a function of the parameters in `group`, with the others at the coordinates `base`."""
+
+    pivots: _Pivots
+    group: list[int]
+    base: Floats
+
+    def estimate(self, u: Floats, far: bool = False) -> tuple[Floats, Floats]:
+        return self.pivots.estimate(self._among(u, self.base), far)
+
+    def certified(self, values: Floats) -> Floats:
+        return self.pivots.certified(self._among(values, np.array(self.pivots.density.space.values(self.base))))
+
+    def _among(self, rows: Floats, others: Floats) -> Floats:
+        points = np.repeat(others, rows.shape[1], axis=1)
+        points[self.group] = rows
+        return points
+
+
+def _verified(candidate: Expr, space: Space, u: Floats, logs: Floats) -> FormulaTerm | None:
+    term = FormulaTerm(candidate, space)
+    real = Program(space.symbols, [term.expression])(*space.values(u[:, :4]))[0] > 0
+    fits = np.all(real) and np.ptp(term.certified(np.array(space.values(u))) - logs) < 10 * _SURE
+    return term if fits else None
+
+
+@np.errstate(all="ignore")
+def jeffreys(density: Density) -> list[Factor]:
+    """The factors of the square root of the information's determinant."""
+    size = len(density.space)
+    pivots = _Pivots(density, list(range(size)), slice(0, size))
+    return [pivots.factor(group) for group in _groups(size, pivots.interactions(list(combinations(range(size), 2))))]
+
+
+def split(expression: Expr, space: Space) -> list[Factor]:
+    """The factors of a formula. Its constant goes with the first."""
+    parts = sympy.Mul.make_args(expression)
+    held = [[index for index, symbol in enumerate(space.symbols) if part.has(symbol)] or [0] for part in parts]
+    return [
+        FormulaTerm(
+            sympy.Mul(*(part for part, indices in zip(parts, held, strict=True) if indices[0] in group)),
+            Space([space.axes[index] for index in group]),
+        )
+        for group in _groups(len(space), held)
+    ]
+
+
+def _groups(size: int, links: Iterable[Iterable[int]]) -> list[list[int]]:
+    """The indices below `size`, in the groups that `links` join."""
+    groups = [{index} for index in range(size)]
+    for link in links:
+        joined = [group for group in groups if not group.isdisjoint(link)]
+        groups = [group for group in groups if group not in joined] + [set().union(*joined)]
+    return sorted(map(sorted, groups))
+
+
+@np.errstate(all="ignore")
+def reference(density: Density, order: Sequence[str]) -> list[Factor]:
+    """The factors of the one-at-a-time reference prior (Berger and Bernardo 1992), where its terms factorise."""
+    names = density.space.names
+    indices, factors = [names.index(name) for name in order], []
+    for position, index in enumerate(indices):
+        pivots = _Pivots(density, indices, slice(position, position + 1))
+        if tangled := pivots.interactions([(index, other) for other in indices if other != index]):
+            raise InputError(
+                f"The reference prior for the order {', '.join(order)} has no product form: the information on "
+                f"{names[index]} does not separate from {names[tangled[0][1]]}. Use the Jeffreys prior "
+                "(prior 'jeffreys'), another order, or other parameters."
+            )
+        factors.append(pivots.factor([index]))
+    return factors
+
+
+@np.errstate(all="ignore")
+def moving_reference(density: Density) -> list[Factor]:
+    """The reference prior where the support moves: the right Haar measure of a location or scale family.
+
+    The family may be one of log x, as Pareto's is. With one parameter and a support that only grows or only shrinks,
+    the prior is otherwise |E[score]| (Ghosal and Samanta 1997), which is what the moving bounds sweep in: their speed
+    times the density there.
+    """
+    space, values = density.space, fisher.probe_values(density, 5)
+    for in_logs, location, scale in _frames(density):
+        moving = [part for part in (location, scale) if part.free_symbols]
+        if len(space) <= 2 and _standardises(density, values, in_logs, location, scale):
+            slopes = sympy.Matrix([[part.diff(symbol) for symbol in space.symbols] for part in moving])
+            volume = (
+                slopes.det()
+                if slopes.is_square
+                else slopes[-1, 0]
+                if _is_group(slopes, space, values)
+                else sympy.S.Zero
+            )
+            if (prior := _positive(volume / scale, space, values)) is not None:
+                return split(prior, space)
+    if len(space) == 1:
+        ends = [(end, side) for end, side in ((density.low, -1), (density.high, 1)) if end.free_symbols]
+        speeds = [side * end.diff(space.symbols[0]) for end, side in ends]
+        heights = [density.expression.xreplace({sympy.Symbol("x"): end}) for end, _ in ends]
+        swept = sympy.Add(*(speed * height for speed, height in zip(speeds, heights, strict=True)))
+        is_nested = len(ends) == 1 or np.all(Program(space.symbols, [sympy.Mul(*speeds)])(*values)[0] > 0)
+        if is_nested and (prior := _positive(swept, space, values)) is not None:
+            return split(prior, space)
+    raise InputError(
+        "The support moves with the parameters, and this is not a location or scale family, so no reference prior is "
+        "known. Give a prior as a formula, or the flat prior."
+    )
+
+
+def _is_group(slopes: sympy.Matrix, space: Space, values: Floats) -> bool:
+    """Whether one parameter moves a location and a scale in proportion, which makes it a scale about a fixed point."""
+    if len(space) > 1:
+        return False
+    ratios = Program(space.symbols, [slopes[0, 0] / slopes[1, 0]])(*values)[0]
+    return bool(np.ptp(ratios) <= _SURE * abs(ratios).max())
+
+
+def _frames(density: Density) -> Iterator[tuple[bool, Expr, Expr]]:
+    """Candidates for a location and a scale, of x or of log x."""
+    half = sympy.S.Half
+    for in_logs in (False, True):
+        ends = [F.log(end) if in_logs else end for end in (density.low, density.high) if not end.is_infinite]
+        widths = [ends[1] - ends[0]] if len(ends) == 2 else []
+        widths += [sympy.S.One, *(symbol**e for symbol in density.space.symbols for e in (1, -1, half, -half))]
+        yield from ((in_logs, ends[0], width) for width in widths)
+
+
+def _standardises(density: Density, values: Floats, in_logs: bool, location: Expr, scale: Expr) -> bool:
+    start, unit = Program(density.space.symbols, [location, scale])(*values)
+    y = start + unit * np.array([[0.07], [0.31], [0.58], [0.93]]) * (-1 if density.low.is_infinite else 1)
+    logs = density.log_at(np.exp(y) if in_logs else y, values) + np.log(unit) + y * in_logs + 0 * values[0]
+    return bool(np.all(np.ptp(logs, axis=1) < 1e-9))
+
+
+def _positive(expression: Expr, space: Space, values: Floats) -> Expr | None:
+    """The expression without its constant, and with the sign that makes it positive."""
+    if expression == 0 or expression.has(sympy.nan, sympy.zoo):
+        return None
+    varying = sympy.factor(expression).as_independent(*space.symbols, as_Add=False)[1]
+    found = Program(space.symbols, [varying])(*values)[0]
+    sign = np.sign(np.ravel(found)[0])
+    return int(sign) * varying if np.all(np.isfinite(found) & (sign * found > 0)) else None

@@ -1,0 +1,254 @@
+"""Fisher information as the mean outer product of the score, with a certificate for each value.
+
+The certificate is the largest of: the mass less 1, the mean score, the share of the outermost nodes, and what the
+change from a rule of twice the step implies. Points that floats cannot certify are tried again in 70 digits.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from jeffreys.errors import AccuracyError, InputError
+from jeffreys.models.priors import nodes
+from jeffreys.models.symbolic.density import Density
+from jeffreys.models.symbolic.rewriting import X
+from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.panels import Indices
+
+TOLERANCE = 2e-9
+
+_CELLS = 2**14
+_BLOCK = 1024
+_MOST_HALVINGS = 6
+_MOST_WIDENINGS = 14
+_MOST_IN_DIGITS = 300
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Weights and scores at the nodes, and rows that sum the nodes: fully, at twice the step, and at the ends."""
+
+    weights: Floats
+    scores: list[Floats]
+    rules: Floats
+
+    def sums(self, weighted: Floats) -> Floats:
+        return self.rules @ weighted
+
+
+Measured = tuple[Floats, Floats, Floats, Floats]
+"""Values, one row each; the relative change from the coarse rule; the ends' share; and the defect in the identities."""
+
+
+def matrix(density: Density, values: Floats) -> Floats:
+    """The information at each column of parameter values, with shape (points, k, k)."""
+    size = len(density.space)
+    found = _certified(density, values, _matrix, size * size, TOLERANCE)
+    return found.T.reshape(-1, size, size)
+
+
+def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> Floats:
+    """Row j is the log information on parameter `order[j]` that those later in `order` leave unexplained."""
+    return _certified(density, values, partial(_pivots, order), len(order), 10 * TOLERANCE)
+
+
+def estimated_log_pivots(density: Density, values: Floats, order: Sequence[int], far: bool) -> tuple[Floats, Floats]:
+    """The same, with each point's error in place of a refusal: in floats, or for `far` points roughly in 70 digits."""
+    measure, tolerance = partial(_pivots, order), 1e-3 if far else TOLERANCE
+    return _integrate(
+        density, values, measure, len(order), digits=far, tolerance=tolerance, patient=not density.discrete
+    )
+
+
+def check_density(density: Density) -> None:
+    """Refuse a formula that is not a density at a few ordinary parameter points."""
+    space = density.space
+    used = density.expression.free_symbols | density.low.free_symbols | density.high.free_symbols
+    if unused := [symbol.name for symbol in space.symbols if symbol not in used]:
+        raise InputError(f"The density does not depend on {unused[0]}. Remove it from the parameters.")
+    if X not in used and (density.low.is_infinite or density.high.is_infinite):
+        raise InputError("The density does not depend on x, which is the name of the observation.")
+    values = probe_values(density, 6)
+    _check_sign(density, values)
+    (mass,), error = _integrate(density, values, _mass, 1, scores=False)
+    wrong = (error < 1e-8) & (abs(mass - 1) > 1e-6)
+    if wrong.any() and not (abs(mass - 1) < 1e-6).any():
+        raise _wrong_total(density, values[:, wrong.argmax()], mass[wrong.argmax()])
+    if wrong.any():
+        check_mass(density, values[:, [np.where(wrong, abs(mass - 1), 0).argmax()]])
+    if not (error < 1e-6).any():
+        raise InputError(
+            f"The formula is not a density: at {space.describe(values[:, 0])} its total over x is not finite, or "
+            "could not be computed. Check the formula and the bounds of x."
+        )
+
+
+def probe_values(density: Density, count: int) -> Floats:
+    """Ordinary parameter values at which the support is not empty."""
+    values = np.array(density.space.values(density.space.probes(20 * count, 1.5)))
+    breaks = density.breaks(values)
+    values = values[:, breaks[0] < breaks[-1]][:, :count]
+    if not values.size:
+        raise InputError("The bounds of x leave no values between them. Give the lower bound first.")
+    return values
+
+
+def check_mass(density: Density, point: Floats) -> None:
+    """Refuse a total other than 1 at any one point, unless more digits show it to be a rounding error."""
+    for digits in (False, True):
+        (mass,), error = _integrate(density, point, _mass, 1, scores=False, digits=digits)
+        if not (error[0] < 1e-8 and abs(mass[0] - 1) > 1e-6):
+            return
+    raise _wrong_total(density, point[:, 0], mass[0])
+
+
+def _wrong_total(density: Density, point: Floats, mass: float) -> InputError:
+    return InputError(
+        f"The formula is not a density: at {density.space.describe(point)} it "
+        f"{'sums' if density.discrete else 'integrates'} to {mass:.7g}, not 1. Include the normalising constant, and "
+        "check the bounds and whether x is discrete."
+    )
+
+
+def _check_sign(density: Density, values: Floats) -> None:
+    """The log density is that of the formula's absolute value, so the formula itself must be seen to agree."""
+    with np.errstate(all="ignore"):
+        for piece in nodes.pieces(density, values, density.stepped_log):
+            for part in piece.nodes(0, 0)[: -1 if density.discrete and piece.centre is not None else None]:
+                x = part.anchor + part.sign * np.exp(part.log_step)
+                typed, log = density.as_typed(x, *values)[0], density.log_at(x, values)
+                matters = (log + part.log_weight > -12) & (abs(log) < 30) & (x > piece.low - density.discrete)
+                wrong = matters & (typed < 0)
+                undefined = (matters & np.isnan(typed)).sum(axis=0) > 0.4 * matters.sum(axis=0)
+                wrong |= matters & np.isnan(typed) & undefined
+                if wrong.any():
+                    row, column = np.argwhere(wrong)[0]
+                    raise InputError(
+                        f"The formula is not a density: it is negative or undefined at x = {x[row, column]:.6g}, "
+                        f"{density.space.describe(values[:, column])}. Check its signs and the bounds."
+                    )
+
+
+def _certified(
+    density: Density, values: Floats, measure: Callable[..., Measured], rows: int, tolerance: float
+) -> Floats:
+    result = np.full((rows, values.shape[1]), np.nan)
+    known = np.flatnonzero(~np.isnan(values).any(axis=0))
+    result[:, known], error = _integrate(density, values[:, known], measure, rows)
+    failed = known[~(error <= tolerance)]
+    if len(failed):
+        check_mass(density, values[:, failed[:1]])
+    for count, column in enumerate(failed):
+        result[:, [column]], error = _integrate(density, values[:, [column]], measure, rows, digits=True)
+        if not error[0] <= tolerance or (count == 0 and len(failed) > _MOST_IN_DIGITS):
+            reason = (
+                f"It is one of {len(failed):,} points that need high precision; ask for {_MOST_IN_DIGITS} at a time."
+                if error[0] <= tolerance
+                else "It may be infinite or singular there, or the density may jump at a point that moves."
+            )
+            place = density.space.describe(values[:, column])
+            raise AccuracyError(f"The Fisher information at {place} could not be certified. {reason}")
+    return result
+
+
+def _integrate(
+    density: Density,
+    values: Floats,
+    measure: Callable[[_Sample], Measured],
+    rows: int,
+    *,
+    scores: bool = True,
+    digits: bool = False,
+    tolerance: float = TOLERANCE,
+    patient: bool = True,
+) -> tuple[Floats, Floats]:
+    """The measured values and their errors, refining each point's grid for as long as that helps."""
+    program = density.stepped_scores if scores else density.stepped_log
+    evaluate, log_density = (p.in_digits if digits else p for p in (program, density.stepped_log))
+    result, error = np.full((rows, values.shape[1]), np.nan), np.full(values.shape[1], np.inf)
+
+    def refine(which: Indices, pieces: list[nodes.Piece], halvings: int, widenings: int, before: Floats) -> None:
+        width = max(8, _CELLS // (100 * len(pieces) << halvings))
+        parts = [slice(start, start + width) for start in range(0, len(which), width)]
+        samples = (
+            _sample(evaluate, [p.take(s) for p in pieces], values[:, which[s]], halvings, widenings) for s in parts
+        )
+        found, change, ends, defect = (np.concatenate(row, axis=-1) for row in zip(*map(measure, samples), strict=True))
+        estimate = np.fmin(np.maximum(np.maximum(change**1.5, ends), defect), np.inf)
+        better = estimate < error[which]
+        result[:, which[better]], error[which[better]] = found[:, better], estimate[better]
+        unsettled = ~(estimate <= tolerance / 2)
+        short = unsettled & (ends > tolerance / 10) & (widenings < (6 if density.discrete else _MOST_WIDENINGS))
+        rough = unsettled & (change > np.maximum(1e-9, 30 * ends))
+        rough &= halvings < _MOST_HALVINGS - 2 * (digits or not scores or not patient)
+        # A small change that has stopped falling is rounding error, or a discrete density's window, not yet resolved;
+        # but no finer grid mends a defect that is far larger than the change.
+        rough &= (halvings < 2) | (change > 1e-5) | (change < before / 4) | density.discrete
+        rough &= ~(density.discrete & (defect > 100 * change + 1e-9))
+        rough &= ~short | (change > 1e-6)
+        for finer, wider in ((0, 1), (1, 0), (1, 1)):
+            if np.any(again := (rough == finer) & (short == wider)):
+                level = halvings + finer, widenings + 2 * wider
+                refine(which[again], [piece.take(again) for piece in pieces], *level, change[again])
+
+    with np.errstate(all="ignore"):
+        for start in range(0, values.shape[1], _BLOCK):
+            block = np.arange(start, min(start + _BLOCK, values.shape[1]))
+            if pieces := nodes.pieces(density, values[:, block], log_density):
+                refine(block, pieces, 0, 0, np.ones(len(block)))
+    return result, error
+
+
+def _sample(evaluate: nodes.Evaluate, pieces: list[nodes.Piece], values: Floats, *level: int) -> _Sample:
+    parts = [part for piece in pieces for part in piece.nodes(*level)]
+    blocks = []
+    for part in parts:
+        log, *scores = evaluate(part.anchor, part.sign, part.log_step, *values)
+        log = log + part.log_weight
+        weights = np.exp(np.maximum(log, -600))  # exp is slow where it underflows
+        # Far nodes overflow. If one that matters is lost, the mass or the mean score shows it.
+        usable = (log > -600) & np.isfinite(sum(scores, weights))
+        blocks.append([np.where(usable, array, 0) for array in (weights, *scores)])
+    weights, *scores = (np.concatenate(rows) for rows in zip(*blocks, strict=True))
+    coarse, outer = np.concatenate([[part.coarse, part.outer] for part in parts], axis=1)
+    return _Sample(weights, scores, np.array([np.ones_like(coarse), coarse, outer]))
+
+
+def _mass(sample: _Sample) -> Measured:
+    mass, coarse, ends = sample.sums(sample.weights)
+    return mass[None], abs(coarse / mass - 1), ends / mass, 0 * mass
+
+
+def _matrix(sample: _Sample) -> Measured:
+    (mass,), change, ends, _ = _mass(sample)
+    weighted = [sample.weights * score for score in sample.scores]
+    sums = np.empty((len(weighted), len(weighted), 3, len(mass)))
+    for i, j in combinations_with_replacement(range(len(weighted)), 2):
+        sums[i, j] = sums[j, i] = sample.sums(weighted[i] * sample.scores[j])
+    full = sums[:, :, 0]
+    spread = np.sqrt(np.einsum("iip->ip", full))
+    spread = np.where(spread > 0, spread, np.nan if len(spread) == 1 else np.inf)
+    scale = spread[:, None] * spread
+    change = np.maximum(change, (abs(sums[:, :, 1] - sums[:, :, 0]) / scale).max(axis=(0, 1)))
+    ends = np.maximum(ends, (abs(sums[:, :, 2]) / scale).max(axis=(0, 1)))
+    means = abs(np.array([row.sum(axis=0) for row in weighted])) / spread
+    return (full / mass).reshape(-1, len(mass)), change, ends, np.maximum(abs(mass - 1), means.max(axis=0))
+
+
+def _pivots(order: Sequence[int], sample: _Sample) -> Measured:
+    """Gram–Schmidt on the scores themselves, which loses half the digits that a determinant would."""
+    (mass,), change, ends, _ = _mass(sample)
+    defect, logs = abs(mass - 1), []
+    remaining = [sample.scores[index] for index in order]
+    while remaining:
+        score = remaining.pop()
+        weighted = sample.weights * score
+        full, coarse, outer = sample.sums(weighted * score)
+        change, ends = np.maximum(change, abs(coarse / full - 1)), np.maximum(ends, outer / full)
+        defect = np.maximum(defect, abs(weighted.sum(axis=0)) / np.sqrt(full))
+        remaining = [other - score * ((weighted * other).sum(axis=0) / full) for other in remaining]
+        logs.append(np.log(full / mass))
+    return np.array(logs[::-1]), change, ends, defect

@@ -1,0 +1,94 @@
+"""Whether a prior has a finite integral. It has if each of its factors has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
+from jeffreys.integrate.peaks import Peaks
+from jeffreys.models.priors.derive import Factor
+from jeffreys.models.symbolic.parameters import Space
+from jeffreys.models.symbolic.terms import FormulaTerm, LogDensity, Term, bends
+from jeffreys.numerics.blocks import Floats
+
+
+class Verdict(NamedTuple):
+    """The answer, its reason, and for a proper prior the integral of each factor."""
+
+    proper: bool | None
+    evidence: str
+    integrals: Sequence[Integral] = ()
+
+
+def judge(factors: Sequence[Factor]) -> Verdict:
+    """The cheapest factors go first, since one that diverges settles the matter."""
+    integrals, undecided = [], []
+    for factor in sorted(factors, key=lambda factor: (not isinstance(factor, FormulaTerm), len(factor.space))):
+        divergent, size = _divergent_lines(factor), len(factor.space)
+        if not divergent and size > (MOST_DIMENSIONS if isinstance(factor, FormulaTerm) else 2):
+            undecided.append(f"{', '.join(factor.space.names)} vary together")
+        elif not divergent:
+            kinks = bends([factor.expression] if isinstance(factor, FormulaTerm) else [], factor.space)
+            integrals.append(integral := Integral(LogDensity(factor.space, [factor], kinks=kinks)))
+            divergent = integral.divergent
+            if integral.proper is None and size == 1:
+                divergent = _from_origin(_Far(factor.space, factor))
+            undecided += integral.undecided
+        if divergent:
+            return Verdict(False, f"its integral diverges as {' and as '.join(divergent)}")
+    if undecided:
+        return Verdict(None, f"whether its integral is finite as {' and as '.join(undecided)} could not be decided")
+    return Verdict(True, "every marginal's tail falls fast enough at both ends", integrals)
+
+
+def _divergent_lines(factor: Factor) -> list[str]:
+    """The ends at which the integral over one parameter diverges at two unrelated values of the others."""
+    space = factor.space
+    for index, axis in enumerate(space.axes if len(space) > 1 else ()):
+        first, second = (_Line(Space([axis]), factor, index, point) for point in space.probes(2, 1.0).T)
+        if (ends := _from_origin(first)) and (ends := [end for end in _from_origin(second) if end in ends]):
+            return ends
+    return []
+
+
+def _from_origin(term: Term) -> list[str]:
+    """The ends at which a function of one parameter diverges, without a search for its mode."""
+    target, origin = LogDensity(term.space, [term]), np.full((1, 1), 0.1)
+    return Integral(target, Peaks(origin, np.ones((1, 1, 1)), target.log(origin), np.ones(1, bool))).divergent
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A factor along one of its axes."""
+
+    space: Space
+    factor: Factor
+    index: int
+    through: Floats
+
+    def _points(self, u: Floats) -> Floats:
+        return np.where(np.arange(len(self.through))[:, None] == self.index, u, self.through[:, None])
+
+    def log(self, u: Floats) -> Floats:
+        return self.factor.log(self._points(u))
+
+    def noise(self, u: Floats) -> Floats:
+        return self.factor.noise(self._points(u))
+
+
+@dataclass(frozen=True)
+class _Far:
+    """A factor of one parameter in more digits, over the few more steps that show its slope."""
+
+    space: Space
+    factor: Factor
+
+    def log(self, u: Floats) -> Floats:
+        near, logs = abs(u[0]) < (30 if isinstance(self.factor, FormulaTerm) else 9), np.full(u.shape[1], np.nan)
+        logs[near] = self.factor.far(u[:, near])
+        return logs
+
+    def noise(self, u: Floats) -> Floats:
+        return np.zeros(u.shape[1])

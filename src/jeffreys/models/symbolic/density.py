@@ -1,0 +1,152 @@
+"""A typed density with its support and parameters, and the programs that evaluate it."""
+
+import math
+import reprlib
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy
+
+from jeffreys import checks
+from jeffreys.errors import InputError
+from jeffreys.models.symbolic import formula
+from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.parameters import Axis, Space
+from jeffreys.models.symbolic.program import Program, rounding
+from jeffreys.models.symbolic.rewriting import Rewriter, X
+from jeffreys.numerics.blocks import Floats
+
+Bounds = tuple[float | str, float | str]
+
+MOST_PARAMETERS = 12
+MOST_ROOTS = 20
+
+_ANCHOR, _SIGN, _LOG_STEP = sympy.symbols("anchor sign log_step", cls=sympy.Dummy)
+
+
+class Density:
+    """The density `expression` of x between `low` and `high`, which may hold the parameters of `space`."""
+
+    def __init__(self, expression: Expr, low: Expr, high: Expr, space: Space, discrete: bool) -> None:
+        self.expression, self.low, self.high, self.space, self.discrete = expression, low, high, space, discrete
+        self.moves = bool(low.free_symbols or high.free_symbols)
+        known = Rewriter(space.positive)
+        positive = space.positive | ({X} if low == 0 or known.is_positive(low) else set())
+        self.log, self._far_log = (Rewriter(positive, far).log(expression) for far in (False, True))
+        self.ends = Program(space.symbols, [known.value(low), known.value(high)])
+        roots = {gap.args[1] for gap in self._far_log.atoms(F.gap)}
+        if not (low == 0 or known.is_positive(low)) and (not roots or self.log.has(F.abs(X), F.logabs(X))):
+            roots.add(sympy.S.Zero)
+        if len(roots) > MOST_ROOTS:
+            raise InputError(f"The density has {len(roots)} different terms x − c, and the limit is {MOST_ROOTS}.")
+        self.roots = sorted(roots - {low, high}, key=sympy.default_sort_key)
+        """Where the density may peak or bend: integrals over x are split at these."""
+
+    def substituted(self, replacements: Mapping[Expr, Expr], space: Space) -> "Density":
+        """The same density, with parameters replaced by expressions in those of `space`."""
+        expression, low, high = (part.xreplace(replacements) for part in (self.expression, self.low, self.high))
+        return Density(expression, low, high, space, self.discrete)
+
+    def breaks(self, values: Floats) -> Floats:
+        """The ends of the support with the roots between them, in order, for each column of parameter values."""
+        low, high, *roots = (np.broadcast_to(row, values.shape[1:]) for row in self._breaks(*values))
+        if self.discrete:
+            low, high, roots = np.ceil(low), np.floor(high) + 1, list(np.ceil(roots))
+        return np.array([low, *(np.sort(np.clip(roots, low, high), axis=0) if roots else ()), high])
+
+    def log_at(self, x: Floats, values: Any) -> Floats:
+        """The log density, whether or not x is in the support."""
+        return self._plain(x, *values)[0]
+
+    def log_likelihood(self, x: Floats, counts: Floats) -> float:
+        """The sum of the log density where no parameter is left, in more digits if floats would cancel."""
+        total, nudged = (np.sum(counts * self._plain(x, nudged=nudged)[0]) for nudged in (False, True))
+        if rounding(total, nudged) > 1e-7 + 1e-12 * abs(total):
+            total = np.sum(counts * self._plain.in_digits(x)[0])
+        return float(total)
+
+    @cached_property
+    def as_typed(self) -> Program:
+        """The density before any rewriting, at x and the parameters."""
+        return Program([X, *self.space.symbols], [self.expression])
+
+    @cached_property
+    def stepped_log(self) -> Program:
+        """The log density at x = anchor + sign·exp(log step), from those three and the parameters."""
+        return self._stepped([self._far_log])
+
+    @cached_property
+    def stepped_scores(self) -> Program:
+        """The same, followed by its derivative in each parameter."""
+        scores = [self._far_log.diff(symbol) for symbol in self.space.symbols]
+        if any(score.has(sympy.nan) for score in scores):
+            raise InputError("The order of besseli cannot hold a parameter: its derivative there is not available.")
+        return self._stepped([self._far_log, *scores])
+
+    @cached_property
+    def _plain(self) -> Program:
+        return Program([X, *self.space.symbols], [self.log], [X])
+
+    @cached_property
+    def _breaks(self) -> Program:
+        value = Rewriter(self.space.positive).value
+        return Program(self.space.symbols, [value(self.low), value(self.high), *self.roots])
+
+    def _stepped(self, outputs: list[Expr]) -> Program:
+        step = _SIGN * F.exp(_LOG_STEP)
+        forms = {}
+        for term, root in [(X, 0), *((gap, gap.args[1]) for gap in self._far_log.atoms(F.gap))]:
+            forms[term] = F.offset(_ANCHOR, root, step)
+            forms[F.logabs(term)] = F.logoffset(_ANCHOR, root, step, _LOG_STEP)
+        inputs = [_ANCHOR, _SIGN, _LOG_STEP, *self.space.symbols]
+        return Program(inputs, [output.xreplace(forms) for output in outputs], [_LOG_STEP])
+
+
+def read(text: str, x: Bounds, params: Mapping[str, Bounds], discrete: bool) -> Density:
+    """A density from what a user gives."""
+    space = read_space(params)
+    expression = formula.parse(text, ["x", *space.names], "The density")
+    low, high = _read_bounds("x", x, space.names)
+    if not (low.free_symbols or high.free_symbols):
+        _numeric_bounds("x", low, high)
+    checks.flag("discrete", discrete)
+    if discrete and (low.free_symbols or high.free_symbols):
+        raise InputError("The bounds of a discrete x must be numbers, since parameters take continuous values.")
+    return Density(expression, low, high, space, bool(discrete))
+
+
+def read_space(params: Mapping[str, Bounds]) -> Space:
+    """The parameters that a user declares."""
+    if not isinstance(params, Mapping) or not 0 < len(params) <= MOST_PARAMETERS:
+        raise InputError(
+            f"params must map the names of 1 to {MOST_PARAMETERS} parameters to their bounds, as in "
+            f"{{'rate': (0, inf)}}, not {reprlib.repr(params)}."
+        )
+    for name in params:
+        formula.check_name(name)
+    return Space([Axis(name, *_numeric_bounds(name, *_read_bounds(name, pair, ()))) for name, pair in params.items()])
+
+
+def _read_bounds(name: str, pair: Any, names: tuple[str, ...]) -> list[Expr]:
+    if not isinstance(pair, tuple | list | np.ndarray) or np.shape(np.array(pair, dtype=object)) != (2,):
+        raise InputError(f"The bounds of {name} must be a pair such as (0, inf), not {reprlib.repr(pair)}.")
+    bounds, role = [], f"A bound of {name}"
+    for bound in pair:
+        if isinstance(bound, str) and bound.strip() not in ("inf", "+inf", "-inf"):
+            bounds.append(formula.parse(bound, names, role))
+        else:
+            value = float(bound) if isinstance(bound, str) else checks.single(role, checks.numbers(role, bound))
+            bounds.append(formula.number(value))
+    return bounds
+
+
+def _numeric_bounds(name: str, *bounds: Expr) -> tuple[float, float]:
+    low, high = map(float, Program([], bounds)())
+    if not low < high or any(checks.LARGEST < abs(end) < math.inf for end in (low, high)):
+        raise InputError(
+            f"The bounds of {name} must be in increasing order, and infinite or within ±{checks.LARGEST:g}, "
+            f"not ({low:g}, {high:g})."
+        )
+    return low, high

@@ -1,0 +1,99 @@
+"""`jf.report`."""
+
+import base64
+import io
+import os
+from dataclasses import replace
+from importlib.metadata import version
+
+import jinja2
+import numpy as np
+
+from jeffreys.errors import AccuracyError, InputError
+from jeffreys.hypothesis.discoveries.result import Discoveries
+from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.io.atomic import replacing
+from jeffreys.plots import style
+from jeffreys.plots.conclusions import conclusion
+from jeffreys.plots.figure import checked_path, plot
+from jeffreys.plots.kinds import kinds_of
+from jeffreys.plots.layout import Unavailable
+from jeffreys.plots.subjects import as_result
+from jeffreys.results.display import Result, View, printable
+
+_ROWS = 100
+_PAGES = jinja2.Environment(
+    loader=jinja2.PackageLoader("jeffreys.plots", "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=lambda value: printable(str(value)),
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def report(result: object, path: str | os.PathLike[str]) -> None:
+    """Write one HTML page that works offline and prints well.
+
+    It holds the conclusion in words, the table with the priors and the rows used and dropped, every plot that the
+    result has, the APA sentence, and the version and call that reproduce it.
+
+    Examples:
+        >>> jf.report(jf.ttest("extra", data="examples/sleep.csv", group="drug", pair="id"), "sleep.html")
+    """
+    result = as_result(result)
+    with replacing(checked_path(path), result) as draft:
+        if draft.suffix.lower() not in (".html", ".htm", ""):
+            raise InputError(
+                f"A report is a web page, and cannot be {checked_path(path).name!r}. End the name in .html."
+            )
+        figures, failures = _figures(result)
+        page = _PAGES.get_template("report.html").render(
+            view=_view(result),
+            conclusion=conclusion(result),
+            figures=figures,
+            failures=failures,
+            apa=_apa(result),
+            call=result.call,
+            versions={name: version(name) for name in ("jeffreys", "NumPy", "SciPy")},
+        )
+        draft.write_text(page, encoding="utf-8")
+
+
+def _apa(result: Result) -> str:
+    try:
+        return result.apa()
+    except InputError:  # a batch, a prior or a plan has none
+        return ""
+
+
+def _view(result: Result) -> View:
+    """The result's own view, with more of a batch's table, and saying so where no row was dropped."""
+    view = result.view(_ROWS) if isinstance(result, Evidence) else result.view()
+    view = result.with_file_notes(view, _ROWS)
+    tested = result.evidence if isinstance(result, Discoveries) else result
+    none = "" if np.any(getattr(tested, "dropped", True)) else "; no rows dropped"
+    return replace(view, facts=[(label, text + none if label == "Data" else text) for label, text in view.facts])
+
+
+def _figures(result: Result) -> tuple[list[tuple[str, str]], list[str]]:
+    """Each plot as SVG in base 64 with its caption, and the reason for each that could not be computed.
+
+    Inside an image, the ids and styles of a plot cannot touch the page.
+    """
+    figures: list[tuple[str, str]] = []
+    failures = []
+    for name, kind in kinds_of(result).items():
+        if kind.spare and figures:
+            continue
+        try:
+            figure = plot(result, name)
+        except Unavailable:
+            continue
+        except AccuracyError as error:  # a plot tries other priors and sizes; the result itself stands
+            failures.append(f"The {name} plot could not be drawn. {error}")
+            continue
+        image = io.BytesIO()
+        style.save(figure, image, "svg", 200)
+        figures.append((base64.b64encode(image.getvalue()).decode("ascii"), kind.caption))
+    return figures, failures
