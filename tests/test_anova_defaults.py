@@ -8,11 +8,11 @@ import pytest
 from anova_designs import design
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jeffreys.plots.conclusions import conclusion
 from scipy import stats
 from support import ROOT, close, command
 
 import jeffreys as jf
-from jeffreys.plots.conclusions import conclusion
 
 
 def groups(sizes, sds, means=0.0, seed=0):

@@ -9,7 +9,7 @@ import pytest
 from support import close
 
 import jeffreys as jf
-from jeffreys.comparison.result import TermComparison, TermModels
+from jeffreys.comparison.terms import TermComparison, TermModels
 from jeffreys.results import progress
 
 

@@ -2,15 +2,25 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy import special
 
-from jeffreys.comparison.result import Comparison, TermComparison
-from jeffreys.numerics.blocks import Floats
-from jeffreys.plots import layout, style
-from jeffreys.plots.densities import odds
+from jeffreys.comparison.result import Comparison
+from jeffreys.comparison.terms import TermComparison
+from jeffreys.plots import layout
+from jeffreys.plots.intervals import bars
+from jeffreys.plots.layout import Plot, plot_of
 from jeffreys.results import words
 
 MOST_MODELS = 10
+
+
+def of_models(result: Comparison) -> dict[str, Plot]:
+    caption = "The most probable models, before and after the data."
+    return {"models": plot_of(result, best_models, caption, rows=min(len(result.names), MOST_MODELS))}
+
+
+def of_terms(result: TermComparison) -> dict[str, Plot]:
+    caption = f"The probability that each term is in the model, summed over {result.term_evidence().models}."
+    return {"inclusion": plot_of(result, inclusion, caption, rows=len(result.terms))} | of_models(result)
 
 
 def best_models(ax: Axes, result: Comparison) -> list[str]:
@@ -20,7 +30,7 @@ def best_models(ax: Axes, result: Comparison) -> list[str]:
     if isinstance(result, TermComparison) and max(map(len, names)) > 1.5 * layout.letters_for_names(ax):
         names, key = _against_the_best(result, order), f"best: {result.best}"
     behind = result.log_bf[order] - result.log_bf[order[0]]
-    _bars(ax, np.exp(result.log_prior[order]), np.exp(result.log_posterior[order]))
+    bars(ax, np.exp(result.log_prior[order]), np.exp(result.log_posterior[order]))
     layout.name_rows(ax, names, "Model", list(map(words.from_log, behind)), "BF to best")
     ax.set_xlabel("Probability of the model")
     return [result.title, f"The {len(order)} most probable models" if result.count > len(order) else "", key]
@@ -41,25 +51,9 @@ def inclusion(ax: Axes, result: TermComparison) -> list[str]:
         raise layout.Unavailable("The models have no terms to include or leave out.")
     models, label, prior, posterior, log_bf = result.term_evidence()
     shown = np.sort(np.lexsort((-log_bf, -posterior))[: layout.MOST_ROWS])
-    _bars(ax, prior[shown], posterior[shown])
+    bars(ax, prior[shown], posterior[shown])
     names = [result.terms[index] for index in shown]
     layout.name_rows(ax, names, "Term", list(map(words.from_log, log_bf[shown])), label)
     ax.set(xlim=(0, 1), xlabel=f"Probability of the term, among {models}")
     which = f"The {len(shown)} most probable of {len(log_bf):,} terms"
     return [result.title, which if len(shown) < len(log_bf) else ""]
-
-
-def hypotheses(ax: Axes, log_bf10: float, null: str, alternative: str) -> str:
-    """The probabilities of H1 and H0 from even odds, which can be drawn even for infinite evidence."""
-    chances, names = special.expit([log_bf10, -log_bf10]), [f"H1: {alternative}", f"H0: {null}"]
-    _bars(ax, np.full(2, 0.5), chances)
-    layout.name_rows(ax, names, "Hypothesis", list(map(words.chance, chances)), "P(H | data)")
-    ax.set(xlim=(0, 1), xlabel="Probability of the hypothesis")
-    return f"{odds(log_bf10)}: {words.verdict(log_bf10)}"
-
-
-def _bars(ax: Axes, prior: Floats, posterior: Floats) -> None:
-    rows = np.arange(len(prior))
-    ax.barh(rows, posterior, height=0.65, color=style.BLUE, label="after the data")
-    ax.plot(prior, rows, marker="o", color="white", label="before the data", **style.POINT)
-    ax.set_xlim(0, min(1, 1.08 * max(prior.max(), posterior.max())))

@@ -10,12 +10,26 @@ from jeffreys.design.critical import LARGEST_N
 from jeffreys.design.result import Power, SequentialDesign, Settings
 from jeffreys.numerics.blocks import Floats
 from jeffreys.plots import style, ticks
-from jeffreys.plots.layout import Unavailable
+from jeffreys.plots.layout import Plot, Unavailable, plot_of
 from jeffreys.results import words
 
 _OUTCOMES = (*style.LINES[:2], {"color": style.GREY, "linestyle": ":"})
 _MOST_MARKS = 30
 _BINS = 50
+
+
+def of_power(result: Power) -> dict[str, Plot]:
+    """The curve along whichever of n and the effect has more values comes first."""
+    by_n = {"power": plot_of(result, power_by_n, "How the chances depend on the sample size.")}
+    by_effect = {"effect": plot_of(result, power_by_effect, "How the chances depend on the true effect.")}
+    return by_effect | by_n if np.size(result.effect) > max(len(style.LINES), np.size(result.n)) else by_n | by_effect
+
+
+def of_sequential(result: SequentialDesign) -> dict[str, Plot]:
+    return {
+        "sequential": plot_of(result, stopping, "The share of studies that has stopped by each sample size."),
+        "sizes": plot_of(result, final_sizes, "The sample size at which the studies ended."),
+    }
 
 
 def power_by_n(ax: Axes, result: Power) -> list[str]:

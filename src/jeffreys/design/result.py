@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.options import Alternative
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
+
+if TYPE_CHECKING:
+    from jeffreys.plots.layout import Plot
 
 _ROWS_SHOWN = 40
 _PERCENTILES = (5, 25, 50, 75, 95)
@@ -81,6 +84,13 @@ class Outcomes(Result):
             name: getattr(self, name) for name in ("p_h1", "p_h0", "p_inconclusive", "p_compelling", "p_misleading")
         }
 
+    def conclusion(self) -> str:
+        return (
+            f"If the true effect is δ = {words.given(self.effect)}, the chance of a Bayes factor of at least "
+            f"{words.given(self.settings.threshold)} is {words.percent(self.p_compelling)} for the right hypothesis "
+            f"and {words.percent(self.p_misleading)} for the wrong one."
+        )
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Power(Outcomes):
@@ -132,6 +142,18 @@ class Power(Outcomes):
         if not np.ndim(self.n):
             facts.append(("Smallest n", f"{self.n:,} {self.settings.unit}"))
         return View("Sample size", facts, [grid], notes)
+
+    def conclusion(self) -> str:
+        if not np.ndim(self.p_h1):
+            return f"The design has n = {words.given(self.n)} {self.settings.unit}. {super().conclusion()}"
+        low, high = (words.chance(end.reduce(self.p_compelling, axis=None)) for end in (np.fmin, np.fmax))
+        designs = words.counted(self.p_h1.size, "design")
+        return f"Over {designs}, the chance of compelling evidence runs from {low} to {high}."
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.design import plots
+
+        return plots.of_power(self)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -211,6 +233,17 @@ class SequentialDesign(Outcomes):
             Grid(["percentile", *map(str, spread)], [["final n", *map(words.given, spread.values())]]),
         ]
         return View("Sequential design", facts, grids)
+
+    def conclusion(self) -> str:
+        return (
+            f"{super().conclusion()} A study ends after {words.number(self.mean_n)} {self.settings.unit} on average, "
+            f"and {self.looks[-1]:,} at most."
+        )
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.design import plots
+
+        return plots.of_sequential(self)
 
     def _percentiles(self) -> dict[int, Any]:
         return dict(zip(_PERCENTILES, np.percentile(self.n, _PERCENTILES, method="inverted_cdf"), strict=True))

@@ -7,17 +7,27 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from jeffreys.hypothesis.discoveries.result import Discoveries
+from jeffreys.hypothesis.effect_plots import mark_null
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.numerics.blocks import Floats
-from jeffreys.plots import style, ticks
-from jeffreys.plots.densities import effect_label, heading
-from jeffreys.plots.layout import Unavailable
+from jeffreys.plots import layout, style, subjects, ticks
+from jeffreys.plots.intervals import estimates
+from jeffreys.plots.layout import Plot, Unavailable, plot_of
 from jeffreys.plots.ticks import LOG_10
 from jeffreys.results import words
 
+VOLCANO = "The observed effect against the evidence, for each test."
 _MANY = 2000
+"""More points than this are drawn small, and as an image."""
 _CELLS = 700
+
+
+def of_batch(result: Evidence) -> dict[str, Plot]:
+    """The intervals come first where each test has room for a row."""
+    size = np.size(result.log_bf10)
+    rows = {"posterior": plot_of(result, effects, "The effect in each test.", rows=size)}
+    points = {"volcano": plot_of(result, volcano, VOLCANO)}
+    return rows | points if size <= layout.MOST_ROWS else points | rows
 
 
 def volcano(ax: Axes, result: Evidence) -> list[str]:
@@ -30,21 +40,13 @@ def volcano(ax: Axes, result: Evidence) -> list[str]:
         "BF10 > 3": (for_h1, style.H1, "^"),
         "p < 0.05, yet BF10 < 1": (conflict, style.INK, "s"),
     }
-    return [heading(result), _scatter(ax, result, groups)]
+    return [result.description.heading, scatter(ax, result, groups)]
 
 
-def discoveries(ax: Axes, result: Discoveries) -> list[str]:
-    """The same, with the discoveries set apart."""
-    found = np.ravel(result.discovery)
-    groups = {"other tests": (~found, style.GREY, "o"), "discoveries": (found, style.H1, "^")}
-    count = _scatter(ax, result.evidence, groups)
-    return [heading(result.evidence), f"{count}; false discovery rate {words.given(result.fdr)}"]
-
-
-def _scatter(ax: Axes, result: Evidence, groups: dict[str, tuple[NDArray[np.bool_], str, str]]) -> str:
+def scatter(ax: Axes, result: Evidence, groups: dict[str, tuple[NDArray[np.bool_], str, str]]) -> str:
     """Draw each group of tests in its colour and marker, and say how many there are."""
     x, y = np.ravel(result.estimate), np.ravel(result.log_bf10) / LOG_10
-    label = f"Observed {effect_label(result)[0].lower()}{effect_label(result)[1:]}"
+    label = f"Observed {result.description.effect_label[0].lower()}{result.description.effect_label[1:]}"
     if not np.isfinite(x[np.isfinite(y)]).all():  # as the log odds ratio of a table with an empty cell
         x, label = np.ravel(result.statistic), f"Statistic {result.description.statistic}"
     finite = np.isfinite(x) & np.isfinite(y)
@@ -72,3 +74,25 @@ def _distinct(x: Floats, y: Floats) -> NDArray[np.intp]:
     owner = np.full(_CELLS * _CELLS, -1)
     owner[row * _CELLS + column] = np.arange(x.size)
     return owner[owner >= 0]
+
+
+_CREDIBLE = "posterior median and 95% interval"
+
+
+def effects(ax: Axes, result: Evidence) -> list[str]:
+    """The effect in each test of a batch, or in those with the most evidence for H1."""
+    log_bf10 = np.ravel(result.log_bf10)
+    if log_bf10.size > subjects.MOST:
+        raise layout.Unavailable(f'Intervals are drawn for batches of up to {subjects.MOST:,} tests. Use "volcano".')
+    shown, which = np.arange(log_bf10.size), ""
+    if log_bf10.size > layout.MOST_ROWS:
+        shown = np.argsort(-log_bf10, kind="stable")[: layout.MOST_ROWS]
+        which = f"The {len(shown)} of {log_bf10.size:,} tests with the most evidence for H1"
+    centre, lower, upper = (np.ravel(column)[shown] for column in result.effect_summary().values())
+    estimates(ax, centre, lower, upper, _CREDIBLE + (", under the untruncated prior" if result.one_sided else ""))
+    mark_null(ax, result.description)
+    keys = result.keys or {"Test": np.arange(log_bf10.size)}
+    names = [", ".join(str(key[index]) for key in keys.values()) for index in shown]
+    layout.name_rows(ax, names, ", ".join(keys), list(map(words.from_log, log_bf10[shown])), "BF10")
+    ax.set_xlabel(result.description.effect_label)
+    return [result.description.heading, which]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.numerics.blocks import Floats
+from jeffreys.results import words
 from jeffreys.results.display import Value, plain
 from jeffreys.results.distribution import Distribution
 
@@ -40,6 +41,22 @@ class Description:
     """The option that sets the prior's width."""
     quick_flip: bool = True
     """Whether the search for the scale that flips the verdict is quick enough to run whenever a result is printed."""
+
+    @property
+    def heading(self) -> str:
+        """The test and what it compares."""
+        return f"{self.title}: {self.contrast}" if self.contrast else self.title
+
+    @property
+    def effect_label(self) -> str:
+        """The effect's meaning and symbol, for an axis."""
+        meaning, symbol = self.effect_meaning, self.effect
+        return f"{meaning[0].upper()}{meaning[1:]}{'' if symbol in meaning.split() or ' ' in symbol else f' {symbol}'}"
+
+    @property
+    def units(self) -> str:
+        """What `n` counts, in the plural."""
+        return words.counted(2, self.unit).removeprefix("2 ")
 
 
 @dataclass(frozen=True)

@@ -19,21 +19,15 @@ from jeffreys.results.distribution import Distribution
 if TYPE_CHECKING:
     import pandas as pd
 
+    from jeffreys.plots.layout import Plot
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Evidence(Result):
-    """A Bayes factor with its classical test, the posterior of the effect and the paradox diagnosis.
+_ROWS_IN_A_REPORT = 100
 
-    For one test the fields are Python numbers. With `by=` or arrays of statistics they are arrays.
-    """
 
-    test: Inference
-    tally: Tally
+class BayesFactor(Result):
+    """The evidence between two hypotheses."""
+
     log_bf10: Value
-    """The natural log of the Bayes factor for H1 against H0."""
-    history_source: HistorySource | None = None
-    detail: bool = False
-    """Whether the columns of a batch include `details()`. Those of one test always do."""
 
     @property
     def bf10(self) -> Value:
@@ -50,6 +44,22 @@ class Evidence(Result):
         log_odds = special.logit(checks.probability("prior", prior))
         checks.common_shape(prior=log_odds, log_bf10=np.asarray(self.log_bf10))
         return plain(special.expit(log_odds - self.log_bf10))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evidence(BayesFactor):
+    """A Bayes factor with its classical test, the posterior of the effect and the paradox diagnosis.
+
+    For one test the fields are Python numbers. With `by=` or arrays of statistics they are arrays.
+    """
+
+    test: Inference
+    tally: Tally
+    log_bf10: Value
+    """The natural log of the Bayes factor for H1 against H0."""
+    history_source: HistorySource | None = None
+    detail: bool | None = None
+    """Whether the columns include `details()`. By default those of one test do, and those of a batch do not."""
 
     @property
     def statistic(self) -> Value:
@@ -152,15 +162,16 @@ class Evidence(Result):
         columns |= {name: getattr(self, name) for name in names}
         columns |= {"p_null": self.p_null(), "estimate": self.estimate, "conflict": self.paradox.conflict}
         columns |= self.extra_columns()
-        if (self.detail or not np.ndim(self.log_bf10)) if detail is None else detail:
+        detail = self.detail if detail is None else detail
+        if not np.ndim(self.log_bf10) if detail is None else detail:
             columns |= self.details()
         columns |= {"caution": self.caution, "note": self.note}
         return {(f"{name}_key" if name in columns else name): key for name, key in self.keys.items()} | columns
 
-    def detailed(self) -> Self:
-        """The same batch, with each test's posterior and flip scale in every table made from it."""
+    def detailed(self, detail: bool = True) -> Self:
+        """A copy whose tables all hold each test's posterior and flip scale, or with False all leave them out."""
         twin = copy.copy(self)
-        object.__setattr__(twin, "detail", True)
+        object.__setattr__(twin, "detail", detail)
         return twin
 
     def details(self) -> Columns:
@@ -196,6 +207,19 @@ class Evidence(Result):
             return wording.batch_view(self.description, self.columns(False), len(self.keys), rows)
         columns = self.columns(False) | self._reported_effect()
         return wording.single_view(self.description, columns, self.paradox, self.extra_facts())
+
+    def full_view(self) -> View:
+        return self.view(_ROWS_IN_A_REPORT)
+
+    def conclusion(self) -> str:
+        if np.ndim(self.log_bf10):
+            return wording.batch_conclusion(np.ravel(self.log_bf10))
+        return wording.conclusion(self.log_bf10, self.description.null, self.description.alternative)
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.hypothesis import batch_plots, plots
+
+        return batch_plots.of_batch(self) if np.ndim(self.log_bf10) else plots.of_test(self)
 
     def extra_columns(self) -> Columns:
         """Further columns that a kind of test gives, for one test and for a batch."""

@@ -6,8 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from jeffreys.hypothesis.diagnosis import ALPHA, Description, Diagnosis
+from jeffreys.numerics.blocks import Floats
 from jeffreys.results import apa, words
 from jeffreys.results.display import Columns, Grid, View
+from jeffreys.results.words import rows_used
 
 
 def single_view(test: Description, row: Columns, paradox: Diagnosis, extra: list[tuple[str, str]]) -> View:
@@ -27,25 +29,11 @@ def single_view(test: Description, row: Columns, paradox: Diagnosis, extra: list
         median, ends = words.interval(row["effect_median"], row["effect_lower"], row["effect_upper"])
         facts.append(("Effect", f"{test.effect} = {median}, 95% credible interval {ends}{_basis(row)}"))
     notes = [row["caution"]] if row["caution"] else []
-    return View(_title(test), facts + extra, notes=notes + (_conflict(test, row, paradox) if row["conflict"] else []))
+    return View(test.heading, facts + extra, notes=notes + (_conflict(test, row, paradox) if row["conflict"] else []))
 
 
 def _basis(row: Columns) -> str:
     return f", under the {row['effect_prior']} prior" if "effect_prior" in row else ""
-
-
-def _title(test: Description) -> str:
-    return f"{test.title}: {test.contrast}" if test.contrast else test.title
-
-
-def rows_used(n: float, unit: str, dropped: float, excluded: float = 0) -> str:
-    """What was analysed, and what was left out."""
-    data = words.counted(n, unit)
-    if dropped:
-        data += f"; {words.counted(dropped, 'row')} dropped for missing values"
-    if excluded:
-        data += f"; {words.counted(excluded, 'row')} of other groups left out"
-    return data
 
 
 def _setting(test: Description, n: float, dropped: float, excluded: float) -> list[tuple[str, str]]:
@@ -118,13 +106,36 @@ def batch_view(test: Description, columns: Columns, key_count: int, most: int) -
     ]
     grid = Grid([*(keys or ["test"]), *(title for title, _ in formats.values())], rows, caption, max(1, key_count))
     totals = (float(np.nansum(columns[name])) for name in ("n", "dropped", "excluded"))
-    facts = [*_setting(test, *totals), ("Tests", _tally(log_bf))]
-    return View(_title(test), facts, [grid], _batch_notes(columns, np.isnan(log_bf)))
+    for_h1, for_h0 = _verdicts(log_bf)
+    tally = f"{log_bf.size:,}, of which {for_h1:,} have BF10 > 3 and {for_h0:,} have BF01 > 3"
+    facts = [*_setting(test, *totals), ("Tests", tally)]
+    return View(test.heading, facts, [grid], _batch_notes(columns, np.isnan(log_bf)))
 
 
-def _tally(log_bf: np.ndarray) -> str:
-    for_h1, for_h0 = np.count_nonzero(log_bf > math.log(3)), np.count_nonzero(log_bf < -math.log(3))
-    return f"{log_bf.size:,}, of which {for_h1:,} have BF10 > 3 and {for_h0:,} have BF01 > 3"
+def _verdicts(log_bf: Floats) -> tuple[int, int]:
+    """How many tests give at least moderate evidence for H1, and for H0."""
+    return int(np.count_nonzero(log_bf > math.log(3))), int(np.count_nonzero(log_bf < -math.log(3)))
+
+
+def conclusion(log_bf10: float, null: str, alternative: str) -> str:
+    """One test, for the opening of a report."""
+    hypotheses = [f"H1 ({alternative})", f"H0 ({null})"]
+    favoured, other = hypotheses if log_bf10 >= 0 else hypotheses[::-1]
+    ratio = "infinitely more likely" if math.isinf(log_bf10) else f"{words.from_log(abs(log_bf10))} times as likely"
+    return (
+        f"The data give {words.verdict(log_bf10)}. They are {ratio} under {favoured} "
+        f"{'than' if math.isinf(log_bf10) else 'as'} under {other}."
+    )
+
+
+def batch_conclusion(log_bf10: Floats) -> str:
+    """Many tests, for the opening of a report."""
+    (for_h1, for_h0), tested = _verdicts(log_bf10), np.count_nonzero(~np.isnan(log_bf10))
+    return (
+        f"Of {words.counted(tested, 'test')}, the evidence is at least moderate for H1 in {for_h1:,} and for H0 in "
+        f"{for_h0:,}, and inconclusive in {tested - for_h1 - for_h0:,}."
+        + (f" Another {log_bf10.size - tested:,} could not be run." if tested < log_bf10.size else "")
+    )
 
 
 def _batch_notes(columns: Columns, untested: np.ndarray) -> list[str]:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from jeffreys.errors import AccuracyError
+from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks
-from jeffreys.models.symbolic.terms import LogDensity
 from jeffreys.numerics.blocks import Floats
 
 _STRETCH = 2.5

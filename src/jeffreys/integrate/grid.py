@@ -8,10 +8,10 @@ import numpy as np
 from jeffreys.errors import AccuracyError, ImproperError
 from jeffreys.integrate import tails
 from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
+from jeffreys.integrate.coordinates import Box
+from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import MarginalCurve
-from jeffreys.integrate.peaks import Peaks, find_modes
-from jeffreys.models.symbolic.parameters import Space
-from jeffreys.models.symbolic.terms import LogDensity
+from jeffreys.integrate.peaks import MOST_NOISE, Peaks, find_modes
 from jeffreys.numerics.blocks import Elementwise, Floats
 
 MOST_DIMENSIONS = 4
@@ -53,7 +53,7 @@ class Integral:
                 f"The posterior is improper: its integral diverges as {' and as '.join(self.divergent)}. "
                 "More varied data, a proper prior or finite bounds on the parameters can make it proper."
             )
-        if self.undecided and self.tails and self.tails[0].noises[0] > 1e-3:
+        if self.undecided and self.tails and self.tails[0].noises[0] > MOST_NOISE:
             raise _too_noisy()
         if self.undecided:
             raise ImproperError(
@@ -209,7 +209,7 @@ class _Tilt:
     """The log of a parameter's distance from its bound, or from about its centre if it has none."""
 
     def __init__(self, margin: MarginalCurve) -> None:
-        self._margin, self.space = margin, Space([margin.axis])
+        self._margin, self.space = margin, Box([margin.axis])
 
     def log(self, u: Floats) -> Floats:
         axis = self._margin.axis

@@ -8,9 +8,9 @@ from numpy.polynomial import chebyshev
 
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.peaks import Peaks, climb, conditional_frame
 from jeffreys.integrate.tails import Tail
-from jeffreys.models.symbolic.parameters import Axis
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.distribution import Link, Tabulated
 

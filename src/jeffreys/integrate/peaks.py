@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys.models.symbolic.terms import LogDensity
+from jeffreys.integrate.log_density import LogDensity
 from jeffreys.numerics.blocks import Floats
 
 _REACH = 0.4

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from jeffreys.integrate.coordinates import Axis
+from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks, climb, conditional_frame
-from jeffreys.models.symbolic.parameters import Axis
-from jeffreys.models.symbolic.terms import LogDensity
 from jeffreys.numerics.blocks import Floats
 
 _FAR_LOG = 30.0

@@ -13,9 +13,8 @@ import duckdb
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.io import atomic, database
-from jeffreys.results.display import Result, as_json
+from jeffreys.results.display import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,15 +45,12 @@ def write(result: Result, path: str | os.PathLike[str], *, detail: bool | None =
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must be the name of a file, not {path!r}.")
     extension = checked_extension(Path(path))
-    if detail is not None and not isinstance(result, Evidence):
-        raise InputError("detail applies only to the result of a test. Leave it out.")
+    result = result if detail is None else result.detailed(detail)
     with atomic.replacing(path, result) as draft:
         if extension == ".json":
-            text = as_json(result.to_dict(detail=detail)) if isinstance(result, Evidence) else result.to_json()
-            draft.write_text(text + "\n", encoding="utf-8")
+            draft.write_text(result.to_json() + "\n", encoding="utf-8")
         else:
-            frame = result.to_frame(detail=detail) if isinstance(result, Evidence) else result.to_frame()
-            _WRITERS[extension](frame, draft)
+            _WRITERS[extension](result.to_frame(), draft)
 
 
 def checked_extension(path: Path) -> str:

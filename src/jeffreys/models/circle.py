@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jeffreys import checks
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic.density import Density
-from jeffreys.models.symbolic.parameters import Axis
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.display import Value, plain
 from jeffreys.results.distribution import Distribution

@@ -2,19 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jeffreys import checks
-from jeffreys.comparison.result import rows_fact
 from jeffreys.errors import AccuracyError, ImproperError, InputError
+from jeffreys.hypothesis import wording
+from jeffreys.hypothesis.evidence import BayesFactor
 from jeffreys.models.likelihood.fit import fit
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic.density import Density
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Result, View, unlogged
+from jeffreys.results.display import Columns, View
 from jeffreys.results.progress import progress
+from jeffreys.results.words import rows_fact
+
+if TYPE_CHECKING:
+    from jeffreys.plots.layout import Plot
 
 _MOST_TRAINING = 12
 _AMPLE_TRAINING = 8
@@ -98,7 +104,7 @@ def method(training: int, n: int) -> str:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ModelTest(Result):
+class ModelTest(BayesFactor):
     """The evidence against given values of some of a model's parameters.
 
     Attributes:
@@ -122,42 +128,42 @@ class ModelTest(Result):
         return bool(self.training)
 
     @property
-    def bf10(self) -> float:
-        """The Bayes factor for H1. Beyond 1e308 it is inf."""
-        return float(unlogged(self.log_bf10))
-
-    @property
-    def bf01(self) -> float:
-        """The Bayes factor for H0."""
-        return float(unlogged(-self.log_bf10))
-
-    def p_null(self, prior: float = 0.5) -> float:
-        """P(H0 | data), where P(H0) is `prior`."""
-        chance = checks.single("prior", checks.probability("prior", prior))
-        return float(np.exp(-np.logaddexp(0, self.log_bf10 + np.log1p(-chance) - np.log(chance))))
-
-    def _null_text(self) -> str:
+    def null_text(self) -> str:
+        """H0 in words."""
         return ", ".join(f"{name} = {words.given(value)}" for name, value in self.null.items())
 
     def columns(self) -> Columns:
         named = ("log_bf10", "bf10", "bf01", "fractional", "training", "n", "dropped")
-        return {"null": self._null_text(), "prior": self.prior.kind} | {name: getattr(self, name) for name in named}
+        return {"null": self.null_text, "prior": self.prior.kind} | {name: getattr(self, name) for name in named}
 
     def apa(self) -> str:
         return (
             f"A Bayesian test of the model {self.model} ({words.counted(self.n, 'row')}; "
             f"{method(self.training, self.n)}) gave {words.strength(self.log_bf10)} evidence "
-            f"{'against' if self.log_bf10 > 0 else 'for'} {self._null_text()}, {apa.bayes_factor(self.log_bf10)}."
+            f"{'against' if self.log_bf10 > 0 else 'for'} {self.null_text}, {apa.bayes_factor(self.log_bf10)}."
         )
 
     def view(self) -> View:
         factors = f"BF10 = {words.from_log(self.log_bf10)}, BF01 = {words.from_log(-self.log_bf10)}"
         facts = [
             ("Model", self.model),
-            ("H0", self._null_text()),
+            ("H0", self.null_text),
             ("H1", f"{self.prior.title} ∝ {self.prior.summary()}"),
             rows_fact(self.n, self.dropped),
             ("Method", method(self.training, self.n)),
             ("Evidence", f"{factors}: {words.verdict(self.log_bf10)}"),
         ]
         return View("Test of a model's parameters", facts)
+
+    def conclusion(self) -> str:
+        if not self.fractional:
+            return wording.conclusion(self.log_bf10, self.null_text, "the whole model")
+        return (
+            f"The data give {words.verdict(self.log_bf10)}, where H0 is {self.null_text}: the fractional Bayes factor "
+            f"is {words.odds(self.log_bf10)}."
+        )
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.models import plots
+
+        return plots.of_test(self)

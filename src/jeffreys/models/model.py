@@ -263,6 +263,10 @@ class Model:
             name: checks.single(name, checks.within(name, null[name], *self.params[name], strict=True)) for name in null
         }
 
+    def as_result(self) -> Prior:
+        """The prior that stands for a model in a plot or a report. A moving support has no Jeffreys prior."""
+        return self.prior("reference" if self._density.moves else "jeffreys")
+
 
 def _require_fixed_support(density: Density, wanted: str) -> None:
     if density.moves:

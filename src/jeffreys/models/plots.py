@@ -1,23 +1,46 @@
-"""The priors and posteriors of a `Model`. This module brings in SymPy, so it is imported only for those."""
+"""The priors and posteriors of a `Model`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from jeffreys.comparison import plots as comparison_plots
 from jeffreys.errors import JeffreysError
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.evidence import ModelTest
 from jeffreys.models.posterior import Posterior
 from jeffreys.models.priors.prior import Prior
-from jeffreys.models.symbolic.parameters import Axis
 from jeffreys.numerics.blocks import Floats
-from jeffreys.plots import densities, style
+from jeffreys.plots import densities, intervals, layout, style
+from jeffreys.plots.layout import Plot, plot_of
 from jeffreys.results import words
 
-_STEPS = 0.002 + 0.996 * np.sin(np.linspace(0, np.pi / 2, 120)) ** 2
+STEPS = 0.002 + 0.996 * np.sin(np.linspace(0, np.pi / 2, 120)) ** 2
 _SEARCH = np.linspace(-16, 16, 6401)
+
+
+def of_prior(prior: Prior, posterior: Posterior | None = None) -> dict[str, Plot]:
+    draw = partial(prior_along, prior=prior, posterior=posterior)
+    return _by_parameter("prior", draw, prior.params, "The prior along each parameter.")
+
+
+def of_posterior(result: Posterior) -> dict[str, Plot]:
+    caption = "The posterior of each parameter, with its median and 95% interval."
+    prior = of_prior(result.prior, result)["prior"]._replace(spare=len(result.params) == 1)
+    return _by_parameter("posterior", partial(marginal, result=result), result.params, caption) | {"prior": prior}
+
+
+def of_test(result: ModelTest) -> dict[str, Plot]:
+    return {"evidence": plot_of(result, test, intervals.HYPOTHESES, rows=2)}
+
+
+def _by_parameter(whole: str, draw: Callable[..., list[str]], names: Iterable[str], caption: str) -> dict[str, Plot]:
+    """A plot with a panel for each parameter, under one title, then a plot of each parameter alone."""
+    alone = {name: Plot([layout.Panel(partial(draw, name=name))], caption, spare=True) for name in names}
+    panels = [layout.Panel(partial(draw, name=name), layout.HEIGHT if len(alone) == 1 else 1.4) for name in alone]
+    return {whole: Plot(panels, caption)} | {name: plot for name, plot in alone.items() if name != whole}
 
 
 def marginal(ax: Axes, result: Posterior, name: str) -> list[str]:
@@ -34,7 +57,7 @@ def marginal(ax: Axes, result: Posterior, name: str) -> list[str]:
                 "prior, up to a constant",
             )
         ax.plot(x, np.exp(log_prior), color=style.GREY, linestyle="--", label=label)
-    return [f"Posterior: {_model(result.prior)}", _formula(result.prior)]
+    return [f"Posterior: {result.prior.model}", _formula(result.prior)]
 
 
 def prior_along(ax: Axes, prior: Prior, name: str, posterior: Posterior | None = None) -> list[str]:
@@ -59,12 +82,12 @@ def prior_along(ax: Axes, prior: Prior, name: str, posterior: Posterior | None =
         label = f"the density is set to 1 at {name} = {words.number(held[name])}"
         ax.plot(held[name], 1, marker="o", color="white", label=label, **style.POINT)
     verdict = {True: "proper", False: "improper", None: "not known to be proper"}[prior.proper]
-    return [f"Model: {_model(prior)}", f"{_formula(prior)} ({verdict})"]
+    return [f"Model: {prior.model}", f"{_formula(prior)} ({verdict})"]
 
 
 def test(ax: Axes, result: ModelTest) -> list[str]:
     """The two hypotheses before and after the data."""
-    story = comparison_plots.hypotheses(ax, result.log_bf10, result.columns()["null"], "the whole model")
+    story = intervals.hypotheses(ax, result.log_bf10, result.null_text, "the whole model")
     return [f"Test of a model's parameters: {result.model}", story + (" (fractional)" if result.fractional else "")]
 
 
@@ -117,11 +140,7 @@ def _usual_span(axis: Axis, log_gap: float) -> tuple[float, float, float]:
 
 
 def _between(low: float, high: float) -> Floats:
-    return low + (high - low) * _STEPS
-
-
-def _model(prior: Prior) -> str:
-    return dict(prior.view().facts)["Model"]
+    return low + (high - low) * STEPS
 
 
 def _formula(prior: Prior) -> str:

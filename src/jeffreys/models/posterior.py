@@ -4,12 +4,12 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jeffreys import checks
-from jeffreys.comparison.result import ByName, rows_fact
 from jeffreys.integrate.grid import Integral
 from jeffreys.models.circle import OnCircle
 from jeffreys.models.likelihood.moving_support import MovingSupport
@@ -17,9 +17,14 @@ from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
+from jeffreys.results.by_name import ByName
 from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
 from jeffreys.results.distribution import Distribution
 from jeffreys.results.progress import progress
+from jeffreys.results.words import rows_fact
+
+if TYPE_CHECKING:
+    from jeffreys.plots.layout import Plot
 
 MOST_DRAWS = 10**7
 
@@ -147,3 +152,13 @@ class Posterior(Result):
         if self.angles:
             facts.append(("Angles", f"{', '.join(self.angles)}: on the circle, so an interval may run past a bound"))
         return View("Posterior", facts, [Grid(["Parameter", "Median", "95% interval"], rows)])
+
+    def conclusion(self) -> str:
+        shown = zip(self, (words.interval(*row) for row in self._quantiles), strict=True)
+        parts = (f"{name} is {median} (95% interval {ends})" for name, (median, ends) in shown)
+        return f"The posterior median of {', and of '.join(parts)}."
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.models import plots
+
+        return plots.of_posterior(self)

@@ -1,6 +1,5 @@
 """The Jeffreys–Lindley paradox, and the calibration that answers it."""
 
-import math
 from collections.abc import Mapping
 from itertools import cycle
 
@@ -8,43 +7,26 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jeffreys import paradox
-from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.numerics.blocks import Floats
 from jeffreys.paradox.result import Calibration, RuleTable
 from jeffreys.plots import style, ticks
-from jeffreys.plots.densities import heading, units
-from jeffreys.plots.layout import Unavailable
+from jeffreys.plots.layout import Plot, Unavailable, plot_of
 from jeffreys.results import words
 
-_LARGEST_N = 1e18
+RULES_CAPTION = (
+    "The probability of H0 at a fixed p-value, under each rule for its prior probability. With equal odds it tends "
+    "to 1, which is the Jeffreys–Lindley paradox."
+)
 _MOST_SOLUTIONS = 6
 
 
-def at_this_p_value(ax: Axes, result: Evidence) -> list[str]:
-    """P(H0 | data) under each rule had this p-value come from any other n, in the paper's normal model."""
-    if not (math.isfinite(result.log_p_value) and result.n >= 1):
-        raise Unavailable("The paradox plot needs a p-value above 0, and this test has none.")
-    x, scale = float(paradox.x_from_log_p(min(result.log_p_value, 0))), _width_at_one_observation(result)
-    log_even = x * x - 2 * math.log(scale)  # the n at which the equal rule gives about 1/2
-    last = max(1e3 * result.n, 1e6, 1e4 * math.exp(log_even) if log_even < math.log(_LARGEST_N) else 0)
-    n = np.geomspace(1, last, 300)
-    chances = {rule: paradox.p_null(x, scale * np.sqrt(n), rule) for rule in paradox.RULES}
-    _rules(ax, n, chances, {rule: paradox.regime(rule) for rule in paradox.RULES})
-    label = f"this test itself: {words.chance(result.p_null())}"
-    ax.plot(result.n, result.p_null(), marker="o", color="white", label=label, **style.POINT)
-    ax.set_xlabel(f"Number of {units(result)} n (normal model, σ = {words.number(scale)}·√n)")
-    story = f"P(H0 | data) as n grows while p = {words.from_log(result.log_p_value)}"
-    if log_even > math.log(last):
-        story += f". Equal odds favour H0 only beyond n = {words.from_log(log_even, 1)}"
-    return [heading(result), story]
+def of_table(result: RuleTable) -> dict[str, Plot]:
+    return {"paradox": plot_of(result, rule_table, RULES_CAPTION)}
 
 
-def _width_at_one_observation(result: Evidence) -> float:
-    """σ/√n, with σ the prior's scale in standard errors. A prior without such a scale gets the usual 1."""
-    if result.test.scale is None or result.description.scale_name != "scale":
-        return 1.0
-    width = float(result.test.scale / result.test.standard_error() / math.sqrt(result.n))
-    return width if width > 0 else 1.0
+def of_calibration(result: Calibration) -> dict[str, Plot]:
+    caption = "The critical value ψ of x² against the prior's width: Figure 1 of Villa and Walker (2015)."
+    return {"paradox": plot_of(result, calibration, caption)}
 
 
 def rule_table(ax: Axes, result: RuleTable) -> list[str]:
@@ -62,13 +44,13 @@ def rule_table(ax: Axes, result: RuleTable) -> list[str]:
         else np.interp(np.log(fine), np.log(listed), values[order])
         for rule, values in result.p_null.items()
     }
-    _rules(ax, fine, chances, result.regimes, np.searchsorted(fine, listed).tolist() if len(listed) <= 30 else [])
+    rule_curves(ax, fine, chances, result.regimes, np.searchsorted(fine, listed).tolist() if len(listed) <= 30 else [])
     sizes = f"Sample size n (σ = {words.number(result.scale)}·√n)"
     ax.set_xlabel("Prior standard deviation σ, in standard errors" if result.n is None else sizes)
     return [result.view().title]
 
 
-def _rules(
+def rule_curves(
     ax: Axes, along: Floats, chances: Mapping[str, Floats], regimes: Mapping[str, str], dots: list[int] | None = None
 ) -> None:
     for (rule, values), line in zip(chances.items(), cycle(style.LINES)):

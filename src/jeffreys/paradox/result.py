@@ -1,6 +1,7 @@
 """The results of `jf.paradox`."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,9 @@ from jeffreys import checks
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
+
+if TYPE_CHECKING:
+    from jeffreys.plots.layout import Plot
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,6 +51,19 @@ class Calibration(Result):
                 "cannot express support for H0. The Bayes factor can.",
             ],
         )
+
+    def conclusion(self) -> str:
+        if np.ndim(self.sigma):
+            return "Each Type I error α has one prior standard deviation σ that gives it."
+        return (
+            f"With a prior standard deviation of {words.number(self.sigma, 4)} standard errors, rejecting H0 when its "
+            f"probability falls below {words.given(self.threshold)} has a Type I error of {words.given(self.alpha)}."
+        )
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.paradox import plots
+
+        return plots.of_calibration(self)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -88,3 +105,14 @@ class RuleTable(Result):
                 ),
             ],
         )
+
+    def conclusion(self) -> str:
+        return (
+            f"The same p-value of {words.chance(self.p_value)} gives H0 a probability that depends on the size of the "
+            "sample, the width of the prior, and the rule for the prior probability of H0."
+        )
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.paradox import plots
+
+        return plots.of_table(self)

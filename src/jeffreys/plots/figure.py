@@ -11,7 +11,6 @@ from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.io.atomic import replacing
 from jeffreys.plots import layout, style
-from jeffreys.plots.kinds import kinds_of
 from jeffreys.plots.layout import Panel, Unavailable
 from jeffreys.plots.subjects import as_result
 
@@ -34,7 +33,8 @@ def plot(
         'Prior scale'
     """
     result = as_result(result)
-    kinds = kinds_of(result)
+    if not (kinds := result.plots()):
+        raise InputError("This kind of result has no plot. Print it, or use to_frame() for a table.")
     if kind is not None:
         checks.choice("For this result, kind", kind, kinds)
     if ax is not None and not isinstance(ax, Axes):

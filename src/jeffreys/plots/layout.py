@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, TypeVar, cast
 
 from matplotlib import rcParams
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from jeffreys.errors import InputError
 from jeffreys.plots import style, ticks
 from jeffreys.results.display import printable
 
+T = TypeVar("T")
 WIDTH, HEIGHT = 6.0, 2.6
 """In inches: of the figure, and of a panel without its words."""
 MOST_ROWS = 25
@@ -32,6 +33,22 @@ class Panel:
 
     draw: Callable[[Axes], Sequence[str]]
     height: float = HEIGHT
+
+
+class Plot(NamedTuple):
+    """A picture of one result, and how to read it."""
+
+    panels: Sequence[Panel]
+    caption: str
+    spare: bool = False
+    """Whether a report shows it only where the plots before it cannot be drawn."""
+
+
+def plot_of(
+    subject: T, draw: Callable[[Axes, T], Sequence[str]], caption: str, *, rows: int | None = None, spare: bool = False
+) -> Plot:
+    """A plot of one panel. If that holds named rows, `rows` is how many."""
+    return Plot([Panel(lambda ax: draw(ax, subject), HEIGHT if rows is None else height_of_rows(rows))], caption, spare)
 
 
 def height_of_rows(count: int) -> float:

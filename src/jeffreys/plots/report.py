@@ -6,30 +6,15 @@ import os
 from dataclasses import replace
 from importlib.metadata import version
 
-import jinja2
 import numpy as np
 
 from jeffreys.errors import AccuracyError, InputError
-from jeffreys.hypothesis.discoveries.result import Discoveries
-from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.io.atomic import replacing
 from jeffreys.plots import style
-from jeffreys.plots.conclusions import conclusion
 from jeffreys.plots.figure import checked_path, plot
-from jeffreys.plots.kinds import kinds_of
 from jeffreys.plots.layout import Unavailable
 from jeffreys.plots.subjects import as_result
-from jeffreys.results.display import Result, View, printable
-
-_ROWS = 100
-_PAGES = jinja2.Environment(
-    loader=jinja2.PackageLoader("jeffreys.plots", "."),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    finalize=lambda value: printable(str(value)),
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+from jeffreys.results.display import Result, View, page
 
 
 def report(result: object, path: str | os.PathLike[str]) -> None:
@@ -48,16 +33,17 @@ def report(result: object, path: str | os.PathLike[str]) -> None:
                 f"A report is a web page, and cannot be {checked_path(path).name!r}. End the name in .html."
             )
         figures, failures = _figures(result)
-        page = _PAGES.get_template("report.html").render(
+        text = page(
+            "report.html",
             view=_view(result),
-            conclusion=conclusion(result),
+            conclusion=result.conclusion(),
             figures=figures,
             failures=failures,
             apa=_apa(result),
             call=result.call,
             versions={name: version(name) for name in ("jeffreys", "NumPy", "SciPy")},
         )
-        draft.write_text(page, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
 
 
 def _apa(result: Result) -> str:
@@ -69,10 +55,9 @@ def _apa(result: Result) -> str:
 
 def _view(result: Result) -> View:
     """The result's own view, with more of a batch's table, and saying so where no row was dropped."""
-    view = result.view(_ROWS) if isinstance(result, Evidence) else result.view()
+    view = result.full_view()
     view = result.with_file_notes(view, _ROWS)
-    tested = result.evidence if isinstance(result, Discoveries) else result
-    none = "" if np.any(getattr(tested, "dropped", True)) else "; no rows dropped"
+    none = "" if np.any(getattr(result, "dropped", True)) else "; no rows dropped"
     return replace(view, facts=[(label, text + none if label == "Data" else text) for label, text in view.facts])
 
 
@@ -83,7 +68,7 @@ def _figures(result: Result) -> tuple[list[tuple[str, str]], list[str]]:
     """
     figures: list[tuple[str, str]] = []
     failures = []
-    for name, kind in kinds_of(result).items():
+    for name, kind in result.plots().items():
         if kind.spare and figures:
             continue
         try:

@@ -1,6 +1,5 @@
 """The one display path. A result gives its columns and a `View`; text, HTML, JSON and frames follow from them."""
 
-import html
 import json
 import math
 import textwrap
@@ -8,15 +7,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from jeffreys.errors import InputError
 
 if TYPE_CHECKING:
+    import jinja2
     import pandas as pd
+
+    from jeffreys.plots.layout import Plot
 
 WIDTH = 88
 FEW_NOTES = 8
@@ -46,18 +49,6 @@ class Grid:
         lines = ["  ".join(f"{c:{a}{w}}" for c, a, w in zip(row, aligns, widths, strict=True)).rstrip() for row in rows]
         return "\n".join([_wrapped(self.caption), *lines] if self.caption else lines)
 
-    def html(self) -> str:
-        def line(tag: str, cells: Sequence[str]) -> str:
-            sides = ("left" if index < self.labels else "right" for index in range(len(cells)))
-            pairs = zip(sides, map(html.escape, cells), strict=True)
-            return (
-                "<tr>" + "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in pairs) + "</tr>"
-            )
-
-        caption = f"<caption>{html.escape(self.caption)}</caption>" if self.caption else ""
-        body = "".join(line("td", row) for row in self.rows)
-        return f'<table class="grid">{caption}<thead>{line("th", self.header)}</thead><tbody>{body}</tbody></table>'
-
 
 @dataclass(frozen=True)
 class View:
@@ -75,22 +66,31 @@ class View:
         return "\n\n".join(part for part in parts if part)
 
     def html(self) -> str:
-        left = 'style="text-align:left"'
-        facts = "".join(
-            f"<tr><th {left}>{html.escape(label)}</th><td {left}>{html.escape(text)}</td></tr>"
-            for label, text in self.facts
-        )
-        grids = "".join(grid.html() for grid in self.grids)
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
-        # The two classes stop MathJax in notebooks from reading dollar signs in labels as mathematics.
-        return (
-            f'<div class="jeffreys tex2jax_ignore mathjax_ignore"><h4>{html.escape(self.title)}</h4>'
-            f'<table class="facts">{facts}</table>{grids}{notes}</div>'
-        )
+        """For a notebook. The report shows the same markup."""
+        return page("notebook.html", view=self)
+
+
+def page(template: str, **values: object) -> str:
+    """One of the `templates`, with every value escaped."""
+    return _templates().get_template(template).render(values)
+
+
+@cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("jeffreys.results"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(str(value)),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 class Result(ABC):
-    """The base of every result. A subclass gives `columns` and `view`."""
+    """The base of every result. A subclass gives its `columns` and `view`, and its words and plots if it has any."""
 
     call: str = ""
     """The Python call that made this result."""
@@ -122,6 +122,22 @@ class Result(ABC):
     def apa(self) -> str:
         """A sentence for a paper, in APA style. Tests, comparisons and fitted models have one."""
         raise InputError("This kind of result has no APA sentence. Print it, or use to_frame() for a table.")
+
+    def full_view(self) -> View:
+        """The view for a report, which has room for more rows than a screen."""
+        return self.view()
+
+    def conclusion(self) -> str:
+        """What the result says, in a sentence or two. A report opens with it."""
+        return ""
+
+    def plots(self) -> "dict[str, Plot]":
+        """The plots by name; the first that can be drawn is the default. Only this method may import matplotlib."""
+        return {}
+
+    def detailed(self, detail: bool = True) -> Self:
+        """A copy whose tables hold, or leave out, the columns that take long. Only tests have such columns."""
+        raise InputError("detail applies only to the result of a test. Leave it out.")
 
     def with_file_notes(self, view: View, most: int = FEW_NOTES) -> View:
         """`view`, with one more fact if anything was done to the data file."""
@@ -207,3 +223,8 @@ def _wrapped(text: str, label: str = "") -> str:
         break_long_words=False,
     )
     return lines.replace("\0", " ")
+
+
+def grid_of(cells: Mapping[str, Sequence[str]], caption: str = "") -> Grid:
+    """A table from its columns of formatted cells."""
+    return Grid(list(cells), list(zip(*cells.values(), strict=True)), caption)

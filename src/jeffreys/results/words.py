@@ -74,3 +74,28 @@ def counted(value: SupportsFloat, noun: str) -> str:
     """A count with its noun, such as "1 row" or "1,200 rows"."""
     plural = re.sub(r"(?<![aeiou])y$", "ie", noun) + "s"
     return f"{given(float(value))} {noun if value == 1 else plural}"
+
+
+def rows_used(n: float, unit: str, dropped: float, excluded: float = 0) -> str:
+    """What was analysed, and what was left out."""
+    data = counted(n, unit)
+    if dropped:
+        data += f"; {counted(dropped, 'row')} dropped for missing values"
+    if excluded:
+        data += f"; {counted(excluded, 'row')} of other groups left out"
+    return data
+
+
+def rows_fact(n: int, dropped: int) -> tuple[str, str]:
+    """The line that counts the rows used and dropped."""
+    return "Data", counted(n, "row") + (f"; {dropped:,} dropped for missing values" if dropped else "")
+
+
+def odds(log_bf10: float) -> str:
+    """A Bayes factor, the way round that puts it above 1."""
+    return f"{'BF10' if log_bf10 >= 0 else 'BF01'} = {from_log(abs(log_bf10))}"
+
+
+def percent(share: float) -> str:
+    """A share, which is never rounded to none or all."""
+    return "under 0.1%" if share < 0.001 else "over 99.9%" if share > 0.999 else f"{share:.1%}"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
-from jeffreys.results.display import Columns, Grid, Result, View
+from jeffreys.results.display import Columns, Grid, Result, Value, View
+
+if TYPE_CHECKING:
+    from jeffreys.plots.layout import Plot
 
 _ROWS_SHOWN = 20
 _OWN = ("null_share", "local_fdr", "q_value", "discovery")
@@ -50,6 +53,11 @@ class Discoveries(Result):
         """The values of the `by` columns for the discoveries, strongest first."""
         return {name: key[self.index] for name, key in self.evidence.keys.items()}
 
+    @property
+    def dropped(self) -> Value:
+        """The rows that each test left out for missing values."""
+        return self.evidence.dropped
+
     def columns(self) -> Columns:
         batch = {(f"{name}_key" if name in _OWN else name): v for name, v in self.evidence.columns().items()}
         return batch | {name: getattr(self, name) for name in _OWN}
@@ -82,3 +90,15 @@ class Discoveries(Result):
         return View(
             batch.title, facts, [Grid([*labels, *figures], rows, caption, len(labels))], [meaning, *batch.notes]
         )
+
+    def conclusion(self) -> str:
+        tests = words.counted(np.count_nonzero(~np.isnan(self.q_value)), "test")
+        return (
+            f"At a false discovery rate of {words.given(self.fdr)}, {self.count:,} of {tests} can be declared real. "
+            f"H0 is estimated to be true in {words.percent(self.null_share)} of them all."
+        )
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.hypothesis.discoveries import plots
+
+        return plots.of_discoveries(self)

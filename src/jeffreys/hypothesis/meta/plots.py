@@ -1,15 +1,30 @@
-"""The forest plot of a meta-analysis."""
+"""The plots of a meta-analysis."""
+
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from jeffreys.hypothesis.effect_plots import mark_null
 from jeffreys.hypothesis.meta.result import MetaAnalysis, MetaEstimate
+from jeffreys.hypothesis.plots import of_test
 from jeffreys.plots import densities, layout, style
+from jeffreys.plots.layout import Plot, plot_of
 from jeffreys.results import words
 
 _MOST_STUDIES = 150
 """More rows than these would make a figure over a metre tall."""
 _ROW_HEIGHT = 0.23
+
+
+def of_studies(result: MetaAnalysis | MetaEstimate) -> dict[str, Plot]:
+    """The forest plot, then the mean effect, then τ."""
+    caption = "Each study, the mean effect, and the range of true effects in new studies."
+    studies = {"forest": Plot([layout.Panel(partial(forest, result=result), height(result))], caption)}
+    tau = {"tau": plot_of(result, partial(posterior_of, tau=True), "How much the true effects differ, if they do.")}
+    if isinstance(result, MetaEstimate):
+        return studies | {"posterior": plot_of(result, partial(posterior_of, tau=False), "The mean effect.")} | tau
+    return studies | of_test(result) | ({} if result.test.model == "fixed" else tau)
 
 
 def height(result: MetaAnalysis | MetaEstimate) -> float:
@@ -45,13 +60,13 @@ def forest(ax: Axes, result: MetaAnalysis | MetaEstimate) -> list[str]:
         ax.axvline(0, **style.GUIDE)
         ax.set_xlabel("Effect")
         return [result.title, which]
-    densities.mark_null(ax, result.description)
+    mark_null(ax, result.description)
     ax.set_xlabel("Effect")
-    return [densities.heading(result), f"{densities.odds(result.log_bf10)}: {words.verdict(result.log_bf10)}", which]
+    return [result.description.heading, f"{words.odds(result.log_bf10)}: {words.verdict(result.log_bf10)}", which]
 
 
 def posterior_of(ax: Axes, result: MetaAnalysis | MetaEstimate, *, tau: bool) -> list[str]:
     """τ, or the mean effect."""
     found, name = (result.tau, "Sd of the true effects τ") if tau else (result.effect, "Mean effect δ")
     densities.distribution(ax, found, name, "posterior")
-    return [result.title if isinstance(result, MetaEstimate) else densities.heading(result)]
+    return [result.title if isinstance(result, MetaEstimate) else result.description.heading]

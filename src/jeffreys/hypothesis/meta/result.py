@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from jeffreys.errors import InputError
-from jeffreys.hypothesis import wording
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.meta import heterogeneity
 from jeffreys.hypothesis.meta.heterogeneity import Hypothesis, Studies
@@ -19,6 +18,8 @@ from jeffreys.results.distribution import Distribution
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from jeffreys.plots.layout import Plot
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -82,6 +83,11 @@ class MetaAnalysis(Evidence):
         sentence = f"{super().apa()} For heterogeneity, {odds}"
         return f"{sentence}." if self.test.model == "fixed" else f"{sentence}; {_spread_words(self._spread)}."
 
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.hypothesis.meta import plots
+
+        return plots.of_studies(self)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MetaEstimate(Result):
@@ -143,10 +149,19 @@ class MetaEstimate(Result):
         median, ends = words.interval(*self._summaries["effect"])
         facts = [
             ("Prior", "flat on the mean effect δ; Jeffreys on τ"),
-            ("Data", wording.rows_used(self.n, "study", self.dropped)),
+            ("Data", words.rows_used(self.n, "study", self.dropped)),
             ("Effect", f"δ = {median}, 95% credible interval {ends}"),
         ]
         return View(self.title, facts + _spread_facts(self._summaries))
+
+    def conclusion(self) -> str:
+        median, ends = words.interval(*self._summaries["effect"])
+        return f"The mean effect of {words.counted(self.n, 'study')} is {median} (95% interval {ends})."
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.hypothesis.meta import plots
+
+        return plots.of_studies(self)
 
     def apa(self) -> str:
         median, ends = words.interval(*self._summaries["effect"])

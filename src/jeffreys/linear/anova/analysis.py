@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from jeffreys import checks, names
-from jeffreys.comparison.result import TermModels
+from jeffreys.comparison.terms import TermModels
 from jeffreys.data import formula as formulas
 from jeffreys.data import variables
 from jeffreys.data.variables import Factor

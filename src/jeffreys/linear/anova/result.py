@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jeffreys.comparison.result import ByName, TermComparison, TermEvidence, grid_of, log_odds
+from jeffreys.comparison.terms import TermComparison, TermEvidence, log_odds
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Grid, as_dict, as_frame
+from jeffreys.results.by_name import ByName
+from jeffreys.results.display import Columns, Grid, as_dict, as_frame, grid_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,3 +146,11 @@ class Anova(TermComparison):
         if count > _SHOWN_PAIRS:
             caption += f"; the first {_SHOWN_PAIRS} of {count:,}"
         return [*super().grids(), grid_of(cells, caption)]
+
+    def conclusion(self) -> str:
+        # The best model holds every part of its interactions, so it does not say which terms have support.
+        clauses = [
+            f"{words.strength(log)} evidence {'against' if log < 0 else 'for'} {term} (BF = {words.from_log(log)})"
+            for term, log in self.log_matched_bf.items()
+        ]
+        return f"{super().conclusion()} Among models that differ in one term alone, there is {apa.series(clauses)}."

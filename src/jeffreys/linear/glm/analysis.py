@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from jeffreys import checks, names
-from jeffreys.comparison.result import ByName
 from jeffreys.data import formula as formulas
 from jeffreys.data.matrix import INTERCEPT, Coding, spread
 from jeffreys.data.variables import Rows, load_rows
@@ -25,6 +24,7 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.roots import find_root
 from jeffreys.options import FileOptions
 from jeffreys.results import words
+from jeffreys.results.by_name import ByName
 from jeffreys.results.call import records_call
 
 Method = Literal["profile", "wald"]

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from jeffreys import checks
-from jeffreys.comparison.result import grid_of, rows_fact
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Result, View
+from jeffreys.results.display import Columns, Result, View, grid_of
+from jeffreys.results.words import rows_fact
+
+if TYPE_CHECKING:
+    from jeffreys.plots.layout import Plot
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -116,6 +119,22 @@ class GlmFit(Result):
         if self.ratio:
             cells[self.ratio] = ["", *(words.from_log(slope, _digits(slope)) for slope in list(self.coef.values())[1:])]
         return View(self.title, [*self.facts, rows_fact(self.n, self.dropped)], [grid_of(cells)], self._notes())
+
+    def conclusion(self) -> str:
+        slopes, level = list(self.coef)[1:], f"{100 * self.level:.10g}%"
+        if not slopes:
+            estimate, ends = words.interval(self.coef["Intercept"], *self.ci["Intercept"])
+            return f"The intercept is {estimate}, with a {level} interval of {ends}."
+        sides = {"above": [s for s in slopes if self.ci[s][0] > 0], "below": [s for s in slopes if self.ci[s][1] < 0]}
+        parts = [f"lies {side} zero for {checks.listing(names)}" for side, names in sides.items() if names]
+        if unclear := len(slopes) - sum(map(len, sides.values())):
+            parts.append(f"includes zero for {unclear:,} of {words.counted(len(slopes), 'slope')}")
+        return f"The {level} interval {'; it '.join(parts)}."
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.linear.glm import plots
+
+        return plots.of_glm(self)
 
     def _notes(self) -> list[str]:
         if not self.separating:

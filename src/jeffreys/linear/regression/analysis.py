@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.comparison.result import ByName, TermModels
+from jeffreys.comparison.terms import TermModels
 from jeffreys.data.formula import Formula, read
 from jeffreys.data.matrix import INTERCEPT, Coding, spread
 from jeffreys.data.variables import load_rows
@@ -26,6 +26,7 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.gmixture import GPrior
 from jeffreys.options import FileOptions
 from jeffreys.results import words
+from jeffreys.results.by_name import ByName
 from jeffreys.results.call import records_call
 
 ModelPrior = Literal["beta-binomial", "uniform", "villa-lee", "dellaportas"]

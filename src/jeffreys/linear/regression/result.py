@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.comparison.result import ByName, TermComparison, grid_of
+from jeffreys.comparison.terms import TermComparison
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Grid, as_frame
+from jeffreys.results.by_name import ByName
+from jeffreys.results.display import Columns, Grid, as_frame, grid_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from jeffreys.plots.layout import Plot
 
 _SHOWN_COEFFICIENTS = 41
 _ROOM_FOR_A_NAME = 44
@@ -131,3 +134,8 @@ class Regression(TermComparison):
         changes = [f" {'+' if held[t] else '−'} {self.terms[t]}" for t in np.flatnonzero(held != best).tolist()]
         name = "best" + "".join(changes)
         return name if len(name) <= _ROOM_FOR_A_NAME else f"best, with {words.counted(len(changes), 'term')} changed"
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.linear.regression import plots
+
+        return plots.of_regression(self)

@@ -9,7 +9,9 @@ import numpy as np
 import sympy
 
 from jeffreys.errors import ImproperError, InputError
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
+from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks, find_modes
 from jeffreys.models.likelihood.moving_support import MovingSupport, nestings
 from jeffreys.models.likelihood.observations import Observations, admissible
@@ -18,9 +20,9 @@ from jeffreys.models.priors import fisher, propriety
 from jeffreys.models.priors.derive import Factor
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import F
-from jeffreys.models.symbolic.parameters import Axis, Space
+from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
-from jeffreys.models.symbolic.terms import FormulaTerm, LogDensity, bends
+from jeffreys.models.symbolic.terms import FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import Floats
 
 _FEW = 600
@@ -40,11 +42,12 @@ def fit(
     with np.errstate(all="ignore"):
         exact = Likelihood(_summands(density, space.axes), sample.values, sample.counts * fraction)
         at_data = _kinks(density, space, sample.values)
-        fixed = bends([density.expression, *(f.expression for f in prior if isinstance(f, FormulaTerm))], space)
+        fixed = kinks_of([density.expression, *(f.expression for f in prior if isinstance(f, FormulaTerm))], space)
         kinks = {index: np.r_[at_data.get(index, ()), fixed.get(index, ())] for index in at_data | fixed}
         spikes = _located(density, space, density.log.atoms(F.gap), sample.values) if len(sample.values) < 13 else {}
         cost = len(sample.values) if any(exact.summands.groups) else 1
         target = LogDensity(space, [exact, *prior], sample.n * fraction, kinks, _hints(space, sample), spikes, cost)
+        target = replace(target, suspects=possible_poles(prior, space))
         if any(len(bound.free_symbols) > 1 for bound in (density.low, density.high)):
             return _with_moving_support(density, target, sample)
         quick, modes = (

@@ -1,4 +1,4 @@
-"""Posteriors where a bound of x holds several parameters, so that the data confine them to a wedge and not a box.
+"""Posteriors where a bound of x holds several parameters, so that the data confine them to a region that is no box.
 
 One parameter is nested: given the others it lies between limits, and is measured from those. That makes a box again,
 and gives the margins of the others. A second choice of the nested parameter gives the margin of the first.
@@ -15,16 +15,18 @@ import numpy as np
 import sympy
 
 from jeffreys.errors import AccuracyError, InputError
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import MarginalCurve
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.formula import number
 from jeffreys.models.symbolic.functions import Expr
-from jeffreys.models.symbolic.parameters import Axis, Space
+from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.program import Program, nudge, rounding
 from jeffreys.models.symbolic.rewriting import Rewriter
-from jeffreys.models.symbolic.terms import LogDensity, zeros
+from jeffreys.models.symbolic.terms import possible_poles, zeros
 from jeffreys.numerics.blocks import Floats
 
 
@@ -109,7 +111,8 @@ class Nesting:
             kinks[len(self.outer)] = plain.kinks[self.index]
         inside = replace(plain, terms=[term for term in plain.terms if name in term.space.names])
         terms = [_Nested(self, inside), *(term for term in plain.terms if name not in term.space.names)]
-        return LogDensity(self.space, terms, plain.weight, kinks, hints, {}, plain.cost, {len(self.outer): self.nested})
+        shifted, suspects = {len(self.outer): self.nested}, possible_poles(terms, self.space)
+        return LogDensity(self.space, terms, plain.weight, kinks, hints, {}, plain.cost, shifted, suspects)
 
 
 class _LocationNesting(Nesting):
@@ -189,9 +192,9 @@ def _nestings(box: Space, sample: Observations, gaps: list[Expr]) -> Iterator[Ne
         limits[0] = []  # the gaps that give no limit
         for gap in gaps:
             above, below = gap.as_numer_denom()
-            slope = above.diff(axis.symbol)
-            side = 0 if slope.has(axis.symbol) else sign(slope) * sign(below)
-            limits[side].append(sympy.cancel(-above.xreplace({axis.symbol: 0}) / slope) if side else gap)
+            slope = above.diff(symbol_of(axis))
+            side = 0 if slope.has(symbol_of(axis)) else sign(slope) * sign(below)
+            limits[side].append(sympy.cancel(-above.xreplace({symbol_of(axis): 0}) / slope) if side else gap)
         if limits[0] or not all(limit.is_rational_function() for limit in limits[1] + limits[-1]):
             continue
         crossings = (sympy.factor(one - two) for one, two in combinations(limits[1] + limits[-1], 2))

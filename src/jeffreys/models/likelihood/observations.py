@@ -9,9 +9,10 @@ import numpy as np
 
 from jeffreys import checks
 from jeffreys.errors import InputError
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic.density import Density
-from jeffreys.models.symbolic.parameters import Axis, Space
+from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
@@ -84,7 +85,7 @@ def admissible(density: Density, sample: Observations) -> Space:
     if density.discrete:
         sample.refuse(x != np.floor(x), "not a whole number, as this discrete model needs")
     for bound, sign, word in ((density.low, 1, "below the least"), (density.high, -1, "above the greatest")):
-        held = [index for index, axis in enumerate(axes) if bound.has(axis.symbol)]
+        held = [index for index, axis in enumerate(axes) if bound.has(symbol_of(axis))]
         if len(held) > 1:
             continue
         limit = Program([axes[index].symbol for index in held], [bound])

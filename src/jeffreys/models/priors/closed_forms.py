@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import sympy
 
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.formula import number
 from jeffreys.models.symbolic.functions import Expr, F, power
-from jeffreys.models.symbolic.parameters import Axis, Space
+from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import FormulaTerm
 from jeffreys.numerics.blocks import Floats
@@ -21,7 +22,7 @@ _MOST_OPERATIONS = 60
 
 def power_laws(axis: Axis, u: Floats, logs: Floats) -> Iterator[Expr]:
     """Products of up to three simple bases, with exponents in twelfths, that fit `logs` at the coordinates `u`."""
-    t = axis.symbol
+    t = symbol_of(axis)
     bases = [sign * (t - number(end)) for end, sign in ((axis.low, 1), (axis.high, -1)) if np.isfinite(end)]
     bases += [t, 1 + t, 2 + t, 3 + t, 1 - t, 2 - t, 1 + 2 * t, 1 + t**2, 2 + t**2, 1 - t**2, F.exp(t), 1 + F.exp(t)]
     bases = [base for base in dict.fromkeys(bases) if _positive_on(base, axis)]
@@ -38,7 +39,7 @@ def _positive_on(base: Expr, axis: Axis) -> bool:
     if base.has(F.exp):
         return True
     ends = [number(axis.low), number(axis.high), *([0] if axis.low < 0 < axis.high else [])]
-    return all(base.subs(axis.symbol, end) >= 0 for end in ends)
+    return all(base.subs(symbol_of(axis), end) >= 0 for end in ends)
 
 
 def _raised(base: Expr, exponent: Expr) -> Expr:
@@ -52,7 +53,7 @@ def from_information(
     information = exact_information(density)
     if information is None:
         return
-    fixed = {axis.symbol: _round_value(axis) for axis in density.space.axes if axis.name not in names}
+    fixed = {symbol_of(axis): _round_value(axis) for axis in density.space.axes if axis.name not in names}
     above, below = (information.extract(list(rows), list(rows)).det(method="berkowitz") for rows in minors)
     ratio = (above / below).xreplace(fixed)
     if ratio.has(sympy.nan, sympy.zoo) or sympy.count_ops(ratio) > 4 * _MOST_OPERATIONS:

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
@@ -16,6 +17,9 @@ from jeffreys.models.symbolic import printing
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.results.display import Columns, Result, Value, View, plain
+
+if TYPE_CHECKING:
+    from jeffreys.plots.layout import Plot
 
 _TITLES = {"jeffreys": "Jeffreys prior", "reference": "Reference prior", "flat": "Flat prior", "formula": "Given prior"}
 
@@ -31,7 +35,7 @@ class Prior(Result):
 
     def __init__(self, kind: str, space: Space, factors: Sequence[Factor], model: str, order: Sequence[str] = ()):
         self.kind, self.order, self.params = kind, tuple(order), space.bounds
-        self.factors, self._space, self._model = tuple(factors), space, model
+        self.factors, self._space, self.model = tuple(factors), space, model
 
     @property
     def title(self) -> str:
@@ -136,8 +140,17 @@ class Prior(Result):
 
     def view(self) -> View:
         verdict = {True: "yes", False: "no", None: "unknown"}[self.proper]
-        facts = [("Model", self._model), ("Density", f"∝ {self.summary()}"), ("Proper", f"{verdict}: {self.evidence}")]
+        facts = [("Model", self.model), ("Density", f"∝ {self.summary()}"), ("Proper", f"{verdict}: {self.evidence}")]
         return View(self.title, facts)
+
+    def conclusion(self) -> str:
+        verdict = {True: "It is proper.", False: "It is improper.", None: "Whether it is proper is unknown."}
+        return f"{self.title}: proportional to {self.summary()}. {verdict[self.proper]}"
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.models import plots
+
+        return plots.of_prior(self)
 
     def _repr_latex_(self) -> str | None:
         return self.latex and f"${self.latex}$"

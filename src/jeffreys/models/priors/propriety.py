@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
+from jeffreys.integrate.log_density import LogDensity, Term
 from jeffreys.integrate.peaks import Peaks
 from jeffreys.models.priors.derive import Factor
 from jeffreys.models.symbolic.parameters import Space
-from jeffreys.models.symbolic.terms import FormulaTerm, LogDensity, Term, bends
+from jeffreys.models.symbolic.terms import FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import Floats
 
 
@@ -30,8 +31,9 @@ def judge(factors: Sequence[Factor]) -> Verdict:
         if not divergent and size > (MOST_DIMENSIONS if isinstance(factor, FormulaTerm) else 2):
             undecided.append(f"{', '.join(factor.space.names)} vary together")
         elif not divergent:
-            kinks = bends([factor.expression] if isinstance(factor, FormulaTerm) else [], factor.space)
-            integrals.append(integral := Integral(LogDensity(factor.space, [factor], kinks=kinks)))
+            kinks = kinks_of([factor.expression] if isinstance(factor, FormulaTerm) else [], factor.space)
+            density = LogDensity(factor.space, [factor], kinks=kinks, suspects=possible_poles([factor], factor.space))
+            integrals.append(integral := Integral(density))
             divergent = integral.divergent
             if integral.proper is None and size == 1:
                 divergent = _from_origin(_Far(factor.space, factor))
@@ -55,7 +57,8 @@ def _divergent_lines(factor: Factor) -> list[str]:
 
 def _from_origin(term: Term) -> list[str]:
     """The ends at which a function of one parameter diverges, without a search for its mode."""
-    target, origin = LogDensity(term.space, [term]), np.full((1, 1), 0.1)
+    target = LogDensity(term.space, [term], suspects=possible_poles([term], Space(term.space.axes)))
+    origin = np.full((1, 1), 0.1)
     return Integral(target, Peaks(origin, np.ones((1, 1, 1)), target.log(origin), np.ones(1, bool))).divergent
 
 

@@ -11,9 +11,10 @@ import sympy
 
 from jeffreys import checks
 from jeffreys.errors import InputError
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.symbolic import formula
 from jeffreys.models.symbolic.functions import Expr, F
-from jeffreys.models.symbolic.parameters import Axis, Space
+from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program, rounding
 from jeffreys.models.symbolic.rewriting import Rewriter, X
 from jeffreys.numerics.blocks import Floats

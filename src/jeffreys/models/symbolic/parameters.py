@@ -1,8 +1,7 @@
-"""Parameters, their bounds, and the coordinates in which each runs over the whole line."""
+"""A model's parameters as symbols, with what their bounds say of their signs."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,87 +10,27 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import InputError
+from jeffreys.integrate.coordinates import Axis, Box
 from jeffreys.models.symbolic.formula import number
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.rewriting import Rewriter
 from jeffreys.numerics.blocks import Floats
 
 
-@dataclass(frozen=True)
-class Axis:
-    """One parameter. Its coordinate u is itself, the log of its distance from its bound, or a logit."""
-
-    name: str
-    low: float
-    high: float
-
-    @property
-    def symbol(self) -> Expr:
-        return sympy.Symbol(self.name)
-
-    @property
-    def is_line(self) -> bool:
-        return math.isinf(self.low) and math.isinf(self.high)
-
-    @property
-    def is_interval(self) -> bool:
-        return math.isfinite(self.low) and math.isfinite(self.high)
-
-    def distances(self, u: Floats) -> tuple[Floats, Floats]:
-        """The logs of the distances from the two bounds, which stay exact where the value itself rounds to one."""
-        if self.is_interval:
-            shared = math.log(self.high - self.low) - np.log1p(np.exp(-abs(u)))
-            return shared + np.minimum(u, 0), shared - np.maximum(u, 0)
-        return u, -u
-
-    def value(self, u: Floats) -> Floats:
-        if self.is_line:
-            return u
-        above, below = self.distances(u)
-        with np.errstate(over="ignore"):
-            if self.is_interval:
-                return np.where(u < 0, self.low + np.exp(above), self.high - np.exp(below))[()]
-            return self.low + np.exp(above) if math.isfinite(self.low) else self.high - np.exp(below)
-
-    def coordinate(self, value: Floats) -> Floats:
-        if self.is_line:
-            return value
-        with np.errstate(all="ignore"):
-            above = np.log(value - self.low) if math.isfinite(self.low) else 0
-            return above - (np.log(self.high - value) if math.isfinite(self.high) else 0)
-
-    def log_slope(self, u: Floats) -> Floats:
-        """log d(value)/du."""
-        if self.is_line:
-            return np.zeros_like(u)
-        above, below = self.distances(u)
-        if self.is_interval:
-            return above + below - math.log(self.high - self.low)
-        return above if math.isfinite(self.low) else below
-
-    def end(self, side: int) -> str:
-        """The approach to one bound, in words."""
-        bound = self.high if side > 0 else self.low
-        return f"{self.name} → {f'{bound:.6g}'.replace('inf', '∞')}"
+def symbol_of(axis: Axis) -> Expr:
+    """The parameter in a formula."""
+    return sympy.Symbol(axis.name)
 
 
-class Space:
-    """A product of axes."""
+class Space(Box):
+    """A model's parameters."""
 
     def __init__(self, axes: Sequence[Axis]) -> None:
-        self.axes = tuple(axes)
-        self.names = tuple(axis.name for axis in axes)
-        self.symbols = tuple(axis.symbol for axis in axes)
-        self.bounds = {axis.name: (axis.low, axis.high) for axis in axes}
-        self.positive = {axis.symbol for axis in axes if axis.low >= 0}
-        self.positive |= {axis.symbol - number(axis.low) for axis in axes if math.isfinite(axis.low)}
-        self.positive |= {number(axis.high) - axis.symbol for axis in axes if math.isfinite(axis.high)}
-
-    def __len__(self) -> int:
-        return len(self.axes)
-
-    def values(self, u: Sequence[Floats] | Floats) -> list[Floats]:
-        return [axis.value(row) for axis, row in zip(self.axes, u, strict=True)]
+        super().__init__(axes)
+        self.symbols = tuple(symbol_of(axis) for axis in axes)
+        self.positive = {symbol_of(axis) for axis in axes if axis.low >= 0}
+        self.positive |= {symbol_of(axis) - number(axis.low) for axis in axes if math.isfinite(axis.low)}
+        self.positive |= {number(axis.high) - symbol_of(axis) for axis in axes if math.isfinite(axis.high)}
 
     def input_terms(self) -> list[Expr]:
         """What a program of these parameters takes: their values, then the logs of their distances from bounds."""
@@ -109,7 +48,7 @@ class Space:
         for index, axis in enumerate(self.axes):
             for side, bound in enumerate((axis.low, axis.high)):
                 if math.isfinite(bound):
-                    term = log(1 - axis.symbol / number(bound)) if bound else log(axis.symbol)
+                    term = log(1 - symbol_of(axis) / number(bound)) if bound else log(symbol_of(axis))
                     found.append((term, index, side, math.log(abs(bound or 1))))
         return found
 

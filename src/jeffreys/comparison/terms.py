@@ -1,0 +1,183 @@
+"""A comparison of the models that a formula's terms can make."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jeffreys.comparison.result import Comparison
+from jeffreys.errors import InputError
+from jeffreys.numerics.blocks import Floats
+from jeffreys.results import apa, words
+from jeffreys.results.by_name import ByName
+from jeffreys.results.display import Columns, Grid, as_frame, grid_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from jeffreys.plots.layout import Plot
+
+
+NULL_MODEL = "null"
+
+
+_SHOWN_TERMS = 40
+
+
+class TermModels(Sequence[str]):
+    """The names of models that are sets of terms, made only when asked for.
+
+    Attributes:
+        terms: The terms that a model may hold, with interactions as "a:b".
+        included: For each model, a row that says which of them it holds.
+        always: The terms in every model, the null model too.
+    """
+
+    def __init__(self, terms: Sequence[str], included: NDArray[np.bool_], always: Sequence[str] = ()) -> None:
+        self.terms, self.included, self.always = tuple(terms), included, tuple(always)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return TermModels(self.terms, self.included[index], self.always)
+        return " + ".join(self.terms[term] for term in np.flatnonzero(self.included[index])) or NULL_MODEL
+
+    def __len__(self) -> int:
+        return len(self.included)
+
+    def row(self, model: Any) -> NDArray[np.bool_]:
+        """Which terms `model` holds. It is a list of terms, or a name such as "a + b"."""
+        known = ByName((*self.terms, *self.always), range(len(self.terms) + len(self.always)))
+        if isinstance(model, str):
+            model = [model] if model in known else [] if model == NULL_MODEL else model.split(" + ")
+        if not isinstance(model, Iterable):
+            raise InputError(f"A model is a list of terms, such as {list(self.terms[:2])}, not {model!r}.")
+        return np.isin(np.arange(len(self.terms)), [known[term] for term in model])
+
+
+class TermEvidence(NamedTuple):
+    """Each term's probability before and after the data, among `models`, and the log of its Bayes factor `label`."""
+
+    models: str
+    label: str
+    prior: Floats
+    posterior: Floats
+    log_bf: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TermComparison(Comparison):
+    """A comparison of models that are sets of terms. `log_bf10` takes a list of terms.
+
+    Where there are too many models to list, a subclass lists the best, and overrides `count`, `_log_total`,
+    `_log_odds` and `_unlisted`.
+    """
+
+    names: TermModels
+    reference: str = NULL_MODEL
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The terms that a model may hold or lack."""
+        return self.names.terms
+
+    def _log_bf(self, model: Any) -> float:
+        row = self.names.row(model)
+        listed = np.flatnonzero((self.names.included == row).all(axis=1))
+        return float(self.log_bf[listed[0]]) if listed.size else self._unlisted(row)
+
+    def _unlisted(self, row: NDArray[np.bool_]) -> float:
+        name = TermModels(self.terms, row[None])[0]
+        raise InputError(f"The model {name!r} was not compared. An interaction needs all the terms that it is made of.")
+
+    def _log_odds(self) -> tuple[Floats, Floats]:
+        """Each term's prior and posterior log odds of being in the model."""
+        held = self.names.included.T
+        return log_odds(self.log_prior, held, ~held), log_odds(self.log_posterior, held, ~held)
+
+    @cached_property
+    def _inclusion(self) -> Columns:
+        before, after = self._log_odds()
+        return {
+            "prior_inclusion": np.exp(-np.logaddexp(0, -before)),
+            "inclusion": np.exp(-np.logaddexp(0, -after)),
+            "log_inclusion_bf": after - before,
+        }
+
+    def term_columns(self) -> Columns:
+        """Arrays with one element for each term. A subclass adds its own."""
+        return dict(self._inclusion)
+
+    @cached_property
+    def prior_inclusion(self) -> Mapping[str, float]:
+        """Each term's prior probability of being in the model."""
+        return ByName(self.terms, self._inclusion["prior_inclusion"].tolist())
+
+    @cached_property
+    def inclusion(self) -> Mapping[str, float]:
+        """Each term's posterior probability of being in the model."""
+        return ByName(self.terms, self._inclusion["inclusion"].tolist())
+
+    @cached_property
+    def log_inclusion_bf(self) -> Mapping[str, float]:
+        """The log of each term's posterior odds of being in the model, over its prior odds."""
+        return ByName(self.terms, self._inclusion["log_inclusion_bf"].tolist())
+
+    def effects(self) -> "pd.DataFrame":
+        """One row for each term, with its inclusion probabilities and Bayes factor."""
+        return as_frame({"term": np.array(self.terms, object)} | self.term_columns())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The models' columns as lists, and the terms' columns as mappings from the term."""
+        by_term = {name: dict(zip(self.terms, v.tolist(), strict=True)) for name, v in self.term_columns().items()}
+        return super().to_dict() | by_term
+
+    def apa(self) -> str:
+        terms = apa.series([self._term_clause(index) for index in self._shown_terms()])
+        which = "" if len(self.terms) <= _SHOWN_TERMS else f" for the {_SHOWN_TERMS} best supported terms"
+        return f"{super().apa()} Averaged over {self.term_evidence().models}{which}, there was {terms}."
+
+    def term_evidence(self) -> TermEvidence:
+        """The evidence for each term that sentences and plots report."""
+        prior, posterior, log_bf = self._inclusion.values()
+        return TermEvidence("all models", "Inclusion BF", prior, posterior, log_bf)
+
+    def _term_clause(self, index: int) -> str:
+        log_bf = self.term_evidence().log_bf[index]
+        evidence = f"{words.strength(log_bf)} evidence {'against' if log_bf < 0 else 'for'} {self.terms[index]}"
+        return f"{evidence}, {apa.bayes_factor(log_bf, ('BFincl', 'BFexcl'))}"
+
+    def _shown_terms(self) -> list[int]:
+        if len(self.terms) <= _SHOWN_TERMS:
+            return list(range(len(self.terms)))
+        return list(np.argsort(-self.term_evidence().log_bf, kind="stable")[:_SHOWN_TERMS])
+
+    def grids(self) -> list[Grid]:
+        cells, caption = self.term_cells(), "Terms"
+        if len(self.terms) > _SHOWN_TERMS:
+            best = self._shown_terms()
+            cells = {name: [column[index] for index in best] for name, column in cells.items()}
+            caption = f"The {_SHOWN_TERMS} best supported of {len(self.terms):,} terms"
+        return [*super().grids(), grid_of(cells, caption)]
+
+    def term_cells(self) -> dict[str, list[str]]:
+        """The displayed table of terms, by column. A subclass adds its own."""
+        return {
+            "Term": list(self.terms),
+            "P(incl)": list(map(words.chance, self.prior_inclusion.values())),
+            "P(incl|data)": list(map(words.chance, self.inclusion.values())),
+            "BF incl": list(map(words.from_log, self.log_inclusion_bf.values())),
+        }
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.comparison import plots
+
+        return plots.of_terms(self)
+
+
+def log_odds(log_weights: Floats, first: NDArray[np.bool_], second: NDArray[np.bool_]) -> Floats:
+    """For each row of the masks, the log of the `first` models' total weight over the `second` models'."""
+    above, below = (np.logaddexp.reduce(np.where(mask, log_weights, -np.inf), axis=-1) for mask in (first, second))
+    return above - below
