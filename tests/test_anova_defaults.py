@@ -8,7 +8,6 @@ import pytest
 from anova_designs import design
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jeffreys.plots.conclusions import conclusion
 from scipy import stats
 from support import ROOT, close, command
 
@@ -117,7 +116,7 @@ def test_a_crossover_is_not_reported_as_main_effects():
     data["y"] += 4 * (data.a ^ data.b) - data.groupby(["a", "b"]).y.transform("mean")
     result = jf.anova("y ~ a * b", data)
     assert result.log_inclusion_bf["a"] > 10
-    for text in (result.apa(), conclusion(result)):
+    for text in (result.apa(), result.conclusion()):
         assert "evidence against a" in text
         assert "extreme evidence for a:b" in text
     assert [bar.get_width() < 0.5 for bar in jf.plot(result).axes[0].patches] == [True, True, False]

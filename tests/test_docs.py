@@ -37,9 +37,9 @@ def test_command_examples(page, scratch):
         assert doctest.OutputChecker().check_output(shown or "...", done.out + done.error, FLAGS), done.out
 
 
-@pytest.mark.parametrize("function", COMMANDS, ids=lambda function: function.__name__)
-def test_help_examples(function, scratch):
-    examples = re.findall(r"^ +jeffreys (.*)", function.__doc__.replace("\\\n", ""), re.MULTILINE)
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_examples(name, scratch):
+    examples = re.findall(r"^ +jeffreys (.*)", COMMANDS[name].help.replace("\\\n", ""), re.MULTILINE)
     assert examples
     assert "jeffreys " + examples[0][:20] in command(examples[0].split()[0], "--help").out
     for line in examples:

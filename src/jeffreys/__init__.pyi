@@ -7,15 +7,15 @@ from .errors import ImproperError as ImproperError
 from .errors import InputError as InputError
 from .errors import JeffreysError as JeffreysError
 from .hypothesis.binomial.test import binomial as binomial
-from .hypothesis.contingency.test import contingency as contingency
+from .hypothesis.contingency.analysis import contingency as contingency
 from .hypothesis.correlation.test import correlation as correlation
 from .hypothesis.correlation.test import correlation_from_stats as correlation_from_stats
 from .hypothesis.discoveries.analysis import discoveries as discoveries
 from .hypothesis.evidence import Evidence as Evidence
 from .hypothesis.meta.analysis import meta as meta
-from .hypothesis.proportions.test import proportions as proportions
-from .hypothesis.ttest.test import ttest as ttest
-from .hypothesis.ttest.test import ttest_from_stats as ttest_from_stats
+from .hypothesis.proportions.analysis import proportions as proportions
+from .hypothesis.ttest.analysis import ttest as ttest
+from .hypothesis.ttest.analysis import ttest_from_stats as ttest_from_stats
 from .hypothesis.ztest.test import ztest as ztest
 from .hypothesis.ztest.test import ztest_from_stats as ztest_from_stats
 from .io.files import read as read
@@ -26,6 +26,7 @@ from .linear.regression.analysis import regression as regression
 from .models.compare import compare as compare
 from .models.families import family as family
 from .models.model import Model as Model
+from .options import FileOptions as FileOptions
 from .plots.figure import plot as plot
 from .plots.report import report as report
 from .results.distribution import Distribution as Distribution

@@ -1,9 +1,25 @@
-"""Option types and defaults that the library and the command share. Imports no numerical library."""
+"""Option types and defaults that the library and the command share."""
 
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
-Alternative = Literal["two-sided", "greater", "less"]
+from numpy.typing import ArrayLike
+
+from jeffreys.command import Option
+
+Alternative = Annotated[
+    Literal["two-sided", "greater", "less"], Option("The direction of H1. A one-sided test truncates the prior.")
+]
+Column = Annotated[ArrayLike | str, Option(names_columns=True, is_one_word=True)]
+"""Values, or the name of their column in `data`."""
+Reported = Annotated[ArrayLike | str, Option(names_columns=True)]
+"""Reported numbers, or the name of their column in `data`."""
+By = Annotated[
+    ArrayLike | Sequence[str] | None, Option("Run one test for each value of these columns.", names_columns=True)
+]
+Levels = Annotated[
+    Sequence[Any] | None, Option("The two groups to compare, in order. By default there must be two, which are sorted.")
+]
 Sampling = Literal["poisson", "joint", "rows", "columns"]
 BaselinePrior = Literal["jeffreys", "normal"]
 Unit = Literal["trial", "row"]
@@ -16,7 +32,7 @@ VARIANCE_PRIOR = 1.0
 
 
 class FileOptions(TypedDict, total=False):
-    """How to read `data` when it is a path.
+    """Reading a file.
 
     Attributes:
         sheet: The name of a workbook's sheet, or its position counted from 1.

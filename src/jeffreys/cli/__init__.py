@@ -1,22 +1,25 @@
-"""The `jeffreys` command. Command modules import no numerical library until they run, so `--help` is quick."""
+"""The `jeffreys` command. Only the command that was chosen loads its functions, so that start-up is quick."""
 
 import io
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
-from jeffreys.cli import commands
+import jeffreys
+from jeffreys.command import Command
 from jeffreys.errors import JeffreysError
 
-COMMANDS = [
-    command
-    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}.")
-    for command in import_module(module.name).COMMANDS
-]
+_PACKAGE = Path(jeffreys.__file__).parent
+COMMANDS = {
+    command.name: command
+    for path in sorted(_PACKAGE.glob("*/**/command.py"))
+    for command in vars(import_module(".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts))).values()
+    if isinstance(command, Command)
+}
 HELP = """Objective Bayes: default Bayes factors, the Jeffreys–Lindley paradox, and reference priors.
 
 For example:
@@ -25,7 +28,7 @@ For example:
 """
 
 
-_INTERRUPTED = 130
+_INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -47,8 +50,14 @@ def _run(words: Sequence[str] | None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # results hold Greek letters, which a Windows pipe would refuse
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     app = App("jeffreys", help=HELP, help_format="markdown", default_parameter=Parameter(negative=()))
-    for command in COMMANDS:
-        app.command(command)
+    words = sys.argv[1:] if words is None else words
+    if words and words[0] in COMMANDS:
+        from jeffreys.cli.function import function_of
+
+        app.command(function_of(COMMANDS[words[0]]), name=words[0])
+    else:
+        for name, command in COMMANDS.items():
+            app.command(App(name, help=command.help))
     try:
         app(words, print_error=False, exit_on_error=False, result_action="return_none")
         sys.stdout.flush()

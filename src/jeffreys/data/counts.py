@@ -1,24 +1,19 @@
-"""Reduce a table to counts of successes, or to a contingency table, inside the user's engine."""
+"""Reduce rows to counts of successes, or to a table of counts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import names
-from jeffreys.data.in_engine import Groups, aggregate, encode
-from jeffreys.data.moments import UNKEYED
 from jeffreys.data.outcomes import successes_among
-from jeffreys.data.samples import looks
-from jeffreys.data.table import Frame, Table, collect
-from jeffreys.errors import InputError
+from jeffreys.data.summary import UNKEYED, Cells, Source, Summary, Terms
 from jeffreys.numerics.blocks import Floats
 
-_MOST_RUNNING_CELLS = 5000
+_ROW_SUMS = ("tried", "won_won", "won_lost", "lost_lost", "cubes", "fourths")
 
 
 @dataclass(frozen=True)
@@ -33,173 +28,108 @@ class Counts:
     column_labels: tuple[str, ...]
     """For rates, the label that means success, if the outcomes have one."""
     dropped: Any
-    excluded: Any
     keys: dict[str, NDArray[Any]]
     faults: list[tuple[Any, str]]
-    running: Callable[[], Floats] | None
-    """The table as the rows came in."""
+    excluded: Any = 0
     present: tuple[Any, ...] = ()
     """For a contingency table, which rows and which columns have a line of data in each group."""
     row_sums: Floats | None = None
     """For each arm, sums over its rows of s successes and f failures in n > 0 trials: 1, s², s·f, f², n³ and n⁴."""
-    running_row_sums: Callable[[], Floats] | None = None
 
 
-def rates(table: Table, levels: Sequence[Any] | None, success: Any, row_sums: bool = False) -> Counts:
+@np.errstate(invalid="ignore")
+def count_rates(source: Source, levels: Sequence[Any] | None, success: Any, row_sums: bool = False) -> Counts:
     """Column `outcome`, or columns `successes` and `trials`; in two arms if there is a column `group`."""
-    products = _row_products() if row_sums and "trials" in table.names else {}
-    splits = ["group"] if "group" in table.names else []
-    if "outcome" in table.names:
-        groups, frame = aggregate(table, {"lines": nw.len()}, [*splits, "outcome"]), table.frame
-    else:
-        groups, frame = _summed(table, ["successes", "trials"], splits, products)
-    arms = list(names.two_levels(groups.levels[0], levels, table.names["group"])) if splits else [0]
-    axis = len(groups.unkeyed.shape)
-    values = _filled(groups)
-    if not splits:  # one arm, and no line that lacks its label
-        values = {name: np.stack([v, np.zeros_like(v)], axis) for name, v in values.items()}
-    labels, faults = tuple(str(groups.levels[0][arm]) for arm in arms) if splits else ("",), []
-    if "outcome" in table.names:
-        rows, counted = values["lines"].sum(axis=-1), values["lines"][..., arms, :-1]
-        seen = np.flatnonzero(counted.sum(axis=tuple(range(axis + 1))))
-        found = [groups.levels[-1][index] for index in seen]
-        wins = np.array(successes_among(found, success, table.names["outcome"]), bool)
-        kinds = seen[wins], seen[~wins]
-        cells = np.stack([counted[..., kind].sum(axis=-1) for kind in kinds], axis=-1)
+    splits = ("group",) if "group" in source.names else ()
+    of_outcomes = "outcome" in source.names
+    summary = Summary(("successes", "trials"), splits, partial(_trial_terms, row_sums))
+    (cells,) = source.reduce(Summary(splits=(*splits, "outcome")) if of_outcomes else summary)
+    rows = cells.rows.sum(axis=-1) if of_outcomes else cells.rows
+    arms = list(names.two_levels(cells.levels[0], levels, source.names["group"])) if splits else [0]
+    labels = tuple(str(cells.levels[0][arm]) for arm in arms) if splits else ("",)
+    excluded = rows[..., :-1].sum(axis=-1) - rows[..., arms].sum(axis=-1) if splits else 0
+    lines = (rows.sum(axis=-1) if splits else rows) - excluded
+
+    def of_arms(values: Floats) -> Floats:
+        axis = values.ndim - len(cells.levels)
+        return values.take(arms, axis) if splits else np.expand_dims(values, axis)
+
+    if of_outcomes:
+        counted = of_arms(cells.n)[..., :-1]
+        seen = np.flatnonzero(of_arms(cells.rows)[..., :-1].reshape(-1, counted.shape[-1] or 1).any(axis=0))
+        wins = np.array(successes_among([cells.levels[-1][at] for at in seen], success, source.names["outcome"]), bool)
+        table = np.stack([counted[..., kind].sum(axis=-1) for kind in (seen[wins], seen[~wins])], axis=-1)
         winner = () if success is None else (str(success),)
-        used, running = cells.sum(axis=(-2, -1)), partial(_running_outcomes, table, arms, kinds)
-    else:
-        chosen = {name: v[..., arms] for name, v in values.items()}
-        rows, winner, faults = values["lines"], (), list(_count_faults(table, chosen, ["successes", "trials"], (-1,)))
-        with np.errstate(invalid="ignore"):
-            cells = np.stack([chosen["successes"], chosen["trials"] - chosen["successes"]], axis=-1)
-        used, running = chosen["used"].sum(axis=-1), partial(_running_trials, frame, arms, ["successes", "failures"])
-    excluded = rows[..., :-1].sum(axis=-1) - rows[..., arms].sum(axis=-1)
-    lines = rows.sum(axis=-1) - excluded
-    counts = _counts(table, groups, cells, labels, winner, lines, used, excluded, faults, running)
-    if not products:
-        return counts
-    sums = np.stack([chosen[name] for name in products], axis=-1)
-    running_sums = counts.running and partial(_running_trials, frame, arms, list(products))
-    return replace(counts, row_sums=sums, running_row_sums=running_sums)
+        return _counts(cells, table, (labels, winner), lines - table.sum(axis=(-2, -1)), [], excluded=excluded)
+    totals = {name: of_arms(total) for name, total in cells.totals.items()}
+    table = np.stack([totals["successes"], totals["trials"] - totals["successes"]], axis=-1)
+    too_many = f"A row has more successes ({source.names['successes']!r}) than trials ({source.names['trials']!r})."
+    faults = [*_count_faults(source, totals, summary.columns, (-1,)), (totals["over"].any(axis=-1), too_many)]
+    sums = np.stack([totals[name] for name in _ROW_SUMS], axis=-1) if row_sums else None
+    dropped = lines - of_arms(cells.n).sum(axis=-1)
+    return _counts(cells, table, (labels, ()), dropped, faults, excluded=excluded, row_sums=sums)
 
 
-def _row_products() -> dict[str, nw.Expr]:
-    """Failures stand beside successes so that no digits cancel at a rate near 1."""
-    s, n = nw.col("successes"), nw.col("trials")
-    f = n - s
-    return {"tried": n.clip(0, 1), "ss": s * s, "sf": s * f, "ff": f * f, "nnn": n * n * n, "nnnn": (n * n) * (n * n)}
+def labelled(source: Source, splits: tuple[str, ...]) -> tuple[Cells, Floats, Floats, list[tuple[Any, str]]]:
+    """Count the lines with each combination of labels, once or `count` times each.
+
+    This gives the summary, the counts with an axis for each split, the lines dropped, and the faults of the counts.
+    """
+    roles = ("count",) if "count" in source.names else ()
+    (cells,) = source.reduce(Summary(roles, splits, partial(_count_terms, roles)))
+    inner, axes = (..., *[slice(-1)] * len(splits)), tuple(range(-len(splits), 0))
+    totals = {name: total[inner] for name, total in cells.totals.items()}
+    dropped = cells.rows.sum(axis=axes) - cells.n[inner].sum(axis=axes)
+    return cells, totals.get("count", cells.n[inner]), dropped, _count_faults(source, totals, roles, axes)
 
 
-def crossed(table: Table) -> Counts:
-    """The labels in `rows` against those in `columns`, each line of the data counted once or `count` times."""
-    splits, weighted = ["rows", "columns"], "count" in table.names
-    groups = _summed(table, ["count"], splits)[0] if weighted else aggregate(table, {"lines": nw.len()}, splits)
-    values = _filled(groups)
-    inner = {name: v[..., :-1, :-1] for name, v in values.items()}
-    faults = list(_count_faults(table, inner, ["count"], (-2, -1))) if weighted else []
-    cells, used = inner["count" if weighted else "lines"], inner["used" if weighted else "lines"]
-    row_labels, column_labels = (tuple(map(str, labels)) for labels in groups.levels)
-    lines, running = values["lines"].sum(axis=(-2, -1)), partial(_running_crossed, table, cells.shape)
-    counts = _counts(
-        table, groups, cells, row_labels, column_labels, lines, used.sum(axis=(-2, -1)), 0, faults, running
-    )
-    return replace(counts, present=(inner["lines"].any(axis=-1), inner["lines"].any(axis=-2)))
+def crossed(source: Source) -> Counts:
+    """The labels in `rows` against those in `columns`."""
+    cells, table, dropped, faults = labelled(source, ("rows", "columns"))
+    # Over time, the table has all of its rows and columns from the start.
+    lines = (cells.rows[..., :-1, :-1] > 0) if not source.running else np.ones(table.shape, bool)
+    row_labels, column_labels = (tuple(map(str, labels)) for labels in cells.levels)
+    present = lines.any(axis=-1), lines.any(axis=-2)
+    return _counts(cells, table, (row_labels, column_labels), dropped, faults, present=present)
 
 
-def laid_out(table: Table, columns: Sequence[str]) -> Counts:
+def laid_out(source: Source, columns: tuple[str, ...]) -> Counts:
     """A table that is already laid out: labels in `rows`, and counts in each of the roles `columns`."""
-    groups = _summed(table, columns, ["rows"])[0]
-    inner = {name: v[..., :-1] for name, v in _filled(groups).items()}
-    cells = np.stack([inner[role] for role in columns], axis=-1)
-    labels = tuple(map(str, groups.levels[0])), tuple(table.names[role] for role in columns)
-    lines, faults = np.nansum(groups.values["lines"], axis=-1), list(_count_faults(table, inner, columns, (-1,)))
-    counts = _counts(table, groups, cells, *labels, lines, inner["used"].sum(axis=-1), 0, faults, None)
-    return replace(counts, present=(inner["lines"] > 0, np.ones(cells[..., 0, :].shape, bool)))
-
-
-def _filled(groups: Groups) -> dict[str, Floats]:
-    """Where there are no lines, every count is zero."""
-    return {name: np.where(np.isnan(v), 0, v) for name, v in groups.values.items()}
+    (cells,) = source.reduce(Summary(columns, ("rows",), partial(_count_terms, columns)))
+    totals = {name: total[..., :-1] for name, total in cells.totals.items()}
+    table = np.stack([totals[role] for role in columns], axis=-1)
+    labels = tuple(map(str, cells.levels[0])), tuple(source.names[role] for role in columns)
+    dropped = cells.rows.sum(axis=-1) - cells.n[..., :-1].sum(axis=-1)
+    present = cells.rows[..., :-1] > 0, np.ones((*table.shape[:-2], len(columns)), bool)
+    return _counts(cells, table, labels, dropped, _count_faults(source, totals, columns, (-1,)), present=present)
 
 
 def _counts(
-    table: Table,
-    groups: Groups,
-    cells: Floats,
-    row_labels: tuple[str, ...],
-    column_labels: tuple[str, ...],
-    lines: Floats,
-    used: Floats,
-    excluded: Any,
-    faults: list[tuple[Any, str]],
-    running: Callable[[], Floats] | None,
+    cells: Cells, table: Floats, labels: tuple[Any, Any], dropped: Any, faults: list[tuple[Any, str]], **more: Any
 ) -> Counts:
-    keyed = ~groups.unkeyed
-    cells, faults = np.where(keyed[..., None, None], cells, 0), [(groups.unkeyed, UNKEYED), *faults]
-    running = running if table.in_memory and not table.keys else None
-    return Counts(cells, row_labels, column_labels, lines - used * keyed, excluded, groups.keys, faults, running)
+    table = np.where(np.asarray(cells.unkeyed)[..., None, None], 0, table)
+    return replace(Counts(table, *labels, dropped, cells.keys, [(cells.unkeyed, UNKEYED), *faults]), **more)
 
 
-def _summed(
-    table: Table, roles: Sequence[str], splits: Sequence[str], products: Mapping[str, nw.Expr] | None = None
-) -> tuple[Groups, Frame]:
-    """Sums of the lines that have every count and of their `products`, and how many of them no count could be."""
-    complete = nw.all_horizontal(*(~nw.col(role).is_null() for role in roles), ignore_nulls=True)
-    frame = table.frame.with_columns(**{role: nw.when(complete).then(role) for role in roles})
-    if products:
-        with np.errstate(all="ignore"):  # pandas multiplies infinite values in NumPy
-            frame = frame.with_columns(**products)
-    wrong = {f"{role}_wrong": (nw.col(role) - nw.col(role).round(0).abs()).abs() > 0 for role in roles}
-    if "trials" in roles:
-        wrong["over"] = nw.col("successes") > nw.col("trials")
-    flagged = frame.with_columns(**{name: flag.fill_null(False).cast(nw.Int64) for name, flag in wrong.items()})
-    sums = {name: nw.col(name).sum() for name in [*roles, *wrong, *(products or ())]}
-    return aggregate(table, {"lines": nw.len(), "used": nw.col(roles[0]).count(), **sums}, splits, flagged), frame
+def _count_terms(roles: Sequence[str], columns: Terms) -> Terms:
+    """Each count, and whether it is no whole number of at least 0. No comparison holds for a missing one."""
+    terms = {role: columns[role] for role in roles}
+    wholes = {role: count.round(0).clip(0, None) for role, count in terms.items()}
+    return terms | {f"{role}_wrong": (terms[role] < whole) | (terms[role] > whole) for role, whole in wholes.items()}
 
 
-def _count_faults(
-    table: Table, values: Mapping[str, Floats], roles: Sequence[str], axes: tuple[int, ...]
-) -> Iterator[tuple[Any, str]]:
-    for role in roles:
-        wrong = (values[f"{role}_wrong"] > 0) | np.isinf(values[role])
-        yield wrong.any(axis=axes), f"Column {table.names[role]!r} must hold counts: whole numbers of at least 0."
-    if "over" in values:
-        successes, trials = table.names["successes"], table.names["trials"]
-        yield values["over"].any(axis=axes), f"A row has more successes ({successes!r}) than trials ({trials!r})."
+def _trial_terms(row_sums: bool, columns: Terms) -> Terms:
+    won, tried = columns["successes"], columns["trials"]
+    terms = {**_count_terms(("successes", "trials"), columns), "over": won > tried}
+    if not row_sums:
+        return terms
+    # Failures stand beside successes so that no digits cancel at a rate near 1.
+    lost, square = tried - won, tried * tried
+    sums = tried.clip(0, 1), won * won, won * lost, lost * lost, square * tried, square * square
+    return terms | dict(zip(_ROW_SUMS, sums, strict=True))
 
 
-def _arm_of_rows(rows: Mapping[str, Any], arms: Sequence[int]) -> NDArray[np.intp]:
-    """0 or 1 for each row, or -1 if it is in neither arm."""
-    codes = encode(rows["group"])[1] if "group" in rows else np.zeros(len(next(iter(rows.values()))), np.intp)
-    return np.select([codes == arm for arm in arms], range(len(arms)), -1)
-
-
-def _running_outcomes(table: Table, arms: Sequence[int], kinds: tuple[Any, Any]) -> Floats:
-    rows = table.rows()
-    arm, codes = _arm_of_rows(rows, arms), encode(rows["outcome"])[1]
-    won, lost = (np.isin(codes, kind) for kind in kinds)
-    return np.stack([_running_sums(arm, len(arms), (arm >= 0) & (won | lost), kind) for kind in (won, lost)], axis=-1)
-
-
-def _running_trials(frame: Frame, arms: Sequence[int], summed: Sequence[str]) -> Floats:
-    rows = collect(frame.with_columns(failures=nw.col("trials") - nw.col("successes")))
-    arm, counts = _arm_of_rows(rows, arms), (rows[name] for name in summed)
-    return np.stack([_running_sums(arm, len(arms), (arm >= 0) & (rows["trials"] > 0), c) for c in counts], axis=-1)
-
-
-def _running_crossed(table: Table, shape: tuple[int, int]) -> Floats:
-    if shape[0] * shape[1] > _MOST_RUNNING_CELLS:
-        raise InputError(f"The evidence as the data came in is limited to tables of {_MOST_RUNNING_CELLS:,} cells.")
-    rows = table.rows()
-    row, column = encode(rows["rows"])[1], encode(rows["columns"])[1]
-    weights = rows.get("count", np.ones(len(row)))
-    kept = (row < shape[0]) & (column < shape[1]) & (weights > 0)
-    return _running_sums(row * shape[1] + column, shape[0] * shape[1], kept, weights).reshape(-1, *shape)
-
-
-def _running_sums(cell: NDArray[np.intp], cells: int, kept: NDArray[np.bool_], weights: Floats) -> Floats:
-    """The total weight in each cell, at each of the `looks` at the rows that are kept."""
-    at = looks(int(np.count_nonzero(kept)))
-    look = np.repeat(np.arange(len(at)), np.diff(at, prepend=-1))
-    return np.bincount(look * cells + cell[kept], weights[kept], len(at) * cells).reshape(-1, cells).cumsum(axis=0)
+def _count_faults(source: Source, totals: Terms, roles: Sequence[str], axes: tuple[int, ...]) -> list[tuple[Any, str]]:
+    wrong = {role: ((totals[f"{role}_wrong"] > 0) | np.isinf(totals[role])).any(axis=axes) for role in roles}
+    message = "Column {!r} must hold counts: whole numbers of at least 0."
+    return [(where, message.format(source.names[role])) for role, where in wrong.items()]

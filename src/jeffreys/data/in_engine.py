@@ -3,21 +3,29 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Number
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.data.table import Frame, Table, collect
+from jeffreys.data.engines import Frame, collect
+from jeffreys.data.labels import check_cells, encode
+from jeffreys.data.summary import Cells, Powers, Summary, about_means, products
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, choose
 from jeffreys.results.display import as_python
 
-MOST_CELLS = 20_000_000
-"""The most combinations of a group and the labels of its splits, where most of them hold no rows."""
+if TYPE_CHECKING:
+    from jeffreys.data.table import Table
+
+_HUGE = 1e145
+"""Its square is still a float, and it is past `LARGEST_SQUARABLE`, so a value capped here is refused later."""
+_T_TOLERANCE = 1e-7
+"""The rounding error that is allowed in a t statistic."""
+_MOST_OFFSET = 1e4
+"""In standard deviations. Farther from zero, the sum of the cubes keeps too few digits of the skewness."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,7 @@ class Groups:
 
 
 def aggregate(
-    table: Table, aggregates: Mapping[str, nw.Expr], splits: Sequence[str] = (), frame: Frame = None
+    table: "Table", aggregates: Mapping[str, nw.Expr], splits: Sequence[str] = (), frame: Frame = None
 ) -> Groups:
     """Reduce `frame`, by default the table's own, for each `by` group and each label of the `splits` roles."""
     frame = table.frame if frame is None else frame
@@ -61,11 +69,7 @@ def aggregate(
         keys[table.names[role]] = _with_missing(labels)[codes] if missing.any() else labels[codes]
         unkeyed |= missing
     shape = (count, *(len(coded[role][0]) + 1 for role in splits))
-    if math.prod(shape) > max(MOST_CELLS, 10 * size):
-        raise InputError(
-            f"The labels in {checks.listing(table.names[role] for role in roles)} have {math.prod(shape):,} "
-            f"combinations, and the limit is {MOST_CELLS:,}. Check the columns, or keep only the rows to compare."
-        )
+    check_cells([table.names[role] for role in roles], math.prod(shape), size)
     cell = np.ravel_multi_index((group, *(coded[role][1] for role in splits)), shape)
     if np.bincount(cell).max() > 1:
         raise InputError(
@@ -80,46 +84,6 @@ def aggregate(
     return Groups(keys, unkeyed[()], [as_python(coded[role][0]) for role in splits], values)
 
 
-def encode(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """The sorted distinct labels, and each label's position among them. Missing labels get the next position.
-
-    Text is sorted without regard to letter case, and comes after numbers.
-    """
-    if labels.dtype != object:
-        distinct, codes = np.unique(labels, return_inverse=True)
-        return distinct[distinct == distinct], codes
-    first_row: dict[Any, int] = {}
-    try:
-        firsts = np.fromiter(map(first_row.setdefault, labels.tolist(), range(len(labels))), np.intp, len(labels))
-        order = _sorted_positions(list(first_row))
-    except TypeError as error:
-        raise InputError(f"Labels must be text, numbers or dates, and some are not: {error}.") from None
-    rows, codes = np.fromiter(first_row.values(), np.intp)[order], np.full(len(labels), len(order))
-    codes[rows] = np.arange(len(order))
-    return labels[rows], codes[firsts]
-
-
-def _sorted_positions(labels: list[Any]) -> list[int]:
-    """The positions of the labels that are not missing, in the labels' order."""
-    if set(map(type, labels)) <= {str, type(None)}:  # plain text sorts several times faster than tuples do
-        texts = [label and f"{label.casefold()}\0{label}" for label in labels]
-        return sorted((index for index, text in enumerate(texts) if text is not None), key=texts.__getitem__)
-    keys = {index: _sorting_key(label) for index, label in enumerate(labels) if _is_present(label)}
-    return sorted(keys, key=keys.__getitem__)
-
-
-def _is_present(label: Any) -> bool:
-    """NaN and NaT differ from themselves, and comparing pandas' NA gives NA."""
-    same = label == label
-    return label is not None and (same is True or same is np.True_)
-
-
-def _sorting_key(label: Any) -> tuple[str, Any]:
-    if isinstance(label, str):
-        return "text", (label.casefold(), label)
-    return "" if isinstance(label, Number | np.bool_) else str(type(label)), label
-
-
 def _ranks(codes: NDArray[np.intp]) -> tuple[NDArray[np.intp], int]:
     """Each code's position among the distinct codes, and their number."""
     if codes.max() < 4 * len(codes):
@@ -131,3 +95,104 @@ def _ranks(codes: NDArray[np.intp]) -> tuple[NDArray[np.intp], int]:
 
 def _with_missing(labels: NDArray[Any]) -> NDArray[Any]:
     return np.append(labels, np.array([None], labels.dtype if labels.dtype.kind in "mM" else object))
+
+
+def reduce(table: "Table", summaries: Sequence[Summary]) -> list[Cells]:
+    """The summaries in one pass, or in two where the first would lose digits.
+
+    An engine's own variance keeps its digits far from zero, so the powers of one variable are first tried as they are.
+    No engine has that for products of two variables, which are always taken about their means.
+    """
+    if all(len(powers) == 1 for summary in summaries for powers in summary.moments):
+        found = _pass(table, summaries, centred=False)
+        if not any(_loses_digits(cells) for cells in found if cells.moments):
+            return found
+    return _pass(table, summaries, centred=True)
+
+
+@np.errstate(all="ignore")
+def _loses_digits(cells: Cells) -> bool:
+    """An engine's running sums round by about ε·|mean| at each row, and its cubes by ε·|mean|³."""
+    sd = np.sqrt(cells.moments[(2,)] / (cells.n - 1))
+    offset = abs(cells.means[0]) / sd
+    return bool(np.any(((np.finfo(float).eps * offset * cells.n > _T_TOLERANCE) | (offset > _MOST_OFFSET)) & (sd > 0)))
+
+
+@np.errstate(all="ignore")  # pandas multiplies infinite values in NumPy
+def _pass(table: "Table", summaries: Sequence[Summary], *, centred: bool) -> list[Cells]:
+    frame, aggregates, splits = table.frame, {"lines": nw.len()}, summaries[0].splits
+    for index, summary in enumerate(summaries):
+        frame, own = _query(frame, summary, f"s{index}_", [*table.keys, *splits], centred)
+        aggregates |= own
+    groups = aggregate(table, aggregates, splits, frame)
+    return [_cells(groups, summary, f"s{index}_") for index, summary in enumerate(summaries)]
+
+
+def _query(frame: Frame, summary: Summary, own: str, on: list[str], centred: bool) -> tuple[Frame, dict[str, nw.Expr]]:
+    """The frame with one summary's terms as columns, and their aggregates. All their names start with `own`."""
+    columns = {role: nw.col(role) for role in frame.collect_schema()}
+    if len(summary.columns) > 1:
+        complete = nw.all_horizontal(*(~nw.col(role).is_null() for role in summary.columns), ignore_nulls=True)
+        frame = frame.with_columns(**{own + role: nw.when(complete).then(role) for role in summary.columns})
+        columns |= {role: nw.col(own + role) for role in summary.columns}
+    aggregates = {"n": columns[summary.columns[0]].count() if summary.columns else nw.len()}
+    terms = {f"total_{name}": term.cast(nw.Float64) for name, term in summary.totals(columns).items()}
+    if summary.difference:
+        frame = frame.with_columns(**{own + "size": columns[summary.columns[0]].abs()})
+        aggregates["magnitude"] = nw.col(own + "size").max()
+    names = [f"{own}v{index}" for index in range(len(summary.variables(columns)))]
+    if names:
+        frame = frame.with_columns(**dict(zip(names, summary.variables(columns), strict=True)))
+        wanted = summary.lower_powers
+        if centred:
+            frame = _centred(frame, names, on, summary.detrended)
+            aggregates |= {f"centre{index}": nw.col(f"{name}_centre").max() for index, name in enumerate(names)}
+            wanted = [powers for powers in wanted if sum(powers) == 1 or powers in summary.moments]
+        else:
+            # DuckDB raises an error where a variance overflows.
+            capped = nw.when(nw.col(names[0]).abs() > _HUGE).then(_HUGE).otherwise(names[0])
+            aggregates["variance"] = (capped if frame.implementation.is_duckdb() else nw.col(names[0])).var()
+            wanted = [powers for powers in wanted if powers != (2,)]
+        terms |= {_name(powers): term for powers, term in products([*map(nw.col, names)], wanted).items()}
+    frame = frame.with_columns(**{own + name: term for name, term in terms.items()}) if terms else frame
+    aggregates |= {name: nw.col(own + name).sum() for name in terms}
+    return frame, {own + name: expression for name, expression in aggregates.items()}
+
+
+def _centred(frame: Frame, names: list[str], on: list[str], detrended: bool) -> Frame:
+    """The variables as deviations from their cell's mean, which is kept beside each."""
+
+    def in_cell(total: nw.Expr) -> nw.Expr:
+        return total.over(*on) if on else total
+
+    frame = frame.with_columns(**{f"{name}_centre": in_cell(nw.col(name).mean()) for name in names})
+    frame = frame.with_columns(nw.col(name) - nw.col(f"{name}_centre") for name in names)
+    if not detrended:
+        return frame
+    x, y = map(nw.col, names)
+    frame = frame.with_columns(rise=x * y, run=x * x).with_columns(in_cell(nw.col("rise", "run").sum()))
+    return frame.with_columns(y - x * nw.col("rise") / nw.when(nw.col("run") > 0).then("run"))
+
+
+def _name(powers: Powers) -> str:
+    return "power_" + "_".join(map(str, powers))
+
+
+def _cells(groups: Groups, summary: Summary, own: str) -> Cells:
+    found = {name.removeprefix(own): values for name, values in groups.values.items() if name.startswith(own)}
+    rows, n = np.fmax(groups.values["lines"], 0), np.fmax(found["n"], 0)
+    totals = {
+        name.removeprefix("total_"): choose(v == v, v, 0) for name, v in found.items() if name.startswith("total_")
+    }
+    means: list[Floats] = []
+    moments: dict[Powers, Floats] = {}
+    if summary.moments:
+        sums = {powers: found[_name(powers)] for powers in summary.lower_powers if _name(powers) in found}
+        exact = {(2,): choose(n > 1, found["variance"] * (n - 1), 0)} if "variance" in found else {}
+        sums |= {powers: squares + sums[(1,)] ** 2 / n for powers, squares in exact.items()}
+        offsets, moments = about_means(n, sums, summary.moments)
+        means = [found.get(f"centre{index}", 0) + offset for index, offset in enumerate(offsets)]
+        moments |= exact
+    n = n * ~np.reshape(groups.unkeyed, np.shape(groups.unkeyed) + (1,) * len(summary.splits))
+    units, magnitude = [1.0] * len(means), found.get("magnitude", 0.0)
+    return Cells(groups.levels, rows, n, totals, means, moments, units, magnitude, groups.keys, groups.unkeyed)

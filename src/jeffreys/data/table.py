@@ -1,7 +1,7 @@
 """One door for every source of data: a path, a frame of any engine, or arrays."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.data import engines
-from jeffreys.data.engines import Frame as Frame
-from jeffreys.data.engines import collect as collect
+from jeffreys.data import engines, in_engine
+from jeffreys.data.engines import Frame, collect
+from jeffreys.data.in_memory import Rows
+from jeffreys.data.summary import Cells, Source, Summary
 from jeffreys.errors import InputError
 from jeffreys.io.cleaning.missing import MISSING_NUMBERS
 from jeffreys.options import FileOptions
@@ -27,7 +28,7 @@ _NUMERAL = r"^[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infi
 
 @dataclass(frozen=True)
 class Table:
-    """The wanted columns, renamed to their roles, so that users' names never enter a query."""
+    """The wanted columns, renamed to their roles, so that users' names never enter a query. It is a `Source`."""
 
     frame: Frame
     """Number columns are Float64, with null for every missing value."""
@@ -47,6 +48,25 @@ class Table:
     def rows(self) -> dict[str, NDArray[Any]]:
         """Every row, by role. Missing numbers are NaN; missing labels are None, NaN or NaT."""
         return collect(self.frame)
+
+    def source(self) -> Source:
+        """The quickest way to reduce these rows."""
+        return Rows({role: c.copy() for role, c in self.rows().items()}, self.names) if self.small else self
+
+    def reduce(self, *summaries: Summary) -> list[Cells]:
+        return in_engine.reduce(self, summaries)
+
+    @property
+    def running(self) -> bool:
+        return False
+
+    @property
+    def over_time(self) -> Callable[[], Source] | None:
+        if self.keys or not self.in_memory:
+            return None
+        # A pandas frame may share its memory with the user's, who can still edit it.
+        frame = self.frame.clone() if self.frame.implementation.is_pandas() else self.frame
+        return lambda: Rows(collect(frame), self.names, running=True)
 
 
 def load(

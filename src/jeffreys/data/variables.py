@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.data import in_engine, table
+from jeffreys.data import table
+from jeffreys.data.labels import encode
 from jeffreys.errors import InputError
 from jeffreys.expr.transforms import Standards, Variable
 from jeffreys.numerics.blocks import Floats
@@ -88,7 +89,7 @@ def load_rows(
         if variable.tree is not None or (is_number and not variable.is_factor and variable.name not in factors):
             columns |= {name: _numbers(name, cells[roles[name]]) for name in variable.columns}
             continue
-        labels, codes = in_engine.encode(cells[role])
+        labels, codes = encode(cells[role])
         factor = _in_order(Factor(labels.tolist(), codes), loaded.orders.get(role))
         if (
             variable.is_factor
@@ -130,7 +131,7 @@ def column_names(data: Any, file: FileOptions, known: Sequence[str]) -> Sequence
 
 def _numbers(name: str, cells: NDArray[Any]) -> Floats:
     if cells.dtype == object:  # a nullable type, whose missing values are objects
-        labels, codes = in_engine.encode(cells)
+        labels, codes = encode(cells)
         cells = np.append(labels.astype(float), np.nan)[codes]
     values = cells.astype(float, copy=False)
     if np.isinf(values).any():

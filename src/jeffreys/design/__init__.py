@@ -1,6 +1,5 @@
 """Plan a t test: the chance of compelling evidence, the sample size, sequential stopping, and a level α to match."""
 
-from jeffreys.design.fixed import alpha_for, plan, power, sample_size
-from jeffreys.design.stopping import sequential
+import lazy_loader
 
-__all__ = ["alpha_for", "plan", "power", "sample_size", "sequential"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

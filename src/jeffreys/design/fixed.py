@@ -68,6 +68,9 @@ def plan(
 ) -> Power:
     """The design of `sample_size`, with all of its chances.
 
+    Args:
+        power: The wanted chance of compelling evidence.
+
     Examples:
         >>> design = jf.design.plan(0.0, threshold=3)
         >>> design.n, round(design.p_misleading, 4)

@@ -138,7 +138,7 @@ class Power(Outcomes):
         if self.target is None:
             return View("Power of a fixed design", facts, [grid], notes)
         chance = "the power shown" if np.ndim(self.target) else f"a chance of at least {words.given(self.target)}"
-        facts.append(("LogDensity", f"Compelling evidence for the true hypothesis, with {chance}"))
+        facts.append(("Target", f"Compelling evidence for the true hypothesis, with {chance}"))
         if not np.ndim(self.n):
             facts.append(("Smallest n", f"{self.n:,} {self.settings.unit}"))
         return View("Sample size", facts, [grid], notes)

@@ -1,21 +1,19 @@
-"""What all tests share: the paradox diagnosis, the handling of groups that cannot be tested, and wording."""
+"""What a test must provide. `Evidence` makes the rest from it: tables, words, plots and the paradox diagnosis."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any, NamedTuple, Self, cast
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.hypothesis.diagnosis import CalibratedTest, Description, History, HistorySource, Tally
-from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.hypothesis.priors import EffectPrior
+from jeffreys.numerics import special
 from jeffreys.numerics.blocks import Elementwise, Floats, elementwise
-from jeffreys.paradox.calibration import calibrated_test
 from jeffreys.paradox.flip import scale_landmarks
 from jeffreys.results import words
-from jeffreys.results.display import plain
 from jeffreys.results.distribution import Distribution
 
 ERROR_MATTERS = 1.25
@@ -30,49 +28,99 @@ class ScaleCurve(NamedTuple):
     widest: float = checks.LARGEST
 
 
-class Test(ABC):
-    """Sufficient statistics joined to a prior; see `results.inference.Inference` for each method's meaning.
+@dataclass(frozen=True)
+class Description:
+    """A test in words."""
 
-    Subclasses are frozen dataclasses of arrays that broadcast together, with NaN for a group that cannot be tested.
-    """
-
-    @abstractmethod
-    def describe(self) -> Description: ...
-
-    @abstractmethod
-    def log_bf10(self) -> Floats: ...
-
-    @abstractmethod
-    def statistic(self) -> Floats: ...
-
-    @abstractmethod
-    def log_p_value(self) -> Floats: ...
-
-    @abstractmethod
-    def estimate(self) -> Floats: ...
-
-    @abstractmethod
-    def standard_error(self) -> Floats: ...
-
-    @abstractmethod
-    def log_prior(self, effect: Floats) -> Floats: ...
-
-    @abstractmethod
-    def posterior(self) -> Distribution: ...
+    title: str
+    """Such as "Paired t test"."""
+    contrast: str
+    """What is compared, with the names of columns and levels: "extra, drug1 − drug2". May be empty."""
+    null: str
+    alternative: str
+    prior: str
+    statistic: str
+    """The symbol of the classical statistic."""
+    effect: str = "δ"
+    """The symbol or short name of the quantity whose posterior is given."""
+    effect_meaning: str = "standardised effect"
+    null_effect: float = 0.0
+    null_interval: tuple[float, float] | None = None
+    """Where H0 is an interval of effects, its ends."""
+    unit: str = "observation"
+    """What `n` counts."""
+    scale_name: str = "scale"
+    """The option that sets the prior's width."""
+    quick_flip: bool = True
+    """Whether the search for the scale that flips the verdict is quick enough to run whenever a result is printed."""
 
     @property
-    def scale(self) -> Floats | None:
-        return None
+    def heading(self) -> str:
+        """The test and what it compares."""
+        return f"{self.title}: {self.contrast}" if self.contrast else self.title
+
+    @property
+    def effect_label(self) -> str:
+        """The effect's meaning and symbol, for an axis."""
+        meaning, symbol = self.effect_meaning, self.effect
+        return f"{meaning[0].upper()}{meaning[1:]}{'' if symbol in meaning.split() or ' ' in symbol else f' {symbol}'}"
+
+    @property
+    def units(self) -> str:
+        """What `n` counts, in the plural."""
+        return words.counted(2, self.unit).removeprefix("2 ")
+
+
+@dataclass(frozen=True)
+class Test(ABC):
+    """Sufficient statistics joined to a prior.
+
+    A subclass adds the statistics as arrays that broadcast together, with NaN for a group that cannot be tested.
+    """
+
+    prior: EffectPrior
+
+    @abstractmethod
+    def describe(self) -> Description:
+        """The test in words."""
+
+    @abstractmethod
+    def statistic(self) -> Floats:
+        """The classical statistic."""
+
+    @abstractmethod
+    def estimate(self) -> Floats:
+        """The observed effect."""
+
+    @abstractmethod
+    def standard_error(self) -> Floats:
+        """The effect's standard error under H0."""
+
+    @abstractmethod
+    def posterior(self) -> Distribution:
+        """The effect under H1, after the data."""
+
+    def log_bf10(self) -> Floats:
+        """The evidence. A test whose prior has no scale overrides this, and any other gives its `scale_curve`."""
+        assert self.prior.width is not None
+        return self.at_scale(self.prior.width)
 
     def df(self) -> Floats | None:
+        """The statistic's degrees of freedom, if it has any."""
         return None
 
+    def log_p_value(self) -> Floats:
+        """By default the statistic is Student's t, or normal if it has no degrees of freedom."""
+        t, df = self.statistic(), self.df()
+        tail = log_ndtr(-abs(t)) if df is None else special.log_t_sf(abs(t), df)
+        return special.log_p_value(tail, t, self.prior.side)
+
     def two_sided(self) -> Self:
-        """A test that keeps its direction anywhere but in a field named `side` overrides this."""
-        return cast(Self, replace(cast(Any, self), side=0)) if getattr(self, "side", 0) else self
+        """This test with no direction in its prior: itself, unless it is one-sided."""
+        return replace(self, prior=replace(self.prior, side=0)) if self.prior.side else self
 
     def scale_curve(self) -> ScaleCurve:
-        """Tests that have a `scale` override this."""
+        """The evidence as a function of the prior's width."""
         raise InputError("The prior of this test has no single scale to vary.")
 
     def scale_range(self) -> tuple[Floats, Floats]:
@@ -84,55 +132,18 @@ class Test(ABC):
         return np.True_
 
     def at_scale(self, scale: Floats) -> Floats:
+        """log BF10 had the prior another scale."""
         curve = self.scale_curve()
         return elementwise(curve.function, scale, *curve.args)
 
     def scale_landmarks(self) -> tuple[Floats, Floats, Floats]:
-        if self.scale is None:
+        """The widest scale at which BF10 = 1, the best log BF10 of any scale, and the scale that gives it."""
+        if self.prior.width is None:
             unknown = self.log_bf10() * np.nan
             return unknown, unknown, unknown
         curve, (error, effect) = self.scale_curve(), self.scale_range()
-        error = error + 0 * self.scale
+        error = error + 0 * self.prior.width
         return scale_landmarks(curve.function, error, effect, *curve.args, widest=curve.widest, centred=self.centred())
-
-    def calibrated(self, log_p_value: Floats) -> CalibratedTest:
-        return calibrated_test(log_p_value)
-
-
-def conclude(
-    test: Test, tally: Tally, history: HistorySource | None = None, kind: type[Evidence] = Evidence
-) -> Evidence:
-    """Compute the Bayes factor. Everything else waits until it is asked for."""
-    return kind(test, tally, plain(test.log_bf10()), history)
-
-
-def reasons(faults: Iterable[tuple[Any, str]]) -> tuple[Any, Any]:
-    """For each group the first reason why it cannot be tested, and whether there is one. One test raises instead."""
-    note: Any = ""
-    failed: Any = np.False_
-    for condition, reason in faults:
-        if np.count_nonzero(condition):
-            if not np.ndim(condition):
-                raise InputError(reason)
-            note = np.where(condition & ~failed, np.array(reason, object), note)
-            failed = failed | condition
-    return note, failed
-
-
-def worded(condition: Any, text: str) -> Any:
-    """`text` for the groups in which `condition` holds, and "" for the others."""
-    return np.array(["", text], object)[np.asarray(condition, np.intp)] if np.any(condition) else ""
-
-
-def blanked(failed: Any, *arrays: Floats) -> tuple[Floats, ...]:
-    """The arrays with NaN for the groups that `failed`."""
-    return tuple(np.where(failed, np.nan, array) for array in arrays) if np.ndim(failed) else arrays
-
-
-def history_of(n: Floats, test: Test) -> History:
-    """The evidence at each look at which the test could be run."""
-    log_bf10 = test.log_bf10()
-    return History(n[~np.isnan(log_bf10)], log_bf10[~np.isnan(log_bf10)])
 
 
 def option(name: str, value: checks.Numbers, of_data: bool = False) -> Floats:
@@ -140,18 +151,3 @@ def option(name: str, value: checks.Numbers, of_data: bool = False) -> Floats:
     if of_data or not value.ndim:
         return np.float64(checks.single(name, value))
     return np.array(value, float)
-
-
-def relation(side: int) -> str:
-    """The sign between the two sides of H1."""
-    return {0: "≠", 1: ">", -1: "<"}[side]
-
-
-def truncation(side: int, symbol: str, null: str = "0") -> str:
-    """The words that follow a one-sided prior."""
-    return f", truncated to {symbol} {relation(side)} {null}" if side else ""
-
-
-def shown(value: Floats, name: str) -> str:
-    """An option's value for a description, or its name where it differs between tests."""
-    return name if np.ndim(value) else f"{float(words.number(float(value), 4).replace(',', '')):.6g}"

@@ -12,7 +12,7 @@ from scipy import special
 
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats
-from jeffreys.numerics.special import log_p_value, log_t_sf
+from jeffreys.numerics.special import log_t_sf
 from jeffreys.results import words
 from jeffreys.results.display import Columns, plain
 
@@ -111,9 +111,6 @@ class Clusters:
             far = np.maximum(abs(t), special.stdtrit(self.df, _UPPER_END))
             divisors = divisors * (far / special.ndtri_exp(log_t_sf(far, self.df))) ** 2
         return tuple(count / divisors[index // 2] for index, count in enumerate(counts))
-
-    def log_p_value(self, t: Floats, side: int) -> Floats:
-        return log_p_value(log_t_sf(abs(t), self.df), t, side)
 
     def columns(self) -> Columns:
         """The rows, and each arm's design effect."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from jeffreys.hypothesis.diagnosis import Description
+from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.plots import style
 from jeffreys.plots.densities import STEPS, bulk, peak, shaded
@@ -39,8 +39,8 @@ def prior_and_posterior(ax: Axes, result: Evidence) -> list[str]:
         near_null = null + np.outer([-1, 1], (high - low) * np.geomspace(1e-6, 0.1, 40)).ravel()
         x = np.unique(np.clip([*low + (high - low) * STEPS, *first + (last - first) * STEPS, *near_null], low, high))
         x[[0, -1]] += np.array([1, -1]) * 1e-9 * (high - low)  # off the ends of the support, where densities jump
-        prior = np.exp(result.test.log_prior(x))
-        at_null = float(result.test.log_prior(np.float64(null))), float(posterior.logpdf(null))
+        prior = np.exp(result.test.prior.logpdf(x))
+        at_null = float(result.test.prior.logpdf(np.float64(null))), float(posterior.logpdf(null))
     ax.plot(x, prior, color=style.GREY, linestyle="--", label="prior")
     top = max(
         shaded(ax, result.effect, x, "untruncated posterior" if result.one_sided else "posterior"), peak(x, prior)
@@ -67,7 +67,7 @@ def _view(result: Evidence, first: float, last: float) -> tuple[float, float]:
     """The posterior's bulk, with the null and the prior's peak where they are near enough, inside the support."""
     test, reach = result.description, _FARTHEST * (last - first)
     around = np.linspace(first - reach / 5, last + reach / 5, 2001)
-    prior = result.test.log_prior(around)
+    prior = result.test.prior.logpdf(around)
     around, prior = around[np.isfinite(prior)], prior[np.isfinite(prior)]
     peaks = [around[prior.argmax()]] if prior.size and prior.max() > max(prior[0], prior[-1]) + 0.01 else []
     marks = [*(test.null_interval or [test.null_effect]), *peaks]

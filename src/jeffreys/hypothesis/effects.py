@@ -13,7 +13,7 @@ from jeffreys.errors import AccuracyError, InputError
 from jeffreys.numerics import special
 from jeffreys.numerics.blocks import Elementwise, Floats
 from jeffreys.numerics.panels import log_integral_between
-from jeffreys.results.distribution import Distribution, Tabulated, half_line
+from jeffreys.results.distribution import Distribution, Tabulated
 
 Segment = tuple[float, float]
 
@@ -45,10 +45,6 @@ class Hypotheses(NamedTuple):
             return [(-math.inf, math.inf)]
         tails = {-1: (-math.inf, lower), 1: (upper, math.inf)}
         return [(low, high) for side, (low, high) in tails.items() if self.side in (0, side) and low < high]
-
-    def shown_support(self) -> Segment:
-        """The support of the prior and posterior that users see. An interval test shows both hypotheses together."""
-        return half_line(0 if self.null_interval else self.side)
 
 
 class Likelihood(NamedTuple):

@@ -1,18 +1,24 @@
 """The result of a test, or of a batch of tests."""
 
 import copy
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from jeffreys import checks
+from jeffreys.data.summary import Source
 from jeffreys.errors import InputError
 from jeffreys.hypothesis import wording
-from jeffreys.hypothesis.diagnosis import Description, Diagnosis, History, HistorySource, Inference, Tally, significant
+from jeffreys.hypothesis.base import Description, Test
+from jeffreys.hypothesis.diagnosis import Diagnosis
+from jeffreys.hypothesis.tally import Tally
+from jeffreys.numerics.blocks import Floats
+from jeffreys.paradox.calibration import significant
 from jeffreys.results.display import Columns, Result, Value, View, as_dict, as_frame, plain, unlogged
 from jeffreys.results.distribution import Distribution
 
@@ -21,7 +27,17 @@ if TYPE_CHECKING:
 
     from jeffreys.plots.layout import Plot
 
+Analysis = Callable[[Source], tuple[Test, Tally]]
+"""Reduces rows to a test, for each of their groups."""
+
 _ROWS_IN_A_REPORT = 100
+
+
+class History(NamedTuple):
+    """The evidence as the data came in."""
+
+    n: Floats
+    log_bf10: Floats
 
 
 class BayesFactor(Result):
@@ -53,13 +69,24 @@ class Evidence(BayesFactor):
     For one test the fields are Python numbers. With `by=` or arrays of statistics they are arrays.
     """
 
-    test: Inference
+    test: Test
     tally: Tally
     log_bf10: Value
     """The natural log of the Bayes factor for H1 against H0."""
-    history_source: HistorySource | None = None
+    history_source: Callable[[], History] | None = None
     detail: bool | None = None
     """Whether the columns include `details()`. By default those of one test do, and those of a batch do not."""
+
+    @classmethod
+    def of(cls, test: Test, tally: Tally) -> Self:
+        """Compute the Bayes factor. Everything else waits until it is asked for."""
+        return cls(test, tally, plain(test.log_bf10()))
+
+    @classmethod
+    def of_rows(cls, analyse: Analysis, source: Source) -> Self:
+        """The result of `analyse`, which also gives its history if the source keeps its rows."""
+        (test, tally), over_time = analyse(source), source.over_time
+        return cls(test, tally, plain(test.log_bf10()), over_time and partial(_history, analyse, over_time, test))
 
     @property
     def statistic(self) -> Value:
@@ -130,7 +157,7 @@ class Evidence(BayesFactor):
     @property
     def one_sided(self) -> bool:
         """Whether H1 has a direction."""
-        return self.test.two_sided() is not self.test
+        return bool(self.test.prior.side)
 
     @cached_property
     def effect(self) -> Distribution:
@@ -155,11 +182,11 @@ class Evidence(BayesFactor):
 
     def columns(self, detail: bool | None = None) -> Columns:
         """The values by name. `detail` adds those that take longer; by default one test has them and a batch not."""
-        words, scale = self.description, self.test.scale
+        words, scale = self.description, self.test.prior.width
         columns: Columns = {"test": words.title, "contrast": words.contrast, "h0": words.null, "h1": words.alternative}
         columns |= {"prior": words.prior, "scale": np.nan if scale is None else plain(scale)}
-        names = ["n", "dropped", "excluded", "statistic", "df", "p_value", "log_p_value", "log_bf10", "bf10", "bf01"]
-        columns |= {name: getattr(self, name) for name in names}
+        names = ["dropped", "excluded", "statistic", "df", "p_value", "log_p_value", "log_bf10", "bf10", "bf01"]
+        columns |= {"n": self.n, **self.count_columns()} | {name: getattr(self, name) for name in names}
         columns |= {"p_null": self.p_null(), "estimate": self.estimate, "conflict": self.paradox.conflict}
         columns |= self.extra_columns()
         detail = self.detail if detail is None else detail
@@ -221,6 +248,10 @@ class Evidence(BayesFactor):
 
         return batch_plots.of_batch(self) if np.ndim(self.log_bf10) else plots.of_test(self)
 
+    def count_columns(self) -> Columns:
+        """Further counts that a kind of test gives beside `n`."""
+        return {}
+
     def extra_columns(self) -> Columns:
         """Further columns that a kind of test gives, for one test and for a batch."""
         return {}
@@ -246,3 +277,12 @@ class Evidence(BayesFactor):
 
     def _count(self, value: Any) -> Value:
         return self._per_test(np.asarray(value, np.int64) if np.isfinite(value).all() else value)
+
+
+def _history(analyse: Analysis, over_time: Callable[[], Source], whole: Test) -> History:
+    """Each look is analysed as the rows so far would be, under the prior of the whole test."""
+    test, tally = analyse(over_time())
+    log_bf10 = replace(test, prior=whole.prior).log_bf10()
+    shown = (np.diff(tally.n, prepend=0) > 0) & np.isfinite(log_bf10)
+    shown[-1] |= np.isinf(log_bf10[-1])
+    return History(tally.n[shown], log_bf10[shown])

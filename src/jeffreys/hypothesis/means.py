@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from jeffreys import checks
-from jeffreys.data.samples import Samples, from_arrays
+from jeffreys.data.in_memory import Rows, vector
+from jeffreys.data.samples import Samples
+from jeffreys.data.summary import Source
 from jeffreys.errors import InputError
-from jeffreys.hypothesis import base
+from jeffreys.hypothesis.priors import StudentPrior
+from jeffreys.hypothesis.tally import worded
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results import words
@@ -38,12 +41,12 @@ class Contrast:
     def title(self) -> str:
         return ", ".join(part for part in (self.variable, " − ".join(self.labels)) if part)
 
-    def hypotheses(self, side: int) -> tuple[str, str]:
-        if self.null is None:
-            return "δ = 0", f"δ {base.relation(side)} 0"
+    def hypotheses(self, prior: StudentPrior) -> tuple[str, str]:
+        if self.null is None or prior.null_interval:
+            return prior.hypotheses()
         means = [f"mean({name})" for name in self.labels or (self.variable or "x",)]
         left, right = means if self.labels and not self.null else (" − ".join(means), words.given(self.null))
-        return f"{left} = {right}", f"{left} {base.relation(side)} {right}"
+        return f"{left} = {right}", f"{left} {prior.relation} {right}"
 
 
 def gather(
@@ -57,8 +60,8 @@ def gather(
     pair: Any = None,
     paired: bool = False,
     by: Any = None,
-) -> Samples:
-    """The samples that the arguments describe."""
+) -> Source:
+    """The columns that the arguments describe, for `samples_of`."""
     if y is not None and group is not None:
         raise InputError("Give a second sample y or a group column, not both.")
     if group is None and (levels is not None or pair is not None):
@@ -74,13 +77,15 @@ def gather(
         raise InputError("x, the values to test, is missing.")
     if data is None and group is None and by is None:
         checks.file_options(file, data)
-        return from_arrays(x, y, paired)
-    from jeffreys.data import moments, table
+        if y is None:
+            return Rows({"x": vector("x", x)}, {"x": ""})
+        first, second = vector("x", x), vector("y", y)
+        if paired and len(first) != len(second):
+            raise InputError(f"Paired samples must have one length, but x has {len(first)} and y {len(second)}.")
+        return Rows({"x": first, "y": second}, {"x": "x", "y": "y"})
+    from jeffreys.data import table
 
-    loaded = table.load(data, {"x": x, "y": y}, {"group": group, "pair": pair}, file, by)
-    if group is not None:
-        return (moments.two_groups if pair is None else moments.matched_pairs)(loaded, levels)
-    return moments.one_sample(loaded) if y is None or paired else moments.two_columns(loaded)
+    return table.load(data, {"x": x, "y": y}, {"group": group, "pair": pair}, file, by).source()
 
 
 def sample_faults(samples: Samples, least: int) -> Iterator[tuple[Any, str]]:
@@ -110,4 +115,4 @@ def skew_caution(samples: Samples, t: Floats) -> Any:
         of_mean = of_mean + sign * arm.skew / np.sqrt(arm.n) * (error / total) ** 3
         clearness = np.fmax(clearness, abs(arm.skew) * np.sqrt((arm.n + 1) * (arm.n + 3) / (6 * (arm.n - 2))))
     overstated = (np.sign(of_mean) * t < -_SIGNIFICANT) & (abs(of_mean) > _MOST_SKEW / 2) & (clearness > 1)
-    return base.worded(overstated | ((abs(of_mean) > _MOST_SKEW) & (clearness > _CLEAR)), _SKEWED)
+    return worded(overstated | ((abs(of_mean) > _MOST_SKEW) & (clearness > _CLEAR)), _SKEWED)

@@ -1,14 +1,12 @@
 """The plots of one test: how its evidence depends on the prior's scale and on the sample."""
 
 import math
-from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from jeffreys import paradox
 from jeffreys.errors import InputError
-from jeffreys.hypothesis.base import Test
 from jeffreys.hypothesis.effect_plots import OFF_PLOT, prior_and_posterior
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.paradox.plots import RULES_CAPTION, rule_curves
@@ -34,11 +32,11 @@ def of_test(result: Evidence) -> dict[str, Plot]:
 
 def robustness(ax: Axes, result: Evidence) -> list[str]:
     """The Bayes factor against the prior's scale, with the chosen scale, the maximum and the flip."""
-    if result.test.scale is None:
+    if result.test.prior.width is None:
         raise Unavailable("The prior of this test has no single scale to vary.")
     _require_finite(result)
-    test, found, name = cast(Test, result.test), result.paradox, result.description.scale_name
-    chosen, widest = float(result.test.scale), test.scale_curve().widest
+    test, found, name = result.test, result.paradox, result.description.scale_name
+    chosen, widest = float(result.test.prior.width), test.scale_curve().widest
     marks = [chosen, found.best_scale if found.best_scale > 0 else min(float(test.scale_range()[0]), widest)]
     if found.flip_scale < min(_REACH * max(marks), widest):
         marks.append(found.flip_scale)
@@ -127,7 +125,7 @@ def at_this_p_value(ax: Axes, result: Evidence) -> list[str]:
 
 def _width_at_one_observation(result: Evidence) -> float:
     """σ/√n, with σ the prior's scale in standard errors. A prior without such a scale gets the usual 1."""
-    if result.test.scale is None or result.description.scale_name != "scale":
+    if result.test.prior.width is None or result.description.scale_name != "scale":
         return 1.0
-    width = float(result.test.scale / result.test.standard_error() / math.sqrt(result.n))
+    width = float(result.test.prior.width / result.test.standard_error() / math.sqrt(result.n))
     return width if width > 0 else 1.0

@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jeffreys.hypothesis.diagnosis import ALPHA, Description, Diagnosis
+from jeffreys.hypothesis.base import Description
+from jeffreys.hypothesis.diagnosis import Diagnosis
 from jeffreys.numerics.blocks import Floats
+from jeffreys.paradox.calibration import ALPHA
 from jeffreys.results import apa, words
 from jeffreys.results.display import Columns, Grid, View
 from jeffreys.results.words import rows_used

@@ -55,7 +55,7 @@ def compare(
         data: The observations, or a file or frame that holds them.
         value: The column of a file or frame.
         prior: One kind of prior for all, or priors by model. A model left out gets its reference prior.
-        training: By default, the fewest observations that make every posterior proper.
+        training: The training size. By default, the fewest observations that make every posterior proper.
 
     Examples:
         >>> jf.compare(["exponential", "weibull"], [12.1, 30.5, 22.8, 41.0, 17.3, 26.9, 8.4, 35.2]).best

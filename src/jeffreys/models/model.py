@@ -141,8 +141,8 @@ class Model:
         Args:
             data: The observations, or a file or frame that holds them. Missing values are dropped and counted.
             value: The column of a file or frame.
-            prior: As for `prior`, or what that returned.
-            order: As for `prior`.
+            prior: "jeffreys", "reference", "flat", a formula in the parameters, or what `Model.prior` returned.
+            order: For the reference prior, the parameters from the most important to the least.
 
         Examples:
             >>> jf.family("normal").posterior([4.2, 5.9, 3.1, 6.4, 5.0, 4.7])["mu"]
@@ -173,8 +173,8 @@ class Model:
         same kind of prior, derived for the smaller model.
 
         Args:
-            null: The values of one or more parameters under H0.
-            training: By default, the fewest observations that make both posteriors proper.
+            null: The values of one or more parameters under H0; in a command, as shape=1.
+            training: The training size. By default, the fewest observations that make both posteriors proper.
 
         Examples:
             >>> round(jf.family("bernoulli").test([1] * 7 + [0] * 2, null={"p": 0.5}).bf10, 3)

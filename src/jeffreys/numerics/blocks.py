@@ -4,20 +4,32 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeAlias
+from typing import Any, SupportsFloat, TypeAlias, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from jeffreys.checks import Numbers, anywhere, floats
 
 Floats: TypeAlias = NDArray[np.float64] | Any
 """An array of floats, or for one test a NumPy scalar. NumPy's stubs have no type for "either", hence the `Any`."""
 
+Mask: TypeAlias = NDArray[np.bool_]
+Indices: TypeAlias = NDArray[np.intp]
 Elementwise = Callable[..., Floats]
 
 BLOCK = 2**15
 _worker = threading.local()
+
+
+scalar = cast(Callable[[SupportsFloat], Floats], np.float64)
+"""One number as `Floats`. It has an array's attributes and operators, and is several times quicker to compute with."""
+
+
+def choose(condition: ArrayLike, if_true: ArrayLike, if_false: ArrayLike) -> Floats:
+    """`np.where`, which gives a scalar for scalars."""
+    chosen: Floats = np.where(condition, if_true, if_false)[()]
+    return chosen
 
 
 def elementwise(function: Elementwise, *arrays: Numbers, block: int = BLOCK) -> Floats:

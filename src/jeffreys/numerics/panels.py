@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
-from jeffreys.numerics.blocks import Elementwise, Floats, elementwise, take
+from jeffreys.numerics.blocks import Elementwise, Floats, Indices, elementwise, take
 from jeffreys.numerics.roots import find_root
-
-Indices = NDArray[np.intp]
 
 BLOCK = 512
 """How many integrals to tabulate at once."""

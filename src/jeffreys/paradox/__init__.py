@@ -4,20 +4,6 @@ One observation x ~ N(θ, 1). H0 is θ = 0, with prior probability ρ0; under H1
 function of σ. It is "equal", "robert", "dellaportas", "villa-walker", a fixed probability, or a function from σ to ρ0.
 """
 
-from jeffreys.paradox.calibration import calibrate
-from jeffreys.paradox.formulas import m, null_prior, p_null, psi, table, type1_error, x_from_log_p
-from jeffreys.paradox.rules import RULES, Rule, regime
+import lazy_loader
 
-__all__ = [
-    "RULES",
-    "Rule",
-    "calibrate",
-    "m",
-    "null_prior",
-    "p_null",
-    "psi",
-    "regime",
-    "table",
-    "type1_error",
-    "x_from_log_p",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,21 +1,36 @@
 """Choose σ so that the Bayesian test has a given Type I error."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from jeffreys import checks
-from jeffreys.hypothesis.diagnosis import ALPHA, CalibratedTest, significant
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.roots import find_root
 from jeffreys.paradox.formulas import null_prior, p_null, x_from_log_p
 from jeffreys.paradox.result import Calibration
 from jeffreys.results.call import records_call
-from jeffreys.results.display import plain
+from jeffreys.results.display import Value, plain
 
 _RULE = "villa-walker"
+ALPHA = 0.05
+
+
+class CalibratedTest(NamedTuple):
+    """The Villa–Walker test at α = 0.05. Its decision is the classical one, and `p_null` never exceeds `ceiling`."""
+
+    p_null: Value
+    reject: Value
+    sigma: float
+    ceiling: float
+
+
+def significant(log_p_value: Floats) -> NDArray[np.bool_]:
+    """Whether p < 0.05."""
+    return np.exp(log_p_value) < ALPHA
 
 
 @records_call
@@ -24,6 +39,10 @@ def calibrate(alpha: ArrayLike = 0.05, *, threshold: ArrayLike = 0.05) -> Calibr
 
     It solves ψ(σ) = Φ⁻¹(1 − α/2)². ψ falls from ∞ to 0 on (0, σ_max), so there is exactly one solution, provided that
     `threshold` is below 1/2.
+
+    Args:
+        alpha: The Type I error.
+        threshold: H0 is rejected when P(H0 | data) falls below this.
 
     Examples:
         >>> round(jf.paradox.calibrate(0.05).sigma, 6)

@@ -97,6 +97,13 @@ def table(
 
     The two are one limit, since σ = scale·√n. By default n runs from 1 to 1e8.
 
+    Args:
+        x: A z statistic.
+        n: The sample sizes to show.
+        sigma: In place of `n`, the prior widths to show, in standard errors.
+        scale: The prior standard deviation of effect/sd.
+        rules: Any of "equal", "robert", "dellaportas" and "villa-walker", or fixed probabilities of H0.
+
     Examples:
         >>> print(jf.paradox.table(1.96, sigma=[1, 100]).p_null["equal"].round(3))
         [0.351 0.936]

@@ -16,6 +16,8 @@ from jeffreys.plots.layout import Unavailable
 from jeffreys.plots.subjects import as_result
 from jeffreys.results.display import Result, View, page
 
+_NOTES_SHOWN = 100
+
 
 def report(result: object, path: str | os.PathLike[str]) -> None:
     """Write one HTML page that works offline and prints well.
@@ -56,7 +58,7 @@ def _apa(result: Result) -> str:
 def _view(result: Result) -> View:
     """The result's own view, with more of a batch's table, and saying so where no row was dropped."""
     view = result.full_view()
-    view = result.with_file_notes(view, _ROWS)
+    view = result.with_file_notes(view, _NOTES_SHOWN)
     none = "" if np.any(getattr(result, "dropped", True)) else "; no rows dropped"
     return replace(view, facts=[(label, text + none if label == "Data" else text) for label, text in view.facts])
 

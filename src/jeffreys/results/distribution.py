@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.numerics import panels
-from jeffreys.numerics.blocks import Elementwise, Floats, as_vectors, elementwise, in_parallel, take
+from jeffreys.numerics.blocks import Elementwise, Floats, Indices, as_vectors, elementwise, in_parallel, take
 from jeffreys.results import words
 from jeffreys.results.display import Value, plain
 
@@ -130,7 +130,7 @@ class Tabulated(Distribution):
         checks.common_shape(**{name: array, "the batch": np.broadcast_to(0, self.shape)})
         return array
 
-    def _each(self, method: Callable[[panels.Panels, panels.Indices, Floats], Floats], x: Floats) -> Floats:
+    def _each(self, method: Callable[[panels.Panels, Indices, Floats], Floats], x: Floats) -> Floats:
         """Apply a method of the tables at `x`, one block of the batch at a time."""
         size = int(np.prod(self.shape))
         owners, x = np.broadcast_arrays(np.arange(size).reshape(self.shape), x)

@@ -4,6 +4,9 @@ import math
 import re
 from typing import SupportsFloat
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 EVIDENCE_BANDS = ((1, "anecdotal"), (3, "moderate"), (10, "strong"), (30, "very strong"), (100, "extreme"))
 """Jeffreys's grades, in the words of Lee and Wagenmakers (2013): each starts at this Bayes factor."""
 
@@ -99,3 +102,8 @@ def odds(log_bf10: float) -> str:
 def percent(share: float) -> str:
     """A share, which is never rounded to none or all."""
     return "under 0.1%" if share < 0.001 else "over 99.9%" if share > 0.999 else f"{share:.1%}"
+
+
+def setting(value: ArrayLike, name: str = "") -> str:
+    """An option's value to four digits, or its name where it differs between tests."""
+    return name if np.ndim(value) else f"{float(number(np.asarray(value).item(), 4).replace(',', '')):.6g}"

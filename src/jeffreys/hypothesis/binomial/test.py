@@ -2,35 +2,34 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
 from jeffreys import checks
+from jeffreys.data.summary import Source
 from jeffreys.hypothesis import base, rates
+from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.binomial import exact, kernel
 from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
-from jeffreys.hypothesis.diagnosis import Description, History, Tally
 from jeffreys.hypothesis.evidence import Evidence
-from jeffreys.numerics.blocks import Floats, elementwise
+from jeffreys.hypothesis.priors import EffectPrior
+from jeffreys.hypothesis.tally import Tally, blanked, reasons
+from jeffreys.numerics.blocks import Floats, elementwise, scalar
 from jeffreys.numerics.concave import widening_edges
 from jeffreys.numerics.logistic import below_tangent, score
-from jeffreys.options import Alternative, FileOptions, Unit
+from jeffreys.options import Alternative, By, FileOptions, Reported, Unit
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns, Value
-from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
-
-if TYPE_CHECKING:
-    from jeffreys.data.counts import Counts
+from jeffreys.results.distribution import Distribution, Link, Tabulated
 
 
 @records_call
 def binomial(
-    successes: ArrayLike | str,
-    trials: ArrayLike | str | None = None,
+    successes: Reported,
+    trials: Reported | None = None,
     *,
     data: Any = None,
     success: Any = None,
@@ -39,7 +38,7 @@ def binomial(
     a: float = 1,
     b: float = 1,
     alternative: Alternative = "two-sided",
-    by: ArrayLike | str | None = None,
+    by: By = None,
     **file: Unpack[FileOptions],
 ) -> Evidence:
     """The Bayesian test of one rate.
@@ -58,8 +57,8 @@ def binomial(
         a: The prior's first shape.
         b: Its second shape.
         alternative: A one-sided test truncates the prior at `null`.
-        by: One column or a list of them: one test is run for each of their values.
-        **file: How to read a path.
+        by: Run one test for each value of these columns.
+        **file: How to read a path; see `FileOptions`.
 
     Examples:
         >>> result = jf.binomial(49_581, 98_451)
@@ -69,35 +68,56 @@ def binomial(
     References:
         Jeffreys (1961), Theory of Probability, third edition, section 5.1.
     """
-    rate, first, second = (
-        base.option(name, value, of_data=True)
-        for name, value in zip(("null", "a", "b"), kernel.checked_prior(null, a, b), strict=True)
-    )
-    build = partial(BinomialTest, checks.side(alternative), rate, first, second)
+    rate, first, second = map(base.option, ("null", "a", "b"), kernel.checked_prior(null, a, b), [True] * 3)
+    prior = BetaPrior(checks.side(alternative), "θ", first, second, null=float(rate))
     checks.file_options(file, data)
     if trials is not None and data is None and by is None:
         won, tried = rates.reported(successes, trials, success, unit)
-        note, failed = base.reasons(rates.trial_faults(tried[None], [""]))
-        won, counted = base.blanked(failed, won, tried)
-        return base.conclude(build(won, counted), Tally(tried, note=note), kind=BinomialEvidence)
-    counts, name = rates.gather(successes, trials, success, unit, data, file, by)
-    (won,), (tried,), clusters, tally = rates.usable(counts, unit)
-    test = build(won, tried, name, clusters)
-    return base.conclude(test, tally, counts.running and partial(_history, test, counts), BinomialEvidence)
+        note, failed = reasons(rates.trial_faults(tried[None], [""]))
+        won, counted = blanked(failed, won, tried)
+        return BinomialEvidence.of(BinomialTest(prior, won, counted), Tally(tried, note=note))
+
+    def analyse(source: Source) -> tuple[BinomialTest, Tally]:
+        found = rates.rates_of(source, None, success, unit)
+        return BinomialTest(prior, found.successes[0], found.trials[0], found.variable, found.clusters), found.tally
+
+    return BinomialEvidence.of_rows(analyse, rates.gather(successes, trials, success, unit, data, file, by))
+
+
+@dataclass(frozen=True)
+class BetaPrior(EffectPrior):
+    """The rate is Beta(a, b)."""
+
+    a: Floats
+    b: Floats
+
+    def name(self) -> str:
+        return f"θ ~ Beta({words.setting(self.a, 'a')}, {words.setting(self.b, 'b')})"
+
+    def logpdf(self, effect: Floats) -> Floats:
+        return np.asarray(self.after(0, 0).logpdf(effect))
+
+    def after(self, successes: Floats | float, failures: Floats | float) -> Distribution:
+        """Over the logit's distance from the null's: there it has no pole, and a far tail keeps its digits."""
+        a, b, origin = self.a + successes, self.b + failures, special.logit(self.null)
+        link = Link(*(partial(function, origin) for function in (_to_rate, _from_rate, _log_rate_slope)))
+        peak = np.clip(np.log(a / b) - origin, *self.support)
+        return Tabulated(_kernel, partial(_edges, self.side), (peak, peak + origin, a, b), self.support, link)
 
 
 @dataclass(frozen=True)
 class BinomialTest(base.Test):
     """Successes out of trials, a rate under H0, and a beta prior under H1."""
 
-    side: int
-    null: Floats
-    a: Floats
-    b: Floats
+    prior: BetaPrior
     successes: Floats
     trials: Floats
     contrast: str = ""
     clusters: Clusters | None = None
+
+    @property
+    def null(self) -> Floats:
+        return scalar(self.prior.null)
 
     def independent(self, t: Floats | None = None) -> tuple[Floats, ...]:
         """The successes and trials as independent trials; see `Clusters.independent`."""
@@ -105,17 +125,13 @@ class BinomialTest(base.Test):
         return self.clusters.independent(*counts, t=t) if self.clusters else counts
 
     def describe(self) -> Description:
-        null = words.given(float(self.null))
-        prior = f"θ ~ Beta({base.shown(self.a, 'a')}, {base.shown(self.b, 'b')}){base.truncation(self.side, 'θ', null)}"
-        hypotheses = f"θ = {null}", f"θ {base.relation(self.side)} {null}"
         title, statistic = "Binomial test" + IN_TITLE * bool(self.clusters), "t" if self.clusters else "z"
-        return Description(
-            title, self.contrast, *hypotheses, prior, statistic, "θ", "success rate", float(self.null), unit="trial"
-        )
+        setting = self.contrast, *self.prior.hypotheses(), str(self.prior)
+        return Description(title, *setting, statistic, "θ", "success rate", self.prior.null, unit="trial")
 
     def log_bf10(self) -> Floats:
-        arrays = *self.independent(self.statistic() if self.clusters else None), self.null, self.a, self.b
-        return elementwise(partial(kernel.log_bf, self.side), *arrays, block=kernel.BLOCK)
+        arrays = *self.independent(self.statistic() if self.clusters else None), self.null, self.prior.a, self.prior.b
+        return elementwise(partial(kernel.log_bf, self.prior.side), *arrays, block=kernel.BLOCK)
 
     def statistic(self) -> Floats:
         return kernel.excess_over(self.null, self.successes, self.trials) / self.trials / self.standard_error()
@@ -125,9 +141,9 @@ class BinomialTest(base.Test):
 
     def log_p_value(self) -> Floats:
         if self.clusters:
-            return self.clusters.log_p_value(self.statistic(), self.side)
+            return super().log_p_value()
         arrays = self.successes, self.trials, self.null
-        return elementwise(partial(exact.log_p_value, self.side), *arrays, block=kernel.BLOCK)
+        return elementwise(partial(exact.log_p_value, self.prior.side), *arrays, block=kernel.BLOCK)
 
     def estimate(self) -> Floats:
         return self.successes / self.trials
@@ -135,19 +151,9 @@ class BinomialTest(base.Test):
     def standard_error(self) -> Floats:
         return np.sqrt(self.null * (1 - self.null) / self.independent()[1])
 
-    def log_prior(self, effect: Floats) -> Floats:
-        return np.asarray(self._beta(self.a, self.b).logpdf(effect))
-
     def posterior(self) -> Distribution:
-        successes, trials = self.independent(np.float64(0))
-        return self._beta(self.a + successes, self.b + (trials - successes))
-
-    def _beta(self, a: Floats, b: Floats) -> Distribution:
-        """Over the logit's distance from the null's: there it has no pole, and a far tail keeps its digits."""
-        origin, support = special.logit(self.null), half_line(self.side)
-        link = Link(*(partial(function, origin) for function in (_to_rate, _from_rate, _log_rate_slope)))
-        peak = np.clip(np.log(a / b) - origin, *support)
-        return Tabulated(_kernel, partial(_edges, self.side), (peak, peak + origin, a, b), support, link)
+        successes, trials = self.independent(scalar(0))
+        return self.prior.after(successes, trials - successes)
 
 
 class BinomialEvidence(Evidence):
@@ -166,20 +172,19 @@ class BinomialEvidence(Evidence):
         if not self._few_events.any():
             return super().effect
         shape = np.where(self._few_events, 0.5, 1)[()]
-        return replace(self.test, side=0, a=shape, b=shape).posterior()
+        return replace(self.test, prior=replace(self.test.prior, side=0, a=shape, b=shape)).posterior()
 
     @cached_property
     def _few_events(self) -> Any:
         test = self.test
         rarer = np.minimum(test.successes, test.trials - test.successes)
-        return (rarer <= rates.FEW_EVENTS) & (test.a == 1) & (test.b == 1)
+        return (rarer <= rates.FEW_EVENTS) & (test.prior.a == 1) & (test.prior.b == 1)
 
     def _reported_effect(self) -> Columns:
         return rates.with_jeffreys_label(super()._reported_effect(), self._few_events)
 
-    def columns(self, detail: bool | None = None) -> Columns:
-        of_rows = self.test.clusters.columns() if self.test.clusters else {}
-        return rates.with_columns(super().columns(detail), successes=self.successes, **of_rows)
+    def count_columns(self) -> Columns:
+        return {"successes": self.successes} | (self.test.clusters.columns() if self.test.clusters else {})
 
     def extra_facts(self) -> list[tuple[str, str]]:
         return [
@@ -208,8 +213,3 @@ def _kernel(x: Floats, peak: Floats, logit: Floats, a: Floats, b: Floats) -> Flo
 def _edges(side: int, peak: Floats, logit: Floats, a: Floats, b: Floats) -> list[Floats]:
     slope, _, information = score(a, b, logit)
     return widening_edges(_kernel, peak, 1 / (np.sqrt(information) + abs(slope) / 4), side, peak, logit, a, b)
-
-
-def _history(test: BinomialTest, counts: "Counts") -> History:
-    (successes,), (trials,), clusters = rates.running(counts, test.clusters is not None)
-    return base.history_of(trials, replace(test, successes=successes, trials=trials, clusters=clusters))

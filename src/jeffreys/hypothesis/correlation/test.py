@@ -1,29 +1,33 @@
 """The test of a correlation, on data and on a reported r."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import xlog1py
 
 from jeffreys import checks
+from jeffreys.data.in_memory import Rows, vector
+from jeffreys.data.summary import Source
 from jeffreys.errors import InputError
 from jeffreys.hypothesis import base
+from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.correlation import kernel, pairs
-from jeffreys.hypothesis.diagnosis import Description, History, Tally
 from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.hypothesis.priors import EffectPrior
+from jeffreys.hypothesis.tally import Tally, blanked, reasons, worded
 from jeffreys.numerics import special
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.concave import find_peak, widening_edges
 from jeffreys.numerics.logistic import below_tangent
-from jeffreys.options import Alternative, FileOptions
+from jeffreys.options import Alternative, By, Column, FileOptions
 from jeffreys.paradox.flip import scale_landmarks
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns, Value
-from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
+from jeffreys.results.distribution import Distribution, Link, Tabulated
 
 _PERFECT = 1e4
 """Stands for atanh 1. No float tells the tanh of anything within reach of it from 1."""
@@ -39,14 +43,14 @@ _EXTREME_VALUES = (
 
 @records_call
 def correlation(
-    x: ArrayLike | str,
-    y: ArrayLike | str,
+    x: Column,
+    y: Column,
     *,
     data: Any = None,
     kappa: float = 1,
     alternative: Alternative = "two-sided",
     robust: bool = True,
-    by: ArrayLike | str | None = None,
+    by: By = None,
     **file: Unpack[FileOptions],
 ) -> Evidence:
     """The Bayesian test of a Pearson correlation, by the exact likelihood of a bivariate normal sample.
@@ -61,8 +65,8 @@ def correlation(
         alternative: A one-sided test truncates the prior at zero.
         robust: Whether to allow for heavy tails and uneven spread. Where they make the standard error of r 1.25 times
             that of normal data, the pairs count as the smaller normal sample that has the same error.
-        by: One column or a list of them: one test is run for each of their values.
-        **file: How to read a path.
+        by: Run one test for each value of these columns.
+        **file: How to read a path; see `FileOptions`.
 
     Examples:
         >>> result = jf.correlation([1, 2, 3, 4, 5, 6, 7, 8], [2, 1, 4, 3, 7, 8, 6, 9])
@@ -72,22 +76,27 @@ def correlation(
     References:
         Ly, Verhagen and Wagenmakers (2016), doi:10.1016/j.jmp.2015.06.004.
     """
-    side, prior = checks.side(alternative), base.option("kappa", checks.prior_scale("kappa", kappa), of_data=True)
+    width = base.option("kappa", checks.prior_scale("kappa", kappa), of_data=True)
+    analyse = partial(_analyse, StretchedBeta(checks.side(alternative), "ρ", width), checks.flag("robust", robust))
     if x is None or y is None:
         raise InputError("A correlation needs both x and y.")
-    if data is None and by is None and not file:
-        found = pairs.from_arrays(x, y)
-    else:
+    if data is not None or by is not None or file:
         from jeffreys.data import table
 
-        found = pairs.from_table(table.load(data, {"x": x, "y": y}, {}, file, by))
-    note, failed = base.reasons(found.faults)
-    fit = pairs.Fit(*base.blanked(failed, *found.fit))
-    test = CorrelationTest(_discounted(fit, checks.flag("robust", robust)), prior, side, " and ".join(found.names))
-    caution = base.worded((fit.kurtosis > _HEAVY_TAILS) & (fit.n < _FEWEST_CARRIERS * fit.kurtosis), _EXTREME_VALUES)
-    tally = Tally(found.fit.n, found.dropped, 0, found.keys, note, caution)
-    history = found.running and partial(_history, test, robust, found.running)
-    return base.conclude(test, tally, history, CorrelationEvidence)
+        return CorrelationEvidence.of_rows(analyse, table.load(data, {"x": x, "y": y}, {}, file, by).source())
+    first, second = vector("x", x), vector("y", y)
+    if len(first) != len(second):
+        raise InputError(f"x and y must have one length, but x has {len(first):,} values and y {len(second):,}.")
+    return CorrelationEvidence.of_rows(analyse, Rows({"x": first, "y": second}, {"x": "x", "y": "y"}))
+
+
+def _analyse(prior: "StretchedBeta", robust: bool, source: Source) -> tuple["CorrelationTest", Tally]:
+    fit, cells, faults = pairs.fit_of(source)
+    note, failed = reasons(faults)
+    fit = pairs.Fit(*blanked(failed, *fit))
+    test = CorrelationTest(prior, _discounted(fit, robust), f"{source.names['x']} and {source.names['y']}")
+    caution = worded((fit.kurtosis > _HEAVY_TAILS) & (fit.n < _FEWEST_CARRIERS * fit.kurtosis), _EXTREME_VALUES)
+    return test, Tally(cells.n, cells.rows - cells.n, 0, cells.keys, note, caution)
 
 
 def _discounted(fit: pairs.Fit, robust: bool) -> pairs.Fit:
@@ -100,7 +109,11 @@ def _discounted(fit: pairs.Fit, robust: bool) -> pairs.Fit:
 def correlation_from_stats(
     r: ArrayLike, n: ArrayLike, *, kappa: ArrayLike = 1, alternative: Alternative = "two-sided"
 ) -> Evidence:
-    """The same test as `correlation`, from a reported r and its number of pairs. Arrays give a batch.
+    """The Bayesian test of `correlation`, from a reported r and its number of pairs. Arrays give a batch.
+
+    Args:
+        r: A reported Pearson correlation.
+        n: Its number of pairs.
 
     Examples:
         >>> round(jf.correlation_from_stats(-0.8, 100, alternative="greater").bf10, 4)
@@ -111,34 +124,42 @@ def correlation_from_stats(
     """
     found, size, prior = map(base.option, ("r", "n", "kappa"), kernel.checked(r, n, kappa))
     fit = pairs.Fit(size, found, (1 - found) * (1 + found))
-    return base.conclude(CorrelationTest(fit, prior, checks.side(alternative)), Tally(size))
+    return Evidence.of(CorrelationTest(StretchedBeta(checks.side(alternative), "ρ", prior), fit), Tally(size))
+
+
+@dataclass(frozen=True)
+class StretchedBeta(EffectPrior):
+    """(ρ + 1)/2 ~ Beta(1/κ, 1/κ)."""
+
+    kappa: Floats
+
+    @property
+    def width(self) -> Floats:
+        return self.kappa
+
+    def name(self) -> str:
+        return f"ρ ~ stretched beta of width κ = {words.setting(self.kappa, 'kappa')}"
+
+    def logpdf(self, effect: Floats) -> Floats:
+        density = xlog1py(1 / self.kappa - 1, -np.minimum(effect * effect, 1)) - special.log_beta_half(1 / self.kappa)
+        inside = (self.side * effect >= 0) & (abs(effect) <= 1)
+        return np.where(inside, density + abs(self.side) * special.LOG_2, -np.inf)
 
 
 @dataclass(frozen=True)
 class CorrelationTest(base.Test):
-    """An observed correlation, and a stretched beta prior on the true one."""
+    """An observed correlation, and a prior on the true one."""
 
+    prior: StretchedBeta
     fit: pairs.Fit
-    kappa: Floats
-    side: int
     contrast: str = ""
 
-    @property
-    def scale(self) -> Floats:
-        return self.kappa
-
     def describe(self) -> Description:
-        prior = f"ρ ~ stretched beta of width κ = {base.shown(self.kappa, 'kappa')}{base.truncation(self.side, 'ρ')}"
-        hypotheses = "ρ = 0", f"ρ {base.relation(self.side)} 0"
-        return Description(
-            "Correlation test", self.contrast, *hypotheses, prior, "r", "ρ", "correlation", unit="pair", scale_name="κ"
-        )
-
-    def log_bf10(self) -> Floats:
-        return self.at_scale(self.kappa)
+        setting = self.contrast, *self.prior.hypotheses(), str(self.prior)
+        return Description("Correlation test", *setting, "r", "ρ", "correlation", unit="pair", scale_name="κ")
 
     def scale_curve(self) -> base.ScaleCurve:
-        return base.ScaleCurve(partial(kernel.log_bf, self.side), (self.fit.r, self.fit.unexplained, self.fit.n))
+        return base.ScaleCurve(partial(kernel.log_bf, self.prior.side), (self.fit.r, self.fit.unexplained, self.fit.n))
 
     def scale_range(self) -> tuple[Floats, Floats]:
         # The prior's variance is κ/(2 + κ).
@@ -147,10 +168,10 @@ class CorrelationTest(base.Test):
     def scale_landmarks(self) -> tuple[Floats, Floats, Floats]:
         """Pairs on a line give infinite evidence at every κ from 2/(n − 2) up."""
         n, r, unexplained = self.fit[:3]
-        endless = (unexplained == 0) & (self.side * r >= 0)
+        endless = (unexplained == 0) & (self.prior.side * r >= 0)
         curve, (error, effect) = self.scale_curve(), self.scale_range()
         searched = np.where(endless, 0, r)[()], np.where(endless, 1, unexplained)[()], n
-        found = scale_landmarks(curve.function, error + 0 * self.kappa, effect, *searched)
+        found = scale_landmarks(curve.function, error + 0 * self.prior.kappa, effect, *searched)
         flip, best, scale = (
             np.where(endless, *pair)[()] for pair in zip((np.nan, np.inf, 2 / (n - 2)), found, strict=True)
         )
@@ -165,7 +186,9 @@ class CorrelationTest(base.Test):
     def log_p_value(self) -> Floats:
         _, r, unexplained = self.fit[:3]
         t = abs(r) * np.sqrt(self.df() / (unexplained + (unexplained == 0)))
-        return special.log_p_value(np.where(unexplained == 0, -np.inf, special.log_t_sf(t, self.df())), r, self.side)
+        return special.log_p_value(
+            np.where(unexplained == 0, -np.inf, special.log_t_sf(t, self.df())), r, self.prior.side
+        )
 
     def estimate(self) -> Floats:
         return self.fit.r
@@ -173,23 +196,16 @@ class CorrelationTest(base.Test):
     def standard_error(self) -> Floats:
         return 1 / np.sqrt(self.fit.n - 1)
 
-    def log_prior(self, effect: Floats) -> Floats:
-        from scipy.special import xlog1py
-
-        density = xlog1py(1 / self.kappa - 1, -np.minimum(effect * effect, 1)) - special.log_beta_half(1 / self.kappa)
-        inside = (self.side * effect >= 0) & (abs(effect) <= 1)
-        return np.where(inside, density + abs(self.side) * special.LOG_2, -np.inf)
-
     def posterior(self) -> Distribution:
         n, r, unexplained = self.fit[:3]
         with np.errstate(divide="ignore"):
             far = np.minimum(np.log1p(abs(r)) - np.log(unexplained) / 2, _PERFECT)
         observed = np.where(abs(r) < 0.5, np.arctanh(np.clip(r, -0.5, 0.5)), np.copysign(far, r))[()]
-        weights = 2 / self.kappa + 0.5, n - 1.5
+        weights = 2 / self.prior.kappa + 0.5, n - 1.5
         guess = observed * weights[1] / sum(weights)
         peak = find_peak(_derivatives, guess, -abs(observed) - 1, abs(observed) + 1, observed, *weights)
-        args = peak * (self.side * peak >= 0), r, observed, *weights
-        return Tabulated(_kernel, partial(_edges, self.side), args, half_line(self.side), _FISHER)
+        args = peak * (self.prior.side * peak >= 0), r, observed, *weights
+        return Tabulated(_kernel, partial(_edges, self.prior.side), args, self.prior.support, _FISHER)
 
 
 class CorrelationEvidence(Evidence):
@@ -242,8 +258,3 @@ def _kernel(z: Floats, peak: Floats, r: Floats, observed: Floats, prior_weight: 
 def _edges(side: int, peak: Floats, r: Floats, *shape: Floats) -> list[Floats]:
     slope, curvature = _derivatives(peak, *shape)
     return widening_edges(_kernel, peak, 1 / (np.sqrt(curvature) + abs(slope) / 4 + 0.5), side, peak, r, *shape)
-
-
-def _history(test: CorrelationTest, robust: bool, running: Callable[[], pairs.Fit]) -> History:
-    fit = running()
-    return base.history_of(fit.n, replace(test, fit=_discounted(fit, robust)))

@@ -1,5 +1,6 @@
 """Meta-analysis of t statistics, or of estimates with standard errors."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Unpack, get_args
@@ -9,15 +10,15 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.hypothesis import effects
-from jeffreys.hypothesis.diagnosis import History, Tally
+from jeffreys.hypothesis.evidence import History
 from jeffreys.hypothesis.means import Contrast
 from jeffreys.hypothesis.meta.heterogeneity import JeffreysHypothesis, Model, Studies, TStudies
 from jeffreys.hypothesis.meta.result import MetaAnalysis, MetaEstimate
 from jeffreys.hypothesis.meta.test import MetaTest
-from jeffreys.hypothesis.standardised import kept
+from jeffreys.hypothesis.standardised import checked_prior
+from jeffreys.hypothesis.tally import Tally
 from jeffreys.hypothesis.ttest import kernel as ttest_kernel
-from jeffreys.options import MEDIUM_SCALE, Alternative, FileOptions
+from jeffreys.options import MEDIUM_SCALE, Alternative, FileOptions, Reported
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import as_python
@@ -36,13 +37,13 @@ _LARGEST_STANDARDISED_SE = 2.0
 
 @records_call
 def meta(
-    t: ArrayLike | str | None = None,
-    n1: ArrayLike | str | None = None,
-    n2: ArrayLike | str | None = None,
+    t: Reported | None = None,
+    n1: Reported | None = None,
+    n2: Reported | None = None,
     *,
-    estimate: ArrayLike | str | None = None,
-    se: ArrayLike | str | None = None,
-    label: ArrayLike | str | None = None,
+    estimate: Reported | None = None,
+    se: Reported | None = None,
+    label: Reported | Sequence[str] | None = None,
     data: Any = None,
     model: Model = "averaged",
     prior: Literal["jeffreys"] | None = None,
@@ -74,7 +75,7 @@ def meta(
         prior_df: Its degrees of freedom: 1 is Cauchy and inf is normal.
         alternative: A one-sided test truncates the prior.
         null_interval: The lower and upper δ of an interval H0.
-        **file: How to read a path.
+        **file: How to read a path; see `FileOptions`.
 
     Returns:
         A `MetaAnalysis`, or under the Jeffreys prior a `MetaEstimate`.
@@ -91,7 +92,7 @@ def meta(
         Bodnar, Link, Arendacká, Possolo and Elster (2017), doi:10.1002/sim.7156.
     """
     chosen = MEDIUM_SCALE if scale is None else scale
-    hypotheses, on_effect = effects.checked(chosen, location, prior_df, alternative, null_interval)
+    on_effect = checked_prior(chosen, location, prior_df, alternative, null_interval, of_data=True)
     checks.choice("model", model, get_args(Model))
     given = {
         name: v for name, v in {"t": t, "n1": n1, "n2": n2, "estimate": estimate, "se": se}.items() if v is not None
@@ -99,7 +100,7 @@ def meta(
     studies, labels, dropped = _gather(given, label, data, file)
     if prior is not None:
         checks.choice("prior", prior, ["jeffreys"])
-        if scale is not None or not hypotheses.default or hypotheses.side or model == "fixed":
+        if scale is not None or not on_effect.is_default or on_effect.side or model == "fixed":
             raise InputError(
                 'prior="jeffreys" estimates the random-effects model and tests nothing. Leave out model, scale, '
                 "location, prior_df, alternative and null_interval."
@@ -113,7 +114,7 @@ def meta(
             "standardised, as the default prior needs. Give scale, the size of a plausible effect in their units, "
             'or prior="jeffreys".'
         )
-    test = MetaTest(hypotheses, kept(on_effect, of_data=True), Contrast("Meta-analytic"), studies, model)
+    test = MetaTest(on_effect, Contrast("Meta-analytic"), studies, model)
     tally = Tally(len(labels), dropped, caution=_FEW_STUDIES if model != "fixed" and len(labels) < _ENOUGH else "")
     return MetaAnalysis(test, tally, float(test.log_bf10()), partial(_history, test), labels=labels)
 

@@ -49,7 +49,7 @@ class MetaAnalysis(Evidence):
     def _predictive(self) -> Distribution:
         if self.test.model == "fixed":
             return self.effect
-        return heterogeneity.predictive(self.test.two_sided().mixture, self.test.prior)
+        return heterogeneity.predictive(self.test.two_sided().mixture, self.test.prior.shape)
 
     def study_columns(self) -> Columns:
         return _study_columns(self.labels, self.test.studies)

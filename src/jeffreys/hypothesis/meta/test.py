@@ -8,12 +8,13 @@ from scipy.special import ndtri_exp
 
 from jeffreys.checks import Numbers
 from jeffreys.hypothesis import base, effects
-from jeffreys.hypothesis.diagnosis import Description
+from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.meta import heterogeneity
 from jeffreys.hypothesis.meta.heterogeneity import Hypothesis, Model, Studies, TStudies
 from jeffreys.hypothesis.standardised import EffectTest
 from jeffreys.numerics import special
 from jeffreys.numerics.blocks import Floats
+from jeffreys.results import words
 from jeffreys.results.distribution import Distribution
 
 _TITLES = {"averaged": "Model-averaged", "fixed": "Fixed-effect", "random": "Random-effects"}
@@ -30,18 +31,18 @@ class MetaTest(EffectTest):
 
     @cached_property
     def h0(self) -> Hypothesis:
-        interval = self.hypotheses.null_interval
-        return Hypothesis(self.studies, self.prior, [interval] if interval else [])
+        interval = self.prior.null_interval
+        return Hypothesis(self.studies, self.prior.shape, [interval] if interval else [])
 
     @cached_property
     def h1(self) -> Hypothesis:
-        return Hypothesis(self.studies, self.prior, self.hypotheses.h1())
+        return Hypothesis(self.studies, self.prior.shape, self.prior.regions.h1())
 
     @cached_property
     def shown(self) -> Hypothesis:
         """The hypothesis whose posterior users see."""
-        segments = [self.hypotheses.shown_support()]
-        return self.h1 if segments == self.h1.segments else Hypothesis(self.studies, self.prior, segments)
+        segments = [self.prior.support]
+        return self.h1 if segments == self.h1.segments else Hypothesis(self.studies, self.prior.shape, segments)
 
     @cached_property
     def mixture(self) -> heterogeneity.Mixture:
@@ -53,7 +54,7 @@ class MetaTest(EffectTest):
 
     def two_sided(self) -> "MetaTest":
         # One copy serves the effect, τ and the prediction.
-        return self._two_sided if self.hypotheses.side else self
+        return self._two_sided if self.prior.side else self
 
     def log_bf10(self) -> Floats:
         null = self.h0.log_evidence(self.model)
@@ -68,15 +69,15 @@ class MetaTest(EffectTest):
         return effects.Likelihood(self.mixture.log_ratio, self.mixture.span), ()
 
     def posterior(self) -> Distribution:
-        return heterogeneity.posterior(self.mixture, self.hypotheses.shown_support(), self.prior)
+        return heterogeneity.posterior(self.mixture, self.prior.support, self.prior.shape)
 
     def scale_curve(self) -> base.ScaleCurve:
         extent = (abs(self.studies.estimate) + self.studies.se).max() + abs(self.prior.location)
-        return base.ScaleCurve(self._at_scales, (), float(max(_WIDEST * extent, self.scale)))
+        return base.ScaleCurve(self._at_scales, (), float(max(_WIDEST * extent, self.prior.scale)))
 
     def _at_scales(self, scales: Floats) -> Floats:
         """τ's prior follows the scale, so each has its own integrals."""
-        tests = (replace(self, prior=self.prior._replace(scale=scale)) for scale in np.ravel(scales))
+        tests = (replace(self, prior=replace(self.prior, scale=scale)) for scale in np.ravel(scales))
         return np.reshape([test.log_bf10() for test in tests], np.shape(scales))[()]
 
     def centred(self) -> Numbers:
@@ -124,6 +125,6 @@ class MetaTest(EffectTest):
             quick_flip=self.model == "fixed",
         )
 
-    def _prior_words(self) -> str:
-        tau = f"τ ~ InvGamma(1, {base.shown(heterogeneity.TAU_PER_SCALE * self.scale, 'scale')}); "
-        return {"fixed": "", "random": tau, "averaged": f"τ = 0 or {tau}"}[self.model] + super()._prior_words()
+    def other_priors(self) -> str:
+        tau = f"τ ~ InvGamma(1, {words.setting(heterogeneity.TAU_PER_SCALE * self.prior.scale, 'scale')}); "
+        return {"fixed": "", "random": tau, "averaged": f"τ = 0 or {tau}"}[self.model]

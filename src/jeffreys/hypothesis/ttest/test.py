@@ -1,281 +1,119 @@
-"""The t test, on data and on reported statistics."""
+"""The t tests: ordinary, with unequal variances, and a batch of both."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from jeffreys import checks
-from jeffreys.data.samples import Moments, Samples
-from jeffreys.errors import InputError
-from jeffreys.hypothesis import base, effects, means
-from jeffreys.hypothesis.diagnosis import History, Tally
-from jeffreys.hypothesis.evidence import Evidence
-from jeffreys.hypothesis.standardised import EffectTest, MixedTest, TTest, WelchTest, kept
-from jeffreys.hypothesis.ttest import kernel
-from jeffreys.hypothesis.ttest import welch as welch_kernel
-from jeffreys.numerics.blocks import Floats
-from jeffreys.options import MEDIUM_SCALE, VARIANCE_PRIOR, Alternative, FileOptions
+from jeffreys.hypothesis import base, effects
+from jeffreys.hypothesis.standardised import EffectTest
+from jeffreys.hypothesis.ttest import kernel, welch
+from jeffreys.numerics.blocks import Floats, elementwise, patch
 from jeffreys.results import words
-from jeffreys.results.call import records_call
-from jeffreys.results.display import Columns, Value
-
-_UNEQUAL = "Unequal-variance"
-_OUT_OF_RANGE = "The values are too large or too small to square. Change their unit."
-_MODELS = np.array(["equal variances", "unequal variances"], object)
-
-
-class TTestEvidence(Evidence):
-    """`Evidence` about two independent samples, which also says how their variances were modelled."""
-
-    @property
-    def equal_var(self) -> Value:
-        """Whether the groups were taken to share one variance."""
-        return self._per_test(
-            self.test.unpooled == 0 if isinstance(self.test, MixedTest) else isinstance(self.test, TTest)
-        )
-
-    def extra_columns(self) -> Columns:
-        return {"model": _MODELS[1 - np.asarray(self.equal_var, np.intp)]}
-
-    def extra_facts(self) -> list[tuple[str, str]]:
-        if not isinstance(self.test, WelchTest):
-            return [("Model", "equal variances")]
-        ratio = words.number(float(self.test.groups.sd_ratio))
-        return [("Model", f"unequal variances; the first group's sd is {ratio} times the second's")]
-
-
-@records_call
-def ttest(
-    x: ArrayLike | str,
-    y: ArrayLike | str | None = None,
-    *,
-    data: Any = None,
-    group: ArrayLike | str | None = None,
-    levels: Sequence[Any] | None = None,
-    pair: ArrayLike | str | None = None,
-    paired: bool = False,
-    null: float = 0,
-    scale: float = MEDIUM_SCALE,
-    location: float = 0,
-    prior_df: float = 1,
-    alternative: Alternative = "two-sided",
-    null_interval: ArrayLike | None = None,
-    equal_var: bool | None = None,
-    variance_prior: float = VARIANCE_PRIOR,
-    by: ArrayLike | str | None = None,
-    **file: Unpack[FileOptions],
-) -> Evidence:
-    """The Bayesian t test of one sample, paired samples or two independent samples.
-
-    By default H0 is δ = 0 and H1 is δ ~ Cauchy(0, scale), where δ = (mean − null)/sd. A difference is first minus
-    second.
-
-    Args:
-        x: The values, or with `data` the name of their column.
-        y: A second sample or column.
-        data: A path or a frame.
-        group: The label of each row's group, in place of `y`.
-        levels: The two groups to compare, in order. By default there must be two, taken in sorted order.
-        pair: With `group`, the id that matches rows into pairs.
-        paired: Whether `x` and `y` are pairs, row by row.
-        null: The mean, or the difference of means, under H0.
-        scale: The scale of the prior.
-        location: Its centre.
-        prior_df: Its degrees of freedom: 1 is Cauchy and inf is normal.
-        alternative: A one-sided test truncates the prior.
-        null_interval: The lower and upper δ of an interval H0, for practical equivalence.
-        equal_var: Whether two groups share one variance; for the other model see `logbf.welch`. By default they do,
-            unless the pooled standard error is 1.25 times off Welch's, either way.
-        variance_prior: The shape of that model's beta prior on one group's share of the precision.
-        by: One column or a list of them: one test is run for each of their values.
-        **file: How to read a path: `sheet`, `encoding`, `decimal`, `missing`.
-
-    Examples:
-        >>> result = jf.ttest("extra", data="examples/sleep.csv", group="drug", pair="id")
-        >>> round(result.bf10, 1), result.n
-        (17.3, 10)
-
-    References:
-        Rouder, Speckman, Sun, Morey and Iverson (2009), doi:10.3758/PBR.16.2.225.
-    """
-    hypotheses, prior = effects.checked(scale, location, prior_df, alternative, null_interval)
-    null, shape = _checked_null(null), _shape(equal_var, variance_prior)
-    prior = kept(prior, of_data=True)
-    samples = means.gather(x, y, data, file, group=group, levels=levels, pair=pair, paired=paired, by=by)
-    design = "Two-sample" if len(samples.arms) == 2 else "Paired" if samples.labels else "One-sample"
-    contrast = means.Contrast(design, samples.variable, samples.labels, null)
-    return _of_samples(_Settings(hypotheses, prior, contrast, equal_var, shape), samples)
-
-
-@records_call
-def ttest_from_stats(
-    t: ArrayLike | None = None,
-    n1: ArrayLike | None = None,
-    n2: ArrayLike | None = None,
-    *,
-    mean1: ArrayLike | None = None,
-    sd1: ArrayLike | None = None,
-    mean2: ArrayLike | None = None,
-    sd2: ArrayLike | None = None,
-    null: float = 0,
-    scale: ArrayLike = MEDIUM_SCALE,
-    location: ArrayLike = 0,
-    prior_df: ArrayLike = 1,
-    alternative: Alternative = "two-sided",
-    null_interval: ArrayLike | None = None,
-    equal_var: bool | None = None,
-    sd_ratio: ArrayLike | None = None,
-    variance_prior: float = VARIANCE_PRIOR,
-) -> Evidence:
-    """The same test as `ttest`, from sample sizes with a reported t, or with means and sds. Arrays give a batch.
-
-    Means and standard deviations choose their model as data do. A t statistic is the pooled one, except that
-    with `equal_var=False`, `t` is Welch's and `sd_ratio` is the first group's standard deviation over the second's.
-
-    Examples:
-        >>> result = jf.ttest_from_stats(2.5, 100_000)
-        >>> round(result.p_value, 3), round(result.bf01, 1), result.paradox.conflict
-        (0.012, 12.3, True)
-        >>> jf.ttest_from_stats(mean1=5.1, sd1=3, n1=15, mean2=4, sd2=1, n2=100).equal_var
-        False
-
-    References:
-        Rouder, Speckman, Sun, Morey and Iverson (2009), doi:10.3758/PBR.16.2.225.
-    """
-    hypotheses, prior = effects.checked(scale, location, prior_df, alternative, null_interval)
-    prior, shape = kept(prior), _shape(equal_var, variance_prior)
-    reported = {
-        name: v for name, v in {"mean1": mean1, "sd1": sd1, "mean2": mean2, "sd2": sd2}.items() if v is not None
-    }
-    if n1 is None or (t is None) == (not reported):
-        raise InputError("Give n1, and either t or each group's mean and sd: mean1 and sd1, then mean2, sd2 and n2.")
-    sizes = tuple(base.option(name, n) for name, n in zip(("n1", "n2"), kernel.checked_sizes(n1, n2), strict=False))
-    if t is None:
-        if sd_ratio is not None:
-            raise InputError("sd_ratio goes with a reported t. With means, give sd1 and sd2.")
-        samples = _reported_samples(reported, sizes, prior)
-        design = "One-sample" if n2 is None else "Two-sample"
-        contrast = means.Contrast(design, "", samples.labels, _checked_null(null))
-        return _of_samples(_Settings(hypotheses, prior, contrast, equal_var, shape), samples)
-    if _checked_null(null):
-        raise InputError("A reported t is already measured from its null. null goes with means and sds.")
-    statistic = base.option("t", checks.within("t", t))
-    kernel.check_shapes(prior, statistic, sizes)
-    test: EffectTest
-    if (equal_var is None or equal_var) and sd_ratio is None and variance_prior == VARIANCE_PRIOR:
-        contrast = means.Contrast("One-sample or paired" if n2 is None else "Two-sample")
-        test = TTest(hypotheses, prior, contrast, statistic, sizes)
-    elif equal_var is None or equal_var or n2 is None or sd_ratio is None:
-        raise InputError("The test for unequal variances needs equal_var=False together with n2 and sd_ratio.")
-    else:
-        groups = welch_kernel.checked_groups(statistic, sizes[0], sizes[1], sd_ratio, shape)
-        checks.common_shape(**groups._asdict(), scale=prior.scale, location=prior.location, prior_df=prior.df)
-        groups = groups._replace(sd_ratio=base.option("sd_ratio", groups.sd_ratio))
-        test = WelchTest(hypotheses, prior, means.Contrast(_UNEQUAL), groups)
-    return base.conclude(test, Tally(sum(sizes)))
 
 
 @dataclass(frozen=True)
-class _Settings:
-    """Everything about a test but its data."""
+class TTest(EffectTest):
+    """A t statistic with its one or two sample sizes."""
 
-    hypotheses: effects.Hypotheses
-    prior: effects.Prior
-    contrast: means.Contrast
-    equal_var: bool | None
-    shape: Floats
+    t: Floats
+    sizes: tuple[Floats, ...]
 
+    def likelihood(self) -> tuple[effects.Likelihood, tuple[Floats, ...]]:
+        return kernel.LIKELIHOOD, (self.t, *kernel.design(*self.sizes))
 
-def _checked_null(null: float) -> float:
-    return checks.single("null", checks.within("null", null, -1e308, 1e308))
+    def log_bf10(self) -> Floats:
+        return kernel.log_bf_of_batch(self.prior.regions, self.prior.shape, self.t, *self.sizes)
 
+    def scale_curve(self) -> base.ScaleCurve:
+        return base.ScaleCurve(
+            partial(kernel.log_bf_of_block, self.prior.regions), (*self.prior.shape[1:], self.t, *self.sizes)
+        )
 
-def _shape(equal_var: bool | None, variance_prior: float) -> Floats:
-    """The shape of the prior on the variance ratio."""
-    if equal_var is not None and checks.flag("equal_var", equal_var) and variance_prior != VARIANCE_PRIOR:
-        raise InputError("variance_prior does not apply with equal_var=True.")
-    return base.option("variance_prior", welch_kernel.checked_variance_prior(variance_prior), of_data=True)
+    def statistic(self) -> Floats:
+        return self.t
 
+    def df(self) -> Floats:
+        return kernel.design(*self.sizes)[1]
 
-def _reported_samples(reported: dict[str, ArrayLike], sizes: tuple[Floats, ...], prior: effects.Prior) -> Samples:
-    if list(reported) != ["mean1", "sd1", "mean2", "sd2"][: 2 * len(sizes)]:
-        raise InputError("Each group needs its mean, sd and size: mean1, sd1 and n1, then mean2, sd2 and n2.")
-    values = {
-        name: base.option(name, checks.within(name, value, 0 if name.startswith("sd") else -1e308, 1e308))
-        for name, value in reported.items()
-    }
-    values |= dict(zip(("n1", "n2"), sizes, strict=False))
-    shape = checks.common_shape(**values, scale=prior.scale, location=prior.location, prior_df=prior.df)
-    arms = tuple(
-        Moments(*(np.broadcast_to(values[f"{name}{group}"], shape)[()] for name in ("n", "mean", "sd")))
-        for group in range(1, len(sizes) + 1)
-    )
-    missing = np.broadcast_to(np.isnan(sum(values.values())), shape)[()]
-    labels = ("group 1", "group 2") if len(arms) == 2 else ()
-    return Samples(arms, "", labels, 0, faults=((missing, "A statistic is missing."),))
+    def standard_error(self) -> Floats:
+        return 1 / np.sqrt(kernel.design(*self.sizes)[0])
 
 
-def _of_samples(settings: _Settings, samples: Samples) -> Evidence:
-    two = len(samples.arms) == 2
-    if not two and not (settings.equal_var is None or settings.equal_var):
-        raise InputError("equal_var=False needs two independent samples.")
-    if not two and settings.shape != VARIANCE_PRIOR:
-        raise InputError("variance_prior needs two independent samples.")
-    test, note = _build(settings, samples)
-    n = sum(arm.n for arm in samples.arms)
-    tally = Tally(
-        n, samples.dropped, samples.excluded, samples.keys, note, means.skew_caution(samples, test.statistic())
-    )
-    history = samples.running and partial(_history, settings, samples.running)
-    return base.conclude(test, tally, history, TTestEvidence if two else Evidence)
+@dataclass(frozen=True)
+class WelchTest(EffectTest):
+    """Two groups with a variance each."""
+
+    groups: welch.Groups
+
+    def likelihood(self) -> tuple[effects.Likelihood, tuple[Floats, ...]]:
+        return welch.LIKELIHOOD, self.groups
+
+    def scale_curve(self) -> base.ScaleCurve:
+        return base.ScaleCurve(partial(welch.log_bf, self.prior.regions), (*self.prior.shape[1:], *self.groups))
+
+    def statistic(self) -> Floats:
+        return self.groups.t
+
+    def df(self) -> Floats:
+        """Welch and Satterthwaite's."""
+        _, n1, n2, sd_ratio, _ = self.groups
+        first, second = sd_ratio * sd_ratio / n1, 1 / n2
+        return (first + second) ** 2 / (first * first / (n1 - 1) + second * second / (n2 - 1))
+
+    def standard_error(self) -> Floats:
+        return 1 / np.sqrt(welch.ordinary_test(np.float64(0), self.groups)[1])
+
+    def other_priors(self) -> str:
+        shape = words.setting(self.groups.variance_prior, "variance_prior")
+        return f"precision share ~ Beta({shape}, {shape}); "
+
+
+@dataclass(frozen=True)
+class MixedTest(EffectTest):
+    """A batch in which some tests pool their variances. For those, `groups.t` is the pooled t."""
+
+    groups: welch.Groups
+    unpooled: Floats
+    """1 where each group has its own variance, and 0 elsewhere."""
+
+    def _models(self) -> tuple[WelchTest, TTest]:
+        shared = self.prior, self.contrast
+        return WelchTest(*shared, self.groups), TTest(*shared, self.groups.t, (self.groups.n1, self.groups.n2))
+
+    def likelihood(self) -> tuple[effects.Likelihood, tuple[Floats, ...]]:
+        return effects.Likelihood(_mixed_log_ratio, _mixed_span), (self.unpooled, *self.groups)
+
+    def scale_curve(self) -> base.ScaleCurve:
+        return base.ScaleCurve(
+            partial(_mixed_log_bf, self.prior.regions), (*self.prior.shape[1:], self.unpooled, *self.groups)
+        )
+
+    def statistic(self) -> Floats:
+        return self.groups.t
+
+    @np.errstate(all="ignore")
+    def df(self) -> Floats:
+        return np.where(self.unpooled, *(model.df() for model in self._models()))
+
+    def standard_error(self) -> Floats:
+        return np.where(self.unpooled, *(model.standard_error() for model in self._models()))
+
+
+def _mixed_log_bf(hypotheses: effects.Hypotheses, scale: Floats, location: Floats, df: Floats, *data: Floats) -> Floats:
+    unpooled, *groups = data
+    pooled = kernel.log_bf_of_batch(hypotheses, effects.Prior(scale, location, df), *groups[:3])
+    of_block = partial(elementwise, partial(welch.log_bf, hypotheses), block=welch.BLOCK)
+    return patch(pooled, np.broadcast_to(unpooled > 0, pooled.shape)[()], of_block, scale, location, df, *groups)
+
+
+def _mixed_log_ratio(effect: Floats, unpooled: Floats, *groups: Floats) -> Floats:
+    pooled = kernel.LIKELIHOOD.log_ratio(effect, groups[0], *kernel.design(*groups[1:3]))
+    return patch(pooled, np.broadcast_to(unpooled > 0, pooled.shape)[()], welch.LIKELIHOOD.log_ratio, effect, *groups)
 
 
 @np.errstate(all="ignore")
-def _build(settings: _Settings, samples: Samples) -> tuple[EffectTest, Any]:
-    """The test, and for each group the reason why it could not be run."""
-    arms, sizes = samples.arms, tuple(arm.n for arm in samples.arms)
-    first, second, two = arms[0], arms[-1], len(arms) == 2
-    n, df = kernel.design(*sizes)
-    sd = np.hypot(*(arm.sd * np.sqrt((arm.n - 1) / df) for arm in arms)) if two else first.sd
-    error = sd / np.sqrt(n)
-    unpooled = np.bool_(settings.equal_var is not None and not settings.equal_var)
-    if two and not settings.equal_var:
-        welch = np.hypot(*(arm.sd / np.sqrt(arm.n) for arm in arms))
-        # A constant group has no variance to model. It is pooled where that errs on the safe side.
-        too_wide = (error > base.ERROR_MATTERS * welch) & (first.sd > 0) & (second.sd > 0)
-        unpooled = unpooled | ((too_wide | (welch > base.ERROR_MATTERS * error)) & (first.n > 1) & (second.n > 1))
-        error = np.where(unpooled, welch, error)[()]
-    t = (first.mean - (second.mean if two else 0) - (settings.contrast.null or 0)) / error
-    sd_ratio = np.where(unpooled, first.sd / second.sd, 1)[()]
-    subject = "The values in each group" if two else "The differences" if samples.labels else "The values"
-    note, failed = base.reasons(
-        [
-            *means.sample_faults(samples, 1 if two and settings.equal_var is not False else 2),
-            (df < 1, "There are too few values: two groups need at least 3 between them."),
-            (sd == 0, f"{subject} are constant, so there is no variance to test against. Check the column."),
-            (
-                unpooled & ((first.sd == 0) | (second.sd == 0)),
-                "The values in a group are constant, so it has no variance of its own. Test the other group against "
-                "that value with null=, or give equal_var=True if the two do share one variance.",
-            ),
-            (~(abs(t) + sd_ratio + 1 / sd_ratio < checks.LARGEST) | np.isinf(sd), _OUT_OF_RANGE),
-        ]
-    )
-    t, sd_ratio, *counts = base.blanked(failed, t, sd_ratio, *sizes)
-    shared = settings.hypotheses, settings.prior
-    if not np.any(unpooled):
-        return TTest(*shared, settings.contrast, t, tuple(counts)), note
-    groups = welch_kernel.Groups(t, counts[0], counts[1], sd_ratio, settings.shape)
-    if np.all(unpooled):
-        return WelchTest(*shared, replace(settings.contrast, design=_UNEQUAL), groups), note
-    return MixedTest(*shared, settings.contrast, groups, unpooled.astype(float)), note
-
-
-def _history(settings: _Settings, running: Callable[[], tuple[Moments, ...]]) -> History:
-    """Each look chooses its own model, as a test of the rows so far would."""
-    arms = running()
-    return base.history_of(sum(arm.n for arm in arms), _build(settings, Samples(arms, "", ("", ""), 0))[0])
+def _mixed_span(unpooled: Floats, *groups: Floats) -> tuple[Floats, Floats, Floats]:
+    pooled = kernel.LIKELIHOOD.span(groups[0], *kernel.design(*groups[1:3]))
+    centre, width, reach = np.where(unpooled, welch.LIKELIHOOD.span(*groups), pooled)
+    return centre, width, reach

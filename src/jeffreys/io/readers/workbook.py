@@ -93,7 +93,7 @@ def _xml(archive: zipfile.ZipFile, name: str) -> bytes:
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     ids = [value for s in sheets if s.get("name") == name for key, value in s.items() if key.endswith("}id")]
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    parts = ("/" + link.attrib["LogDensity"].lstrip("/") for link in links if link.get("Id") in ids)
+    parts = ("/" + link.attrib["Target"].lstrip("/") for link in links if link.get("Id") in ids)
     return b"".join(archive.read(m) for part in parts for m in archive.namelist() if f"/{m}".endswith(part))
 
 

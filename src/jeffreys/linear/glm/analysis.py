@@ -66,10 +66,11 @@ def glm(
         event: Which of the response's two values is modelled. By default 1, true, or the later of two labels.
         trials: The column of trials, where the response counts events among them.
         offset: A column or a transform, such as "log(years)", that is added with a coefficient of 1.
-        reference: For some factors, the level that the others are compared with. By default, the first in order.
+        reference: For some factors, the level that the others are compared with; in a command, as FACTOR=LEVEL. By
+            default it is the first in order.
         dispersion: How many times the model's variance the counts have. By default it is estimated where they vary
             more than the model allows, and widens the intervals and tests. 1 forces the plain model.
-        **file: `sheet`, `encoding`, `decimal` and `missing`, for a path.
+        **file: How to read a path; see `FileOptions`.
 
     Examples:
         >>> fit = jf.glm("y ~ x", {"x": range(10), "y": [0] * 5 + [1] * 5})

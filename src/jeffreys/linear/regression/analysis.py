@@ -14,7 +14,6 @@ from jeffreys.data.formula import Formula, read
 from jeffreys.data.matrix import INTERCEPT, Coding, spread
 from jeffreys.data.variables import load_rows
 from jeffreys.errors import InputError
-from jeffreys.hypothesis import base
 from jeffreys.linear.least_squares import QRFactor, decompose, weighted
 from jeffreys.linear.regression import error_variance, search, subsets
 from jeffreys.linear.regression.chains import CHAINS
@@ -71,7 +70,7 @@ def regression(
         keep: How many of the best models to list. Averages are over all models, whatever this is.
         steps: The length of each of the search's 16 chains. By default they run until they converge.
         seed: The seed of the search.
-        **file: `sheet`, `encoding`, `decimal` and `missing`, for a path.
+        **file: How to read a path; see `FileOptions`.
 
     Examples:
         >>> found = jf.regression("harvest ~ rain + sun + slope + soil", "examples/orchards.csv")
@@ -207,12 +206,14 @@ def _model_prior(name: ModelPrior, penalty: float | None, slopes: SlopePrior) ->
     if slopes.kind == "hyper-g":
         raise InputError('model_prior="dellaportas" offsets the width of the prior, so it needs prior="g" or "jzs".')
     width = slopes.scale if slopes.kind == "jzs" else (slopes.scale / slopes.n) ** 0.5
-    return float(np.log(width)), f"Dellaportas: P(M) ∝ {base.shown(np.float64(width), '')}^d for d slopes"
+    return float(np.log(width)), f"Dellaportas: P(M) ∝ {words.setting(np.float64(width), '')}^d for d slopes"
 
 
 def _slope_prior(slopes: SlopePrior) -> str:
     name = {"jzs": "JZS prior, r", "hyper-g": "hyper-g prior, a", "g": "g-prior, g"}[slopes.kind]
-    return f"{name} = {base.shown(np.float64(slopes.scale), '') if slopes.kind == 'jzs' else words.given(slopes.scale)}"
+    return (
+        f"{name} = {words.setting(np.float64(slopes.scale), '') if slopes.kind == 'jzs' else words.given(slopes.scale)}"
+    )
 
 
 def _spread_text(unequal: error_variance.Spreads) -> str:

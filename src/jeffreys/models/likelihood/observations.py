@@ -88,7 +88,7 @@ def admissible(density: Density, sample: Observations) -> Space:
         held = [index for index, axis in enumerate(axes) if bound.has(symbol_of(axis))]
         if len(held) > 1:
             continue
-        limit = Program([axes[index].symbol for index in held], [bound])
+        limit = Program([symbol_of(axes[index]) for index in held], [bound])
         if held:
             axes[held[0]] = _narrowed(axes[held[0]], limit, sign, sample)
         else:

@@ -1,0 +1,142 @@
+"""A function's parameters as a command's options: their help, and how their words become values."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import docstring_parser
+from cyclopts import Parameter
+
+from jeffreys.command import Option
+from jeffreys.errors import InputError
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One option of a command. `kinds` are the members of its type's union, but for None."""
+
+    name: str
+    kinds: tuple[Any, ...]
+    default: Any
+    option: Option
+    group: str = "Options"
+
+    def annotation(self, flags: str, help: str) -> Any:
+        """The type that cyclopts parses. Words stay text until `value`, which knows whether there is a file."""
+        on, _, off = flags.partition("/")
+        choices = [choice for kind in self.kinds if get_origin(kind) is Literal for choice in get_args(kind)]
+        words: Any = list[str] if self._takes_several else bool if self.kinds == (bool,) else str
+        if choices and len(self.kinds) == 1:
+            words = Literal[*choices]
+        if words is bool and self.default is not False and not off:
+            off = "--no-" + self.name.replace("_", "-")
+        has_default = self.default is not None and self.default is not inspect.Parameter.empty and words is not bool
+        shown = f"{self.default:.3g}" if isinstance(self.default, float) else self.default
+        parameter = Parameter(
+            name=on.split() or None,
+            negative=off.split(),
+            help=help,
+            metavar=self._placeholder,
+            group=self.group,
+            consume_multiple=self._takes_several or None,
+            allow_leading_hyphen=self.option.is_formula,
+            show_default=has_default and _joined(shown),
+        )
+        return Annotated[words | None, parameter]
+
+    def value(self, flag: str, words: Any, has_file: bool) -> Any:
+        """What the function gets."""
+        if isinstance(words, bool) or (self.option.names_columns and has_file and isinstance(words, str)):
+            return words
+        if self._is_mapping:
+            pairs = {name.strip(): text for name, _, text in (word.partition("=") for word in words)}
+            if not all(pairs.values()) or len(pairs) < len(words):
+                raise InputError(f"--{flag} takes each name once, as NAME=VALUE, not {' '.join(words)!r}.")
+            numeric = any(get_args(kind)[1:] == (float,) for kind in self.kinds)
+            return {name: number(flag, text) if numeric else text for name, text in pairs.items()}
+        if not self._takes_several:
+            is_number = {float, int} & set(self.kinds) and not (str in self.kinds or self._is_choice(words))
+            return number(flag, words) if is_number else words
+        if self.option.names_columns and has_file:
+            return words[0] if len(words) == 1 else words
+        items = [get_args(kind)[0] for kind in self.kinds if get_origin(kind) is Sequence]
+        if not items:
+            return _numbers(flag, words)
+        return [number(flag, word) for word in words] if items[0] in (int, float) else words
+
+    @property
+    def _placeholder(self) -> str | None:
+        """What stands for the value in `--help`."""
+        if self.option.names_columns:
+            return "COLUMN" if self.option.is_one_word else "COLUMN|N"
+        return "N" if {float, int} & set(self.kinds) or Sequence[int] in self.kinds else None
+
+    def _is_choice(self, word: str) -> bool:
+        return any(get_origin(kind) is Literal and word in get_args(kind) for kind in self.kinds)
+
+    @property
+    def _is_mapping(self) -> bool:
+        return all(get_origin(kind) is Mapping for kind in self.kinds)
+
+    @property
+    def _takes_several(self) -> bool:
+        """`complex` among the kinds marks NumPy's `ArrayLike`."""
+        is_collection = complex in self.kinds or any(get_origin(kind) is Sequence for kind in self.kinds)
+        return self._is_mapping or (is_collection and not self.option.is_one_word)
+
+
+def arguments_of(function: Callable[..., Any]) -> Iterator[Argument]:
+    """Each parameter with its help, which is that of the docstring or else that of its type."""
+    hints, helps = get_type_hints(function, include_extras=True), _helps(function)
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is not parameter.VAR_KEYWORD and name in hints:
+            yield _argument(name, hints[name], parameter.default, helps)
+        for shared in get_args(hints.get(name)) if parameter.kind is parameter.VAR_KEYWORD else ():
+            group, helps = (shared.__doc__ or "").splitlines()[0].rstrip("."), _helps(shared)
+            for key, hint in get_type_hints(shared, include_extras=True).items():
+                yield replace(_argument(key, hint, None, helps), group=group)
+
+
+def _helps(documented: Any) -> dict[str, str]:
+    described = docstring_parser.parse(documented.__doc__ or "", docstring_parser.DocstringStyle.GOOGLE).params
+    return {parameter.arg_name: " ".join((parameter.description or "").split()) for parameter in described}
+
+
+def _argument(name: str, hint: Any, default: Any, helps: Mapping[str, str]) -> Argument:
+    parts = list(_parts(hint))
+    option = next((part for part in parts if isinstance(part, Option)), Option())
+    kinds = tuple(part for part in parts if not isinstance(part, Option) and part is not NoneType)
+    return Argument(name, kinds, default, replace(option, help=helps.get(name, option.help)))
+
+
+def _parts(hint: Any) -> Iterator[Any]:
+    """The members of a union, and the `Option`s among its annotations."""
+    if get_origin(hint) in (Annotated, Union, UnionType):
+        for member in get_args(hint):
+            yield from _parts(member)
+    elif hasattr(hint, "__value__"):  # newer versions of NumPy define ArrayLike with a `type` statement
+        yield from _parts(hint.__value__)
+    else:
+        yield hint
+
+
+def _joined(default: Any) -> str:
+    return " ".join(map(str, default)) if isinstance(default, tuple) else str(default)
+
+
+def number(flag: str, word: str) -> float:
+    """A number or a percentage. A whole one stays whole, so that a large seed keeps its digits."""
+    try:
+        return int(word) if word.isdecimal() else float(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
+    except ValueError:
+        raise InputError(f"--{flag} takes plain numbers, without commas, not {word!r}.") from None
+
+
+def _numbers(flag: str, words: Sequence[str]) -> Any:
+    """One number, a list of them, or a table whose rows are separated by semicolons."""
+    rows = [[number(flag, cell) for cell in row.split()] for row in " ".join(words).split(";") if row.strip()]
+    if len({len(row) for row in rows}) != 1:
+        raise InputError(f'--{flag} needs the same number of values in every row, as in "30 10; 15 25".')
+    return rows if len(rows) > 1 else rows[0] if len(rows[0]) > 1 else rows[0][0]

@@ -1,0 +1,67 @@
+"""A `Command` as the function that cyclopts inspects and calls."""
+
+import inspect
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Unpack
+
+from cyclopts import Parameter
+
+from jeffreys.cli.arguments import Argument, arguments_of
+from jeffreys.cli.output import Output, TestOutput
+from jeffreys.command import Command
+from jeffreys.options import FileOptions
+
+_FILE = "The data file, or - for standard input."
+_Slot = inspect.Parameter
+
+
+def function_of(command: Command) -> Callable[..., None]:
+    """A function with a parameter for each option, which runs the command and shows its result."""
+    arguments = _arguments(command)
+    data = arguments.pop("data", None)
+
+    def run(*words: Any, **options: Any) -> None:
+        parsed = signature.bind(*words, **options).arguments
+        file, output = parsed.pop("file", None), parsed.pop("output", shows())
+        output.check_targets(file)
+        given = {name: arguments[name].value(command.flag(name), typed, bool(file)) for name, typed in parsed.items()}
+        output.show(command.result(given if file is None else given | {"data": file}))
+
+    slots = [] if data is None else [_file_slot(data)]
+    for name in sorted(arguments, key=lambda name: name != command.positional):
+        annotation = arguments[name].annotation(command.flags.get(name, ""), _help(command, name, arguments))
+        kind = _Slot.POSITIONAL_OR_KEYWORD if name == command.positional else _Slot.KEYWORD_ONLY
+        slots.append(_Slot(name, kind, default=None, annotation=annotation))
+    shows = TestOutput if "by" in arguments else Output
+    signature = inspect.Signature([*slots, _Slot("output", _Slot.KEYWORD_ONLY, default=shows(), annotation=shows)])
+    vars(run)["__signature__"] = signature
+    run.__annotations__ = {name: slot.annotation for name, slot in signature.parameters.items()}
+    run.__doc__ = command.help
+    return run
+
+
+def _arguments(command: Command) -> dict[str, Argument]:
+    """Where functions share a parameter, the first gives its type and help."""
+    arguments: dict[str, Argument] = {}
+    for function in filter(None, [command.run, *command.loaded()]):
+        arguments |= {each.name: each for each in arguments_of(function) if each.name not in arguments}
+    return arguments | {each.name: each for each in arguments_of(_reading) if "data" in arguments}
+
+
+def _reading(**file: Unpack[FileOptions]) -> None:
+    """Stands for the options that every command with a file has."""
+
+
+def _file_slot(data: Argument) -> _Slot:
+    if data.default is _Slot.empty:
+        return _Slot("file", _Slot.POSITIONAL_ONLY, annotation=Annotated[Path, Parameter(help=_FILE)])
+    optional = Annotated[Path | None, Parameter(help=f"{_FILE} Leave it out to give reported statistics.")]
+    return _Slot("file", _Slot.POSITIONAL_ONLY, default=None, annotation=optional)
+
+
+def _help(command: Command, name: str, arguments: dict[str, Argument]) -> str:
+    """The docstring's text, with flags for the parameters that it names."""
+    text = arguments[name].option.help.replace("`data`", "a file")
+    return re.sub(r"`(\w+)`", lambda word: f"--{command.flag(word[1])}" if word[1] in arguments else word[0], text)

@@ -1,0 +1,84 @@
+"""The one way in which commands show a result."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from cyclopts import Parameter
+
+import jeffreys as jf
+from jeffreys.command import forbid
+from jeffreys.errors import InputError
+
+if TYPE_CHECKING:
+    from jeffreys.results.display import Result
+
+_PLOTS, _PAGES = (".png", ".svg", ".pdf"), (".html", ".htm", "")
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True)
+class Output:
+    """Where the result goes."""
+
+    json: bool = False
+    """Print the result as JSON."""
+    output: Path | None = None
+    """Also write its table to this .csv, .xlsx, .parquet or .json file."""
+    plot: Path | None = None
+    """Draw it in this .png, .svg or .pdf file."""
+    kind: str | None = None
+    """Which plot to draw, such as posterior, robustness, sequential or paradox for a test."""
+    report: Path | None = None
+    """Write a self-contained report to this .html file."""
+
+    def __post_init__(self) -> None:
+        """Refuse a file of the wrong type before the work starts."""
+        if self.output:
+            from jeffreys.io.writers import checked_extension
+
+            checked_extension(self.output)
+        for flag, path, endings in [("--plot", self.plot, _PLOTS), ("--report", self.report, _PAGES)]:
+            if path and path.suffix.lower() not in endings:
+                raise InputError(
+                    f"{flag} cannot be {path.name!r}. End the name in {' or '.join(filter(None, endings))}."
+                )
+
+    def show(self, result: "Result | str") -> None:
+        """Write the files asked for, and print `result`. Text, such as exported code, is only printed."""
+        if isinstance(result, str):
+            forbid("With --export", **vars(self))
+            print(result, end="")
+            return
+        if self.output:
+            jf.write(result, self.output)
+        if self.plot:
+            jf.plot(result, self.kind, path=self.plot)
+        if self.report:
+            jf.report(result, self.report)
+        print(result.to_json() if self.json else result)
+
+    def check_targets(self, source: Path | None) -> None:
+        """Refuse a file that cannot be written, or that would replace the data, before the work starts."""
+        if self.plot is None:
+            forbid("Without --plot", kind=self.kind)
+        for path in filter(None, (self.output, self.plot, self.report)):
+            from jeffreys.io.atomic import check_target
+
+            check_target(path, source)
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True)
+class TestOutput(Output):
+    """Where a test's result goes, or that of a test for each group."""
+
+    detail: bool = False
+    """With --by, add each group's posterior and flip scale to --json and --output."""
+    fdr: float | None = None
+    """With --by, list the discoveries at this Bayesian false discovery rate."""
+
+    def show(self, result: "Result | str") -> None:
+        evidence = cast(jf.Evidence, result)
+        evidence = evidence.detailed() if self.detail else evidence
+        super().show(evidence if self.fdr is None else jf.discoveries(evidence, fdr=self.fdr))

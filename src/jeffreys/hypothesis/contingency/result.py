@@ -1,0 +1,111 @@
+"""The result of a test of independence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jeffreys import names
+from jeffreys.errors import InputError
+from jeffreys.hypothesis.contingency.test import ContingencyTest, Labels
+from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.hypothesis.rates import FEW_EVENTS, with_jeffreys_label
+from jeffreys.numerics.blocks import Floats
+from jeffreys.results import words
+from jeffreys.results.display import Columns, Grid, Value, View
+from jeffreys.results.distribution import Distribution
+
+_LARGEST_SHOWN = 20, 8
+
+
+_EVEN_TOTALS = (
+    "In so sparse a table, even totals pass for dependence under this plan's priors. Leave sampling at its default, "
+    "which allows for that."
+)
+
+
+_UNEVEN_TOTALS = (
+    "The categories' totals are uneven, and H1's prior expects even ones, so the totals alone can count strongly "
+    'for H0. To test an outcome of two values, use proportions, or glm with family="binomial"; otherwise merge rare '
+    "categories."
+)
+
+
+class ContingencyEvidence(Evidence):
+    """`Evidence` that also gives the table, Cramér's V, and the posterior of any of its log odds ratios."""
+
+    test: ContingencyTest
+
+    @cached_property
+    def caution(self) -> Value:
+        """Where the table's totals, and not its pattern, may have decided the verdict."""
+        (even, uneven), for_h1 = self.test.leanings(), np.asarray(self.log_bf10) > 0
+        which = (even & for_h1) + 2 * (uneven & ~for_h1)
+        return self._per_test(np.array(["", _EVEN_TOTALS, _UNEVEN_TOTALS], object)[which])
+
+    @cached_property
+    def effect(self) -> Distribution:
+        """The untruncated posterior; by default under the Jeffreys prior where one of its cells is nearly empty."""
+        if not self._nearly_empty.any():
+            return super().effect
+        prior = replace(self.test.prior, side=0, concentration=np.where(self._nearly_empty, 0.5, 1)[()])
+        return replace(self.test, prior=prior).posterior()
+
+    @cached_property
+    def _nearly_empty(self) -> Any:
+        least = self.test.cells[..., :2, :2].min(axis=(-2, -1))
+        return (least <= FEW_EVENTS) & self.test.by_default & (self.test.prior.concentration == 1)
+
+    def _reported_effect(self) -> Columns:
+        return with_jeffreys_label(super()._reported_effect(), self._nearly_empty)
+
+    @property
+    def table(self) -> Floats:
+        """The counts, on the last two axes."""
+        return self.test.cells.copy()
+
+    @property
+    def labels(self) -> Labels:
+        """The labels of its rows, and of its columns."""
+        return self.test.labels
+
+    @property
+    def cramers_v(self) -> Value:
+        """The observed Cramér's V. It describes the sample, and overstates a weak dependence."""
+        with np.errstate(invalid="ignore"):
+            return self._per_test(np.sqrt(self.test.chi_square / (self.tally.n * np.minimum(*self.test.free))))
+
+    def log_odds_ratio(self, rows: Sequence[Any], columns: Sequence[Any]) -> Distribution:
+        """The posterior under H1 of the log odds ratio of two rows and two columns, named by their labels.
+
+        In a bare table the labels are 1, 2, 3 and so on.
+        """
+        chosen = [
+            names.two_levels(*parts) for parts in zip(self.labels, (rows, columns), self.test.variables, strict=True)
+        ]
+        if self.one_sided and chosen != [(0, 1), (0, 1)]:
+            raise InputError("A one-sided test has one log odds ratio, in the table's own order. Use posterior.")
+        return self.test.part(*chosen)
+
+    def details(self) -> Columns:
+        return super().details() | {"cramers_v": self.cramers_v}
+
+    def extra_facts(self) -> list[tuple[str, str]]:
+        return [("Cramér's V", f"{words.number(self.cramers_v)}, as observed")] if self.cramers_v >= 0 else []
+
+    def view(self, rows: int = 15) -> View:
+        view, (lines, columns) = super().view(rows), self.labels
+        grids, notes = list(view.grids), list(view.notes)
+        if not np.ndim(self.log_bf10) and len(lines) <= _LARGEST_SHOWN[0] and len(columns) <= _LARGEST_SHOWN[1]:
+            cells = [[label, *map(words.given, line)] for label, line in zip(lines, self.test.cells, strict=True)]
+            grids.append(Grid(["", *columns], cells))
+        if not self.test.fourfold:
+            free = (len(lines) - 1) * (len(columns) - 1)
+            notes.insert(
+                0, f"The Bayes factor covers the whole table. The effect shown is one of its {free:,} free odds ratios."
+            )
+        # The prior is on the cells, not on the effect that is shown.
+        facts = [(name, self.description.prior if name == "Prior" else text) for name, text in view.facts]
+        return View(view.title, facts, grids, notes)

@@ -1,0 +1,113 @@
+"""`jf.proportions`: from counts or from rows to the test."""
+
+from typing import Any, Unpack, get_args
+
+import numpy as np
+
+from jeffreys import checks
+from jeffreys.errors import InputError
+from jeffreys.hypothesis import base, rates
+from jeffreys.hypothesis.priors import StudentPrior
+from jeffreys.hypothesis.proportions import kernel
+from jeffreys.hypothesis.proportions.result import ProportionsEvidence
+from jeffreys.hypothesis.proportions.test import ProportionsTest
+from jeffreys.hypothesis.tally import Tally, blanked, reasons
+from jeffreys.numerics import two_logits
+from jeffreys.numerics.blocks import Floats
+from jeffreys.options import Alternative, BaselinePrior, By, Column, FileOptions, Levels, Reported, Unit
+from jeffreys.results.call import records_call
+
+_LARGEST_LIFT = 1e6
+
+
+@records_call
+def proportions(
+    successes: Reported,
+    trials: Reported | None = None,
+    *,
+    data: Any = None,
+    group: Column | None = None,
+    levels: Levels = None,
+    success: Any = None,
+    unit: Unit | None = None,
+    scale: float | None = None,
+    lift: float | None = None,
+    baseline_prior: BaselinePrior = "jeffreys",
+    alternative: Alternative = "two-sided",
+    by: By = None,
+    **file: Unpack[FileOptions],
+) -> "ProportionsEvidence":
+    """The Bayesian A/B test: whether two arms have the same rate.
+
+    The rates' logits are β + (1 − w)·ψ and β − w·ψ, so ψ is the log odds ratio of the first arm to the second. H0 is
+    ψ = 0 and H1 is ψ ~ N(0, scale²). The baseline β has the same prior under both.
+
+    Args:
+        successes: The successes of the two arms; an array with the arms on its last axis gives a batch. With `group`,
+            a value for each row: a count if there are `trials`, and else the outcome of one trial.
+        trials: The trials, in the same form.
+        data: A path or a frame, whose columns the other arguments then name.
+        group: The label of each row's arm.
+        levels: The two arms to compare, in order. By default there must be two, taken in sorted order.
+        success: The outcome that counts. It is needed unless they are 1/0, true/false, yes/no, y/n or success/failure.
+        unit: What is independent, where each row holds several trials. With "trial" the rows are summed; with "row" the
+            test allows for the trials of a row being alike. It is needed only if rows vary more than binomial ones can.
+        scale: The standard deviation of the prior on ψ; 1 by default.
+        lift: In place of `scale`, a typical relative change in the rate, such as 0.02 for 2%. The scale is then the
+            log odds ratio of that lift at the pooled rate of the two arms.
+        baseline_prior: With "jeffreys", w is the first arm's share of the trials and the rate expit(β) is
+            Beta(1/2, 1/2). With "normal", as in JASP, w = 1/2 and β ~ N(0, 1).
+        alternative: "greater" says that the first rate is the higher. It truncates the prior at zero.
+        by: Run one test for each value of these columns.
+        **file: How to read a path; see `FileOptions`.
+
+    Examples:
+        >>> result = jf.proportions([251_900, 250_000], [5_000_000, 5_000_000])
+        >>> round(result.p_value, 3), round(result.bf01, 1), round(result.paradox.flip_scale, 3)
+        (0.006, 7.8, 0.127)
+
+    References:
+        Kass and Vaidyanathan (1992), doi:10.1111/j.2517-6161.1992.tb01868.x.
+    """
+    side = checks.side(alternative)
+    checks.choice("baseline_prior", baseline_prior, get_args(BaselinePrior))
+    if lift is not None and scale is not None:
+        raise InputError("Give the prior as a scale or as a typical lift, not both.")
+    width = base.option("scale", kernel.checked_scale(1 if scale is None else scale), of_data=True)
+    if lift is not None:
+        lift = checks.single("lift", checks.within("lift", checks.prior_scale("lift", lift), 0, _LARGEST_LIFT))
+    checks.file_options(file, data)
+
+    def analyse(found: rates.Rates) -> tuple[ProportionsTest, Tally]:
+        won, tried, tally, labels, variable, clusters = found
+        prior = StudentPrior(side, "ψ", width if lift is None else scale_of_lift(lift, won, tried))
+        counts = won[0], tried[0], won[1], tried[1]
+        return ProportionsTest(prior, counts, baseline_prior, labels, variable, lift, clusters), tally
+
+    if group is not None:
+        source = rates.gather(successes, trials, success, unit, data, file, by, group)
+        return ProportionsEvidence.of_rows(lambda rows: analyse(rates.rates_of(rows, levels, success, unit)), source)
+    if trials is None or data is not None or by is not None or levels is not None:
+        raise InputError(
+            "Give group, which says what arm each row is in; or only the successes and the trials of two arms."
+        )
+    return ProportionsEvidence.of(*analyse(_reported(successes, trials, success, unit)))
+
+
+def scale_of_lift(lift: float, successes: Floats, trials: Floats) -> Floats:
+    """The log odds ratio of a relative change in the pooled rate. The arms are on the first axis."""
+    pooled = np.log((successes.sum(axis=0) + 0.5) / ((trials - successes).sum(axis=0) + 0.5))
+    return two_logits.psi_of_log_ratio(np.log1p(lift), pooled)[0]
+
+
+def _reported(successes: Any, trials: Any, success: Any, unit: Unit | None) -> rates.Rates:
+    won, tried = rates.reported(successes, trials, success, unit)
+    if won.shape[-1:] != (2,):
+        raise InputError(f"successes and trials must give two arms, on their last axis, not the shape {won.shape}.")
+    if won.ndim == 1 and np.isnan(won).any():
+        raise InputError("successes and trials must be numbers, not NaN.")
+    won, tried = np.moveaxis(won, -1, 0), np.moveaxis(tried, -1, 0)
+    note, failed = reasons(rates.trial_faults(tried, ("first", "second")))
+    tally = Tally(tried.sum(axis=0), note=note)
+    won, tried = blanked(failed, won, tried)
+    return rates.Rates(won, tried, tally)

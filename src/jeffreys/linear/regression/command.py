@@ -1,0 +1,17 @@
+"""The `regression` command."""
+
+from jeffreys.command import Command
+
+REGRESSION = Command(
+    "regression",
+    """Compare the linear models that a formula's terms can make, and average over them.
+
+    For example:
+
+        jeffreys regression examples/orchards.csv "harvest ~ rain + sun + slope + soil"
+        jeffreys regression examples/orchards.csv "harvest ~ . - blight" --always soil
+    """,
+    ["regression"],
+    flags={"equal_var": "/--unequal-var"},
+    positional="formula",
+)

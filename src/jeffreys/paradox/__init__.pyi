@@ -1,0 +1,11 @@
+from .calibration import calibrate as calibrate
+from .formulas import m as m
+from .formulas import null_prior as null_prior
+from .formulas import p_null as p_null
+from .formulas import psi as psi
+from .formulas import table as table
+from .formulas import type1_error as type1_error
+from .formulas import x_from_log_p as x_from_log_p
+from .rules import RULES as RULES
+from .rules import Rule as Rule
+from .rules import regime as regime
