@@ -54,7 +54,7 @@ def test_a_batch_equals_its_single_calls(rows, side):
 @given(samples(), st.floats(0.001, 0.999), shapes, st.sampled_from(SIDES))
 def test_savage_dickey(sample, null, a, side):
     result = jf.binomial(*sample, null=null, a=a, b=2, alternative=side)
-    assert result.test.log_prior(null) - result.posterior.logpdf(null) == close(result.log_bf10, 1e-8)
+    assert result.test.prior.logpdf(null) - result.posterior.logpdf(null) == close(result.log_bf10, 1e-8)
 
 
 @given(st.integers(0, 300), st.floats(0.2, 0.8), st.floats(0.1, 9), st.sampled_from(SIDES))

@@ -66,7 +66,7 @@ def test_savage_dickey(counts, a):
     """The null's prior on the common rate is one count short of the one that ψ = 0 implies, hence the last factor."""
     result, (first, second) = jf.contingency(counts, sampling="rows", concentration=a), counts.sum(axis=0) + 2 * a - 1
     factor = first * second / ((first + second) * (first + second + 1)) / ((2 * a - 1) / (2 * (4 * a - 1)))
-    ratio = result.test.log_prior(np.float64(0)) - result.posterior.logpdf(0)
+    ratio = result.test.prior.logpdf(np.float64(0)) - result.posterior.logpdf(0)
     assert ratio + math.log(factor) == close(result.log_bf10, 1e-8)
 
 

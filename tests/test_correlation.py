@@ -49,7 +49,7 @@ def test_a_batch_equals_its_single_calls(rows, side):
 @given(correlations, sizes(3), kappas, st.sampled_from(SIDES))
 def test_savage_dickey(r, n, kappa, side):
     result = jf.correlation_from_stats(r, n, kappa=kappa, alternative=side)
-    assert result.test.log_prior(np.float64(0)) - result.posterior.logpdf(0) == close(result.log_bf10)
+    assert result.test.prior.logpdf(np.float64(0)) - result.posterior.logpdf(0) == close(result.log_bf10)
 
 
 @pytest.mark.parametrize(("r", "n", "kappa", "low"), [(0.4, 12, 1, -1), (-0.6, 25, 0.5, 0), (0.97, 4, 1, -1)])

@@ -117,7 +117,7 @@ def test_a_batch_equals_its_single_calls(rows, side):
 @given(samples(), samples(), scales, baseline_priors, st.sampled_from(SIDES))
 def test_savage_dickey(first, second, scale, baseline, side):
     result = jf.proportions(*zip(first, second, strict=True), scale=scale, baseline_prior=baseline, alternative=side)
-    assert result.test.log_prior(np.float64(0)) - result.posterior.logpdf(0) == close(result.log_bf10, 1e-8)
+    assert result.test.prior.logpdf(np.float64(0)) - result.posterior.logpdf(0) == close(result.log_bf10, 1e-8)
 
 
 @pytest.mark.parametrize("side", SIDES)
@@ -168,7 +168,7 @@ def test_the_paradox_in_a_large_test():
 @pytest.mark.parametrize("rate", [0.001, 0.5, 0.97])
 def test_a_typical_lift_sets_the_scale(rate):
     result = jf.proportions([round(rate * 1e9)] * 2, [1e9, 1e9], lift=0.02)
-    first, second = special.expit(special.logit(rate) + np.array([0.5, -0.5]) * result.test.scale)
+    first, second = special.expit(special.logit(rate) + np.array([0.5, -0.5]) * result.test.prior.scale)
     assert first / second == close(1.02)
     assert "typical lift of 2%" in str(result)
 

@@ -36,7 +36,7 @@ def test_posterior_table():
 @pytest.mark.parametrize("name", TESTS)
 def test_the_savage_dickey_ratio_is_the_bayes_factor(name, alternative):
     result = TESTS[name](alternative=alternative)
-    assert result.test.log_prior(np.float64(0)) - result.posterior.logpdf(0) == close(result.log_bf10)
+    assert result.test.prior.logpdf(np.float64(0)) - result.posterior.logpdf(0) == close(result.log_bf10)
 
 
 @pytest.mark.parametrize("name", TESTS)

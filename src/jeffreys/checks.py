@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from jeffreys.errors import ImproperError, InputError
 from jeffreys.options import FileOptions
 
-Numbers = Any
+Numbers = NDArray[Any]
 """An array of integers or floats in the caller's own type, or a float64 scalar."""
 
 LARGEST = 1e50

@@ -6,9 +6,9 @@ from datetime import UTC
 from operator import itemgetter
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals import dependencies
+from narwhals.stable.v2 import dependencies
 from narwhals.exceptions import NarwhalsError
 from numpy.typing import NDArray
 

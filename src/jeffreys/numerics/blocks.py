@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from jeffreys.checks import Numbers, anywhere, floats
 
-Floats: TypeAlias = NDArray[np.float64] | Any
-"""An array of floats, or for one test a NumPy scalar. NumPy's stubs have no type for "either", hence the `Any`."""
+Floats: TypeAlias = NDArray[np.float64]
+"""An array of floats. For one test it is a NumPy scalar, which behaves as an array with no axes; see `scalar`."""
 
 Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.intp]

@@ -53,5 +53,5 @@ def fit_of(source: Source) -> tuple[Fit, Cells, list[tuple[Any, str]]]:
     x, y = np.sqrt(xx), np.sqrt(yy)
     u4, u3v, u2v2, uv3, v4 = (n * cells.moments[p, q] / x**p / y**q for p, q in _FOURTH)
     variance = u2v2 - r * (u3v + uv3) + r * r * (u4 + 2 * u2v2 + v4) / 4
-    inflation = choose(unexplained < _NEARLY_PERFECT, np.nan, variance / unexplained**2 * n / (n - 2))
+    inflation = choose(unexplained < _NEARLY_PERFECT, np.nan, variance / unexplained**2)
     return Fit(n, r, unexplained, inflation, np.maximum(u4, v4)), cells, faults
