@@ -6,7 +6,7 @@ import os
 import reprlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,7 +34,7 @@ def numbers(name: str, value: ArrayLike) -> Numbers:
     """`value` as real numbers. Integer arrays are not cast, so that a huge batch is never copied."""
     try:
         if isinstance(value, (float, int)):
-            return np.float64(value)
+            return cast(Numbers, np.float64(value))
         if isinstance(value, np.ma.MaskedArray):
             value = np.ma.filled(value.astype(float), np.nan)
         array = np.asarray(value)
@@ -44,7 +44,7 @@ def numbers(name: str, value: ArrayLike) -> Numbers:
         array = np.asarray(None)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must be a number or an array of numbers, not {reprlib.repr(value)}.")
-    return array if array.ndim else np.float64(array)
+    return array if array.ndim else cast(Numbers, np.float64(array))
 
 
 def within(

@@ -27,6 +27,9 @@ Unit = Literal["trial", "row"]
 MEDIUM_SCALE = 0.5**0.5
 """The default scale of the Cauchy prior on a standardised effect."""
 
+ERROR_MATTERS = 1.25
+"""Defaults give up a simpler model whose standard error is off by this factor: its 95% intervals cover 88%."""
+
 VARIANCE_PRIOR = 1.0
 """With unequal variances, the default shape of the beta prior on one group's share of the precision."""
 

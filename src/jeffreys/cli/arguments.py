@@ -50,11 +50,11 @@ class Argument:
         """What the function gets."""
         if isinstance(words, bool) or (self.option.names_columns and has_file and isinstance(words, str)):
             return words
-        if self._is_mapping:
+        if self._mappings and (len(self._mappings) == len(self.kinds) or "=" in "".join(words)) and self._takes_several:
             pairs = {name.strip(): text for name, _, text in (word.partition("=") for word in words)}
             if not all(pairs.values()) or len(pairs) < len(words):
                 raise InputError(f"--{flag} takes each name once, as NAME=VALUE, not {' '.join(words)!r}.")
-            numeric = any(get_args(kind)[1:] == (float,) for kind in self.kinds)
+            numeric = get_args(self._mappings[0])[1] is float
             return {name: number(flag, text) if numeric else text for name, text in pairs.items()}
         if not self._takes_several:
             is_number = {float, int} & set(self.kinds) and not (str in self.kinds or self._is_choice(words))
@@ -77,14 +77,14 @@ class Argument:
         return any(get_origin(kind) is Literal and word in get_args(kind) for kind in self.kinds)
 
     @property
-    def _is_mapping(self) -> bool:
-        return all(get_origin(kind) is Mapping for kind in self.kinds)
+    def _mappings(self) -> list[Any]:
+        return [kind for kind in self.kinds if get_origin(kind) is Mapping]
 
     @property
     def _takes_several(self) -> bool:
         """`complex` among the kinds marks NumPy's `ArrayLike`."""
         is_collection = complex in self.kinds or any(get_origin(kind) is Sequence for kind in self.kinds)
-        return self._is_mapping or (is_collection and not self.option.is_one_word)
+        return len(self._mappings) == len(self.kinds) or (is_collection and not self.option.is_one_word)
 
 
 def arguments_of(function: Callable[..., Any]) -> Iterator[Argument]:

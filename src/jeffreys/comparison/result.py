@@ -56,7 +56,7 @@ class Comparison(Result):
         return self._log_bf(model) - (0.0 if against is None else self._log_bf(against))
 
     def bf10(self, model: Any, against: Any = None) -> float:
-        """The same Bayes factor, not in logs. Beyond 1e308 it is inf."""
+        """The Bayes factor of `model` against another, by default the reference. Beyond 1e308 it is inf."""
         return float(unlogged(self.log_bf10(model, against)))
 
     def _log_bf(self, model: Any) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -180,4 +180,4 @@ class TermComparison(Comparison):
 def log_odds(log_weights: Floats, first: NDArray[np.bool_], second: NDArray[np.bool_]) -> Floats:
     """For each row of the masks, the log of the `first` models' total weight over the `second` models'."""
     above, below = (np.logaddexp.reduce(np.where(mask, log_weights, -np.inf), axis=-1) for mask in (first, second))
-    return above - below
+    return cast(Floats, above - below)

@@ -77,7 +77,8 @@ def labelled(source: Source, splits: tuple[str, ...]) -> tuple[Cells, Floats, Fl
     """
     roles = ("count",) if "count" in source.names else ()
     (cells,) = source.reduce(Summary(roles, splits, partial(_count_terms, roles)))
-    inner, axes = (..., *[slice(-1)] * len(splits)), tuple(range(-len(splits), 0))
+    inner: Any = (..., *[slice(-1)] * len(splits))  # without the place for a missing label
+    axes = tuple(range(-len(splits), 0))
     totals = {name: total[inner] for name, total in cells.totals.items()}
     dropped = cells.rows.sum(axis=axes) - cells.n[inner].sum(axis=axes)
     return cells, totals.get("count", cells.n[inner]), dropped, _count_faults(source, totals, roles, axes)

@@ -8,8 +8,8 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.stable.v2 import dependencies
 from narwhals.exceptions import NarwhalsError
+from narwhals.stable.v2 import dependencies
 from numpy.typing import NDArray
 
 from jeffreys import names

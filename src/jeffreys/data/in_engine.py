@@ -188,7 +188,9 @@ def _cells(groups: Groups, summary: Summary, own: str) -> Cells:
     moments: dict[Powers, Floats] = {}
     if summary.moments:
         sums = {powers: found[_name(powers)] for powers in summary.lower_powers if _name(powers) in found}
-        exact = {(2,): choose(n > 1, found["variance"] * (n - 1), 0)} if "variance" in found else {}
+        exact: dict[Powers, Floats] = (
+            {(2,): choose(n > 1, found["variance"] * (n - 1), 0)} if "variance" in found else {}
+        )
         sums |= {powers: squares + sums[(1,)] ** 2 / n for powers, squares in exact.items()}
         offsets, moments = about_means(n, sums, summary.moments)
         means = [found.get(f"centre{index}", 0) + offset for index, offset in enumerate(offsets)]

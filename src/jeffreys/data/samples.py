@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from jeffreys import names
 from jeffreys.data.summary import UNKEYED, Cells, Source, Summary, Terms
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import NAN, Floats
 
 _X = Summary(("x",), moments=((2,), (3,)))
 _Y = replace(_X, columns=("y",))
@@ -23,7 +23,7 @@ class Moments(NamedTuple):
     n: Floats
     mean: Floats
     sd: Floats
-    skew: Floats = np.nan
+    skew: Floats = NAN
     """The third central moment over the second to the power 3/2; NaN where it is unknown."""
 
 

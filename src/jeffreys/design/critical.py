@@ -9,7 +9,7 @@ from jeffreys import checks
 from jeffreys.design.result import Settings
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.ttest import kernel as ttest_kernel
-from jeffreys.numerics.blocks import Elementwise, Floats, elementwise, patch
+from jeffreys.numerics.blocks import Elementwise, Floats, elementwise, patch, scalar
 from jeffreys.numerics.roots import find_root
 from jeffreys.options import Alternative
 
@@ -53,8 +53,8 @@ def critical_t(settings: Settings, n: Floats, favoured: int) -> Floats:
 
     BF10 rises with `settings.oriented(t)`, and the result is on that scale. It is ±inf where no t gets there.
     """
-    level = np.float64(favoured * np.log(settings.threshold))
-    return elementwise(partial(_solve, abs(settings.side), np.float64(settings.scale), level), *sizes(settings, n))
+    level = scalar(favoured * np.log(settings.threshold))
+    return elementwise(partial(_solve, abs(settings.side), scalar(settings.scale), level), *sizes(settings, n))
 
 
 def _solve(side: int, scale: Floats, level: Floats, n: Floats, df: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Designs with a fixed sample size. They invert the Bayes factor for the critical t, and need no simulation."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
@@ -9,7 +11,7 @@ from jeffreys.design.critical import LARGEST_N, checked_effect, checked_n, check
 from jeffreys.design.result import Power, Settings
 from jeffreys.design.tails import noncentral_cdf
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats, elementwise
+from jeffreys.numerics.blocks import Floats, Mask, elementwise
 from jeffreys.options import MEDIUM_SCALE, Alternative
 from jeffreys.results import words
 from jeffreys.results.call import records_call
@@ -171,7 +173,7 @@ def _smallest_n(settings: Settings, effect: Floats, target: Floats) -> Floats:
     shape = np.broadcast(effect, target).shape
     effects, targets = (np.broadcast_to(array, shape).reshape(-1, 1) for array in (effect, target))
 
-    def suffices(n: Floats) -> Floats:
+    def suffices(n: Floats) -> Mask:
         chance = np.empty((len(effects), n.shape[-1]))
         for rows, favoured, tail in ((effects[:, 0] != 0, 1, _above), (effects[:, 0] == 0, -1, _below)):
             if rows.any():
@@ -195,4 +197,4 @@ def _smallest_n(settings: Settings, effect: Floats, target: Floats) -> Floats:
         grid = np.ceil(np.linspace(low, high, sections + 1, axis=1))
         first = np.c_[suffices(grid[:, 1:-1]), np.ones(len(rows), bool)].argmax(axis=1)
         low, high = grid[rows, first], grid[rows, first + 1]
-    return high.reshape(shape)[()]
+    return cast(Floats, high.reshape(shape)[()])

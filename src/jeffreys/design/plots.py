@@ -1,6 +1,7 @@
 """Power curves, and how sequential studies end."""
 
 from dataclasses import asdict
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -78,7 +79,7 @@ def _distinct(values: Floats) -> Floats:
 
 def _some(values: Floats) -> Floats:
     """As many values as there are styles of line, spread over the range."""
-    return values[np.linspace(0, len(values) - 1, min(len(values), len(style.LINES))).round().astype(int)]
+    return cast(Floats, values[np.linspace(0, len(values) - 1, min(len(values), len(style.LINES))).round().astype(int)])
 
 
 def _share_of(shown: Floats, values: Floats, noun: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.options import Alternative
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
@@ -222,7 +222,7 @@ class SequentialDesign(Outcomes):
             ("Simulated", f"{self.studies:,} {'study' if self.studies == 1 else 'studies'}, seed {self.seed}"),
             ("Mean final n", f"{words.number(self.mean_n)} ± {words.number(errors['mean_n'], 2)}"),
         ]
-        roles = [" (compelling)", " (misleading)"][:: 1 if self.settings.oriented(self.effect) > 0 else -1]
+        roles = [" (compelling)", " (misleading)"][:: 1 if self.settings.oriented(scalar(self.effect)) > 0 else -1]
         rows = [
             [outcome + role, f"{getattr(self, name):.4f}", words.number(errors[name], 2)]
             for outcome, role, name in zip(self.settings.outcomes(), [*roles, ""], self.chances(), strict=False)

@@ -8,7 +8,7 @@ import numpy as np
 from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.expr.syntax import COMPARISONS, Expression, Node
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 
 LONGEST_TRANSFORM = 1000
 
@@ -60,7 +60,7 @@ class Variable:
     @np.errstate(all="ignore")
     def _value(self, node: Node, columns: Mapping[str, Floats], standards: Standards) -> Floats:
         if not node.operands:
-            return columns[node.word] if node.kind == "name" else np.float64(node.word)
+            return columns[node.word] if node.kind == "name" else scalar(float(node.word))
         result, *others = (self._value(operand, columns, standards) for operand in node.operands)
         for operator, other in zip(node.operators, others, strict=True):
             result = np.asarray(_OPERATORS[operator](result, other), float)

@@ -11,13 +11,10 @@ from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.priors import EffectPrior
 from jeffreys.numerics import special
-from jeffreys.numerics.blocks import Elementwise, Floats, elementwise
+from jeffreys.numerics.blocks import Elementwise, Floats, Mask, elementwise, scalar
 from jeffreys.paradox.flip import scale_landmarks
 from jeffreys.results import words
 from jeffreys.results.distribution import Distribution
-
-ERROR_MATTERS = 1.25
-"""A standard error too small by this factor turns a 95% interval into one that covers 88%."""
 
 
 class ScaleCurve(NamedTuple):
@@ -127,9 +124,9 @@ class Test(ABC):
         """The standard error and the observed distance from the prior's centre, in the units of the scale."""
         return self.standard_error(), self.estimate()
 
-    def centred(self) -> checks.Numbers:
+    def centred(self) -> Mask:
         """Whether H1 becomes H0 as the scale vanishes."""
-        return np.True_
+        return np.array(True)
 
     def at_scale(self, scale: Floats) -> Floats:
         """log BF10 had the prior another scale."""
@@ -149,5 +146,5 @@ class Test(ABC):
 def option(name: str, value: checks.Numbers, of_data: bool = False) -> Floats:
     """A checked value as floats that a result can keep. A test on data takes one number for all groups."""
     if of_data or not value.ndim:
-        return np.float64(checks.single(name, value))
+        return scalar(checks.single(name, value))
     return np.array(value, float)

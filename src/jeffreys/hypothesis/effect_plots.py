@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.numerics.blocks import scalar
 from jeffreys.plots import style
 from jeffreys.plots.densities import STEPS, bulk, peak, shaded
 from jeffreys.plots.layout import Unavailable
@@ -40,7 +41,7 @@ def prior_and_posterior(ax: Axes, result: Evidence) -> list[str]:
         x = np.unique(np.clip([*low + (high - low) * STEPS, *first + (last - first) * STEPS, *near_null], low, high))
         x[[0, -1]] += np.array([1, -1]) * 1e-9 * (high - low)  # off the ends of the support, where densities jump
         prior = np.exp(result.test.prior.logpdf(x))
-        at_null = float(result.test.prior.logpdf(np.float64(null))), float(posterior.logpdf(null))
+        at_null = float(result.test.prior.logpdf(scalar(null))), float(posterior.logpdf(null))
     ax.plot(x, prior, color=style.GREY, linestyle="--", label="prior")
     top = max(
         shaded(ax, result.effect, x, "untruncated posterior" if result.one_sided else "posterior"), peak(x, prior)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.numerics import special
-from jeffreys.numerics.blocks import Elementwise, Floats
+from jeffreys.numerics.blocks import ONE, ZERO, Elementwise, Floats
 from jeffreys.numerics.panels import log_integral_between
 from jeffreys.results.distribution import Distribution, Tabulated
 
@@ -60,7 +60,7 @@ def checked(
     """The options that every t test takes."""
     side, scale = checks.side(alternative), checks.prior_scale("scale", scale)
     if null_interval is None and type(location) is type(prior_df) is int and (location, prior_df) == (0, 1):
-        return Hypotheses(side), Prior(scale, np.float64(0), np.float64(1))
+        return Hypotheses(side), Prior(scale, ZERO, ONE)
     location = checks.within("location", location)
     df = np.minimum(checks.within("prior_df", prior_df, 0.01, math.inf), NORMAL_DF)
     default = null_interval is None and bool(np.all(location == 0) and np.all(df == 1))
@@ -126,7 +126,7 @@ def posterior(
     likelihood: Likelihood, support: Segment, prior: Prior, *data: Floats, landmarks: Sequence[Floats] = ()
 ) -> Distribution:
     """The effect after the data, under the prior truncated to `support`. `landmarks` are further peaks or bends."""
-    args = np.float64(0), np.clip(prior.location, *support), *prior, *data
+    args = ZERO, np.clip(prior.location, *support), *prior, *data
     edges = partial(_posterior_edges, likelihood.span, support, landmarks)
     return Tabulated(partial(_kernel, likelihood.log_ratio), edges, args, support)
 

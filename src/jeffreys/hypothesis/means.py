@@ -13,7 +13,7 @@ from jeffreys.data.summary import Source
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.tally import worded
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats
 from jeffreys.options import FileOptions
 from jeffreys.results import words
 
@@ -109,8 +109,8 @@ def skew_caution(samples: Samples, t: Floats) -> Any:
     """
     errors = [arm.sd / np.sqrt(arm.n) for arm in samples.arms]
     total = np.hypot(errors[0], errors[1] if len(errors) == 2 else 0)
-    of_mean: Floats = 0
-    clearness: Floats = 0
+    of_mean: Floats = ZERO
+    clearness: Floats = ZERO
     for sign, arm, error in zip((1, -1), samples.arms, errors, strict=False):
         of_mean = of_mean + sign * arm.skew / np.sqrt(arm.n) * (error / total) ** 3
         clearness = np.fmax(clearness, abs(arm.skew) * np.sqrt((arm.n + 1) * (arm.n + 3) / (6 * (arm.n - 2))))

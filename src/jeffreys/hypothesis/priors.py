@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jeffreys.hypothesis import effects
-from jeffreys.numerics.blocks import Floats, scalar
+from jeffreys.numerics.blocks import ZERO, Floats, scalar
 from jeffreys.results import words
 from jeffreys.results.distribution import half_line
 
@@ -61,7 +61,7 @@ class StudentPrior(EffectPrior):
     """A shifted Student's t, by default normal about zero. An interval H0 takes the part inside that interval."""
 
     scale: Floats
-    location: Floats = field(default_factory=lambda: scalar(0))
+    location: Floats = ZERO
     df: Floats = field(default_factory=lambda: scalar(effects.NORMAL_DF))
     null_interval: effects.Segment | None = None
     is_default: bool = False

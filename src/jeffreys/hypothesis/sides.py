@@ -1,5 +1,7 @@
 """What one-sided tests share when their prior is symmetric about the null."""
 
+from typing import cast
+
 import numpy as np
 
 from jeffreys.numerics.blocks import Floats
@@ -10,4 +12,4 @@ def other_side(both: Floats, against: Floats) -> Floats:
 
     The two sides average to the two-sided Bayes factor. This side is the larger, so nothing cancels.
     """
-    return both + np.log(2 - np.exp(against - both))
+    return cast(Floats, both + np.log(2 - np.exp(against - both)))

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import cast
 
 from numpy.typing import ArrayLike
 
@@ -47,7 +48,7 @@ class EffectTest(base.Test):
         return self.standard_error(), abs(self.estimate()) + abs(self.prior.location)
 
     def centred(self) -> Numbers:
-        return (self.prior.location == 0) & (self.prior.null_interval is None)
+        return cast(Numbers, (self.prior.location == 0) & (self.prior.null_interval is None))
 
     def posterior(self) -> Distribution:
         likelihood, data = self.likelihood()

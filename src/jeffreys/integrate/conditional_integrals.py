@@ -8,7 +8,7 @@ Several modes share a slice through weights that add up to 1. An axis with kinks
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class ConditionalIntegrals:
         if len(self.target.space) == 1:
             return peaks[0].heights
         parts = [self._part(peaks, own, log_allowed - np.log(len(peaks))) for own in range(len(peaks))]
-        return np.logaddexp.reduce(parts, axis=0)
+        return cast(Floats, np.logaddexp.reduce(parts, axis=0))
 
     def _part(self, peaks: Sequence[Peaks], own: int, log_allowed: Floats) -> Floats:
         size, free = len(log_allowed), len(self.target.space) - 1
@@ -135,7 +135,7 @@ class ConditionalIntegrals:
 def _log_share(peak: Peaks, points: Floats, index: int) -> Floats:
     """A mode's share of each point, before normalising: a heavy-tailed density about the mode, times its mass."""
     distances = (peak.whitened(points.reshape(len(points), -1, points.shape[-1]), index) ** 2).sum(axis=2)
-    return np.fmax(peak.heights[:, None] - 4 * np.log1p(distances / 8), _EMPTY).reshape(points.shape[:-1])
+    return cast(Floats, np.fmax(peak.heights[:, None] - 4 * np.log1p(distances / 8), _EMPTY).reshape(points.shape[:-1]))
 
 
 @lru_cache(maxsize=12)

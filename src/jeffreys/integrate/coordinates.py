@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Axis:
             return value
         with np.errstate(all="ignore"):
             above = np.log(value - self.low) if math.isfinite(self.low) else 0
-            return above - (np.log(self.high - value) if math.isfinite(self.high) else 0)
+            return cast(Floats, above - (np.log(self.high - value) if math.isfinite(self.high) else 0))
 
     def log_slope(self, u: Floats) -> Floats:
         """log d(value)/du."""

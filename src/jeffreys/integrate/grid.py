@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -188,7 +189,7 @@ class Integral:
             points, levels = np.r_[points, new], np.r_[levels, weights + rng.exponential(size=size)]
             points, levels = points[levels > bound], levels[levels > bound]
             if len(points) >= count:
-                return points[:count]
+                return cast(Floats, points[:count])
             size = min(max(size, count), 300_000)
         raise AccuracyError("Too few proposals were accepted to draw from this posterior. Use its marginals.")
 
@@ -202,7 +203,7 @@ def _too_noisy() -> AccuracyError:
 
 def _expectation(margin: MarginalCurve, function: Elementwise) -> Floats:
     link = replace(margin.table.link, to_value=lambda z: function(margin.to_u(z)))
-    return replace(margin.table, link=link).mean()
+    return cast(Floats, replace(margin.table, link=link).mean())
 
 
 class _Tilt:

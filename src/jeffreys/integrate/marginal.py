@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -59,7 +60,7 @@ class MarginalCurve:
 
     def log_stretch(self, z: Floats) -> Floats:
         """log du/dz."""
-        return np.log(self.width / 2) + np.logaddexp(z, -z)
+        return cast(Floats, np.log(self.width / 2) + np.logaddexp(z, -z))
 
     @cached_property
     def table(self) -> Tabulated:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -69,12 +69,12 @@ class Peaks:
             return np.zeros(len(self.points))
         rows = np.sort(np.argsort(~self.frames.any(axis=2), axis=1, kind="stable")[:, :free]) if free < size else None
         square = self.frames if rows is None else np.take_along_axis(self.frames, rows[:, :, None], axis=1)
-        return np.linalg.slogdet(square)[1]
+        return cast(Floats, np.linalg.slogdet(square)[1])
 
     @property
     def log_masses(self) -> Floats:
         """Laplace's approximation to the integral over the free directions."""
-        return self.heights + self.log_volumes + self.frames.shape[2] * np.log(2 * np.pi) / 2
+        return cast(Floats, self.heights + self.log_volumes + self.frames.shape[2] * np.log(2 * np.pi) / 2)
 
 
 def climb(
@@ -127,7 +127,7 @@ def climb(
 def _stencil(free: int) -> Floats:
     axes = np.eye(free)
     steps = np.array([*axes, *((axes[i] + axes[j]) for i, j in combinations(range(free), 2))])
-    return _REACH * np.concatenate([steps, -steps])
+    return cast(Floats, _REACH * np.concatenate([steps, -steps]))
 
 
 def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Floats]:
@@ -165,7 +165,7 @@ def find_modes(target: LogDensity) -> Peaks:
         pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.weight / 4)
 
         def tethered(points: Floats) -> Floats:
-            return target.log(points) - (points - starts[0]) ** 2 @ pull
+            return cast(Floats, target.log(points) - (points - starts[0]) ** 2 @ pull)
 
         return climb(target, starts[:1], frames[:1], tethered)
     distinct: list[int] = []
@@ -190,7 +190,7 @@ def _starts(target: LogDensity) -> Floats:
     order = np.argsort(-heights)
     points = points[order][np.isfinite(heights[order]) | (order == order[0])]
     leaders = [np.sort(np.unique(column, return_index=True)[1])[: 10 if target.hints else 2] for column in points.T]
-    return points[np.unique(np.concatenate(leaders))]
+    return cast(Floats, points[np.unique(np.concatenate(leaders))])
 
 
 def conditional_frame(frame: Floats, index: int) -> tuple[float, Floats, Floats]:

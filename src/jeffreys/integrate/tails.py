@@ -5,13 +5,14 @@ taken in z = asinh((u − centre)/width), where a tail that is finite falls stea
 """
 
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks, climb, conditional_frame
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats
 
 _FAR_LOG = 30.0
 """A log or logit coordinate is followed in short steps to this distance, a factor of 1e13, and then in doublings."""
@@ -75,7 +76,7 @@ class Tail:
         """The log marginal density of z."""
         return self.logs + np.log(np.hypot(self.width, self.u - self.centre))
 
-    def converges(self, tilt: Floats = 0.0) -> bool | None:
+    def converges(self, tilt: Floats = ZERO) -> bool | None:
         """Whether the tail has a finite integral, after adding `tilt` to its log. None if it cannot be told."""
         if len(self.logs) < _FEWEST_POINTS:
             return None
@@ -99,7 +100,7 @@ class Tail:
             return True
         return False if min(last, before) > _FLAT and last > min(0.8 * before - 0.05, 0.9) else None
 
-    def beyond(self, tilt: Floats = 0.0) -> Floats:
+    def beyond(self, tilt: Floats = ZERO) -> Floats:
         """For each step of a convergent tail, about the log of the mass beyond it."""
         z, heights = self.z, self.heights + tilt
         slope = (heights[-1] - heights[-3]) / (z[-1] - z[-3])
@@ -142,7 +143,7 @@ class Tail:
             moves = [0 * last, last * ratio, last, last * np.nan_to_num(growth, posinf=1, neginf=1)]
         guesses = here + np.array(moves)
         guesses[:, self.index] = u
-        return guesses
+        return cast(Floats, guesses)
 
 
 def start(target: LogDensity, mode: Peaks) -> list[Tail]:
@@ -197,4 +198,4 @@ def _log_masses(target: LogDensity, peaks: Peaks) -> Floats:
             rows, columns = rows[falls[:, -1] > _END_OF_FLANK], columns[falls[:, -1] > _END_OF_FLANK]
             if not len(rows):
                 break
-    return peaks.heights + peaks.log_volumes + np.log(masses + 0.25).sum(axis=1)
+    return cast(Floats, peaks.heights + peaks.log_volumes + np.log(masses + 0.25).sum(axis=1))

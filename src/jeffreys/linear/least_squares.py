@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class QRFactor:
 
 def upper_factor(matrix: Floats) -> Floats:
     """R of the QR decomposition."""
-    return np.linalg.qr(matrix, mode="r")
+    return cast(Floats, np.linalg.qr(matrix, mode="r"))
 
 
 def decompose(columns: Floats, labels: Sequence[str], terms: Sequence[str], has_response: bool = False) -> QRFactor:
@@ -81,7 +81,7 @@ def _standardise(values: Floats, label: str, term: str) -> tuple[float, float]:
     values -= mean
     rest = values.mean()  # what rounding left of a mean that is far from zero
     values -= rest
-    norm = np.sqrt(values @ values)
+    norm = float(np.sqrt(values @ values))
     values /= norm
     return mean + rest, norm
 

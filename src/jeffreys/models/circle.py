@@ -1,5 +1,7 @@
 """Parameters that are angles: the two ends of their range are one point, so summaries may run across it."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,7 +9,7 @@ from jeffreys import checks
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic.density import Density
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.results.display import Value, plain
 from jeffreys.results.distribution import Distribution
 
@@ -38,12 +40,12 @@ class OnCircle(Distribution):
 
     def __init__(self, declared: Distribution, axis: Axis, direction: float) -> None:
         self._declared, self._low, self._turn = declared, axis.low, axis.high - axis.low
-        self._direction = float(self._wrapped(direction, axis.low))
+        self._direction = float(self._wrapped(scalar(direction), axis.low))
         self._start = self._direction - self._turn / 2
-        self._before = self._unrolled_cdf(self._start)
+        self._before = self._unrolled_cdf(scalar(self._start))
 
     def on_turn(self, x: Floats) -> Floats:
-        """The same angles, within half a turn of the mean direction."""
+        """The angles `x`, moved to within half a turn of the mean direction."""
         return self._wrapped(x, self._start)
 
     def logpdf(self, x: ArrayLike) -> Value:
@@ -69,4 +71,4 @@ class OnCircle(Distribution):
 
     def _unrolled_cdf(self, x: Floats) -> Floats:
         turns, rest = np.divmod(x - self._low, self._turn)
-        return turns + self._declared.cdf(self._low + rest)
+        return cast(Floats, turns + self._declared.cdf(self._low + rest))

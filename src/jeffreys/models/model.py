@@ -197,7 +197,7 @@ class Model:
         return Hypothesis(name, self._density, self._chosen(prior, None))
 
     def reparametrize(self, formulas: Mapping[str, str], *, params: Mapping[str, Bounds]) -> "Model":
-        """The same model in other parameters. Its Jeffreys prior is this one's times the Jacobian.
+        """This model in other parameters. Its Jeffreys prior is this one's times the Jacobian.
 
         Args:
             formulas: Old parameters as formulas in the new ones. Those not listed are kept.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +13,7 @@ from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.evidence import ModelTest
 from jeffreys.models.posterior import Posterior
 from jeffreys.models.priors.prior import Prior
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats
 from jeffreys.plots import densities, intervals, layout, style
 from jeffreys.plots.layout import Plot, plot_of
 from jeffreys.results import words
@@ -113,10 +114,10 @@ def _span(prior: Prior, name: str) -> tuple[float, float, float]:
     if prior.formula is None or axis.is_interval or not (prior.kind == "formula" or prior.proper):
         return usual
     u = np.sinh(_SEARCH) if axis.is_line else _SEARCH
-    held = {other: each.value(np.float64(0)) for other, each in axes.items()}
+    held = {other: each.value(ZERO) for other, each in axes.items()}
 
     def log_mass(u: Floats) -> Floats:
-        return prior.logpdf(**held | {name: axis.value(u)}) + axis.log_slope(u) + np.log(np.gradient(u))
+        return cast(Floats, prior.logpdf(**held | {name: axis.value(u)}) + axis.log_slope(u) + np.log(np.gradient(u)))
 
     logs = log_mass(u)
     if not logs.max() > max(logs[0], logs[-1]) + 5:
@@ -140,7 +141,7 @@ def _usual_span(axis: Axis, log_gap: float) -> tuple[float, float, float]:
 
 
 def _between(low: float, high: float) -> Floats:
-    return low + (high - low) * STEPS
+    return cast(Floats, low + (high - low) * STEPS)
 
 
 def _formula(prior: Prior) -> str:

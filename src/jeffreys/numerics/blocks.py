@@ -25,6 +25,8 @@ _worker = threading.local()
 scalar = cast(Callable[[SupportsFloat], Floats], np.float64)
 """One number as `Floats`. It has an array's attributes and operators, and is several times quicker to compute with."""
 
+ZERO, ONE, NAN = scalar(0), scalar(1), scalar(np.nan)
+
 
 def choose(condition: ArrayLike, if_true: ArrayLike, if_false: ArrayLike) -> Floats:
     """`np.where`, which gives a scalar for scalars."""
@@ -46,7 +48,9 @@ def elementwise(function: Elementwise, *arrays: Numbers, block: int = BLOCK) -> 
 
     def fill(start: int) -> None:
         part = slice(start, start + block)
-        flat_result[part] = function(*(floats(s if isinstance(s, np.generic) else s[part]) for s in sources))
+        flat_result[part] = function(
+            *(floats(cast(Numbers, s if isinstance(s, np.generic) else s[part])) for s in sources)
+        )
 
     in_parallel(fill, range(0, result.size, block))
     return result

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from jeffreys.errors import AccuracyError
-from jeffreys.numerics.blocks import Elementwise, Floats, patch
+from jeffreys.numerics.blocks import Elementwise, Floats, patch, scalar
 from jeffreys.numerics.quadrature import log_integral_positive
 
 Derivatives = Callable[..., tuple[Floats, Floats]]
@@ -49,7 +49,7 @@ def log_falling_area(kernel: Elementwise, rate: Floats, curvature: Floats, *args
 
     The variable is about that quadratic itself, in which a normal tail is no steeper than an exponential one.
     """
-    reach = np.float64(0.5), np.float64(44)
+    reach = scalar(0.5), scalar(44)
     return log_integral_positive(partial(_in_depth, kernel), *reach, rate + np.sqrt(curvature), 2 * curvature, *args)
 
 

@@ -5,7 +5,12 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
-from jeffreys.numerics.blocks import Elementwise, Floats, elementwise, patch
+from jeffreys.numerics.blocks import (
+    Elementwise,
+    Floats,
+    elementwise,
+    patch,
+)
 from jeffreys.numerics.quadrature import TOLERANCE
 
 _DEGREE = 6
@@ -56,4 +61,4 @@ def _fit() -> tuple[Floats, Floats, Floats]:
     for degree in range(_DEGREE + 1):
         basis = chebyshev.Chebyshev.basis(degree, domain=[0, 1])
         to_powers[: degree + 1, degree] = basis.convert(kind=polynomial.Polynomial).coef
-    return (points + 1) / 2, np.linalg.inv(chebyshev.chebvander(points, _DEGREE + 2)), to_powers
+    return (points + 1) / 2, np.linalg.inv(chebyshev.chebvander(points, _DEGREE + 2)).astype(float), to_powers

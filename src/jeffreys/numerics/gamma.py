@@ -4,6 +4,8 @@ Each is split by Stirling's formula into deviances, which are never negative, an
 Loader's (2000), Fast and accurate computation of binomial probabilities.
 """
 
+from typing import cast
+
 import numpy as np
 from scipy import special
 
@@ -56,7 +58,9 @@ def _small_remainder(x: Floats) -> Floats:
 
 def log_rising(x: Floats, n: Floats) -> Floats:
     """log Γ(x + n) − log Γ(x)."""
-    return x * np.log1p(n / x) + n * (np.log(x + n) - 1) + stirling_remainder(x + n) - stirling_remainder(x)
+    return cast(
+        Floats, x * np.log1p(n / x) + n * (np.log(x + n) - 1) + stirling_remainder(x + n) - stirling_remainder(x)
+    )
 
 
 def log_occam_share(count: Floats, prior: Floats, total: Floats, prior_total: Floats) -> Floats:

@@ -1,9 +1,10 @@
 """The mixture of g-priors behind the t test and regression."""
 
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
+from jeffreys.checks import Numbers
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.quadrature import log_integral_positive
 
@@ -23,7 +24,7 @@ def log_regression_bf(
     return _log_hyper_g(explained, unexplained, power, p, scale)
 
 
-def log_bf_given_g(explained: Floats, unexplained: Floats, power: Floats, p: Floats, g: Floats) -> Floats:
+def log_bf_given_g(explained: Floats, unexplained: Floats, power: Floats | float, p: Numbers, g: Floats) -> Floats:
     """log of (1 + g)^(power − p/2) (1 + g·unexplained)^(−power), with no difference of large logs."""
     return power * np.log1p(explained / (unexplained + 1 / g)) - p / 2 * np.log1p(g)
 
@@ -54,7 +55,7 @@ def log_g_mixture(explained: Floats, unexplained: Floats, power: Floats, p: Floa
     low = 1 / (1 + (power * explained + 0.5) / residual + half_p / rate)
     # For many predictors, u^(p/2) moves the prior's peak up, though never beyond p/2.
     high = 24 + 1.5 * p
-    return log_integral_positive(_kernel, low, high, signal, residual, power, half_p, rate) - _LOG_SQRT_PI
+    return cast(Floats, log_integral_positive(_kernel, low, high, signal, residual, power, half_p, rate) - _LOG_SQRT_PI)
 
 
 def _kernel(

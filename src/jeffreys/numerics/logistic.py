@@ -2,12 +2,13 @@
 
 from functools import partial, reduce
 from operator import add
+from typing import cast
 
 import numpy as np
 from scipy import special
 
 from jeffreys.checks import anywhere
-from jeffreys.numerics.blocks import Floats, patch
+from jeffreys.numerics.blocks import ZERO, Floats, patch, scalar
 from jeffreys.numerics.concave import log_falling_area
 from jeffreys.numerics.gamma import log_beta_density
 from jeffreys.numerics.quadrature import log_integral_line, log_integral_positive
@@ -38,7 +39,7 @@ def below_tangent(n: Floats, logit: Floats, x: Floats) -> Floats:
 
 
 def _far_bend(p: Floats, logit: Floats, y: Floats) -> Floats:
-    return np.logaddexp(0, y - abs(logit)) + np.log1p(-p) - p * y
+    return cast(Floats, np.logaddexp(0, y - abs(logit)) + np.log1p(-p) - p * y)
 
 
 def score(successes: Floats, failures: Floats, logit: Floats) -> tuple[Floats, Floats, Floats]:
@@ -75,7 +76,7 @@ def _log_area_by_series(slope: Floats, curvature: Floats, *samples: Floats) -> F
     skew = third * third
     first = 5 / 24 * skew - fourth / 8 + slope * (slope - third) / 2
     second = 35 / 384 * fourth**2 + 7 / 48 * third * fifth - sixth / 48 + skew * (385 / 1152 * skew - 35 / 64 * fourth)
-    return np.log((1 + (first + second / curvature) / curvature) * np.sqrt(2 * np.pi / curvature))
+    return cast(Floats, np.log((1 + (first + second / curvature) / curvature) * np.sqrt(2 * np.pi / curvature)))
 
 
 def _cumulants(n: Floats, logit: Floats) -> tuple[Floats, ...]:
@@ -88,20 +89,20 @@ def _cumulants(n: Floats, logit: Floats) -> tuple[Floats, ...]:
 
 def _log_area_of_rare_events(slope: Floats, curvature: Floats, *samples: Floats) -> Floats:
     """The bell is then nearly that of the log of a gamma variable: a long tail on one side, and a cliff."""
-    width, reach = 0.9 / np.sqrt(1 + curvature / 4), (np.float64(0.25), np.float64(35))
+    width, reach = 0.9 / np.sqrt(1 + curvature / 4), (scalar(0.25), scalar(35))
     return log_integral_positive(_lopsided_bell, *reach, np.copysign(width, -samples[1]), slope, *samples) + np.log(
         width
     )
 
 
 def _lopsided_bell(_: Floats, log_u: Floats, width: Floats, slope: Floats, *samples: Floats) -> Floats:
-    return _bell(width * log_u, slope, np.float64(0), *samples)
+    return _bell(width * log_u, slope, ZERO, *samples)
 
 
 def bell_width(curvature: Floats, precision: Floats) -> Floats:
     """The width at which to integrate over a logit whose normal prior has this `precision`, which may be zero."""
     # With no normal factor, a low curvature means tails that are exponential, and so reach further.
-    return np.minimum((1 + 3 / (1 + curvature) * (precision == 0)) / np.sqrt(curvature + 1e-300), 6.0)
+    return cast(Floats, np.minimum((1 + 3 / (1 + curvature) * (precision == 0)) / np.sqrt(curvature + 1e-300), 6.0))
 
 
 def _log_area_by_rule(slope: Floats, curvature: Floats, precision: Floats, *samples: Floats) -> Floats:
@@ -116,7 +117,7 @@ def _bell(x: Floats, slope: Floats, half: Floats, *samples: Floats) -> Floats:
     flipped = [logit > _RARE for logit in samples[1::2]]
     rising = np.expm1(x)
     falling = np.expm1(-x) if any(map(anywhere, flipped)) else rising
-    height: Floats = 0.0
+    height: Floats = ZERO
     term = None
     for n, logit, high in zip(samples[::2], samples[1::2], flipped, strict=True):
         sign = 1 - 2.0 * high

@@ -1,6 +1,7 @@
 """The likelihood of an effect size given a t statistic."""
 
 from functools import cache
+from typing import cast
 
 import numpy as np
 from numpy.polynomial import Polynomial, polynomial
@@ -42,7 +43,9 @@ def _by_series(z: Floats, df: Floats) -> Floats:
     for coefficient in powers[-2:0:-1]:
         series += coefficient
         series *= tanh
-    return a * (np.copysign(np.log1p(growth), s) + s * decay) + np.log((1 + series / powers[0]) / np.sqrt(cosh))
+    return cast(
+        Floats, a * (np.copysign(np.log1p(growth), s) + s * decay) + np.log((1 + series / powers[0]) / np.sqrt(cosh))
+    )
 
 
 @cache
@@ -57,7 +60,7 @@ def _olver_coefficients() -> Floats:
 
 
 def _by_recurrence(z: Floats, df: Floats) -> Floats:
-    """The same for few degrees of freedom, from Iₖ = ∫ R^(k−1) exp(zR − R²/2) dR, where Iₖ₊₂ = z·Iₖ₊₁ + k·Iₖ.
+    """For few degrees of freedom, the log ratio from Iₖ = ∫ R^(k−1) exp(zR − R²/2) dR, where Iₖ₊₂ = z·Iₖ₊₁ + k·Iₖ.
 
     I₁ is a normal tail. The ratios Iₖ₊₁/Iₖ are taken upwards or downwards, whichever is stable for this z.
     """

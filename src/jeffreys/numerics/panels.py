@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 from jeffreys.errors import AccuracyError
-from jeffreys.numerics.blocks import Elementwise, Floats, Indices, elementwise, take
+from jeffreys.numerics.blocks import ZERO, Elementwise, Floats, Indices, elementwise, take
 from jeffreys.numerics.roots import find_root
 
 BLOCK = 512
@@ -25,7 +25,6 @@ _TOLERANCE = 1e-10
 _NEGLIGIBLE = 35.0
 _MOST_PANELS = 4000
 _CHUNK = 512
-_ZERO = np.float64(0)
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ class Panels:
 
 
 def log_integral_between(
-    kernel: Elementwise, edges: Sequence[Floats], *args: Floats, magnitude: Floats = _ZERO
+    kernel: Elementwise, edges: Sequence[Floats], *args: Floats, magnitude: Floats = ZERO
 ) -> Floats:
     """Only the log totals of `tabulate`, for edges and arguments of any shapes that broadcast."""
     count = len(edges)
@@ -111,7 +110,7 @@ def log_integral_between(
     return elementwise(of_block, magnitude, *edges, *args, block=BLOCK)
 
 
-def tabulate(kernel: Elementwise, edges: Floats, *args: Floats, magnitude: Floats = _ZERO) -> Panels:
+def tabulate(kernel: Elementwise, edges: Floats, *args: Floats, magnitude: Floats = ZERO) -> Panels:
     """Integrate exp(kernel(x, *args)) from the least to the greatest of each column of `edges`.
 
     Put an edge at each kink and near each peak. Panels include their ends, so a spike at an edge is always seen, and
@@ -151,7 +150,7 @@ def tabulate(kernel: Elementwise, edges: Floats, *args: Floats, magnitude: Float
 
 def _sum_series(x: Floats, series: Floats) -> Floats:
     """Column i of Chebyshev `series` at x[i]. Clenshaw's loop would take 80 array operations where this takes 5."""
-    return np.add.reduce(series * np.cos(_DEGREES * np.arccos(x)))
+    return cast(Floats, np.add.reduce(series * np.cos(_DEGREES * np.arccos(x))))
 
 
 def _replaced(old: Any, split: Any, halves: Any) -> Any:

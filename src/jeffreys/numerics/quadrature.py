@@ -10,12 +10,13 @@ Kernels see nodes on the first axis and tests on the last, so scalars and vector
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import cast
 
 import numpy as np
 
 from jeffreys.checks import anywhere
 from jeffreys.errors import AccuracyError
-from jeffreys.numerics.blocks import Elementwise, Floats, patch, take
+from jeffreys.numerics.blocks import ZERO, Elementwise, Floats, patch, scalar, take
 
 TOLERANCE = 1e-10
 """The bound on the error of a log integral, relative to max(1, |log integral|)."""
@@ -53,7 +54,7 @@ def log_integral_positive(kernel: Elementwise, low: Floats, high: Floats, *args:
 
 def log_integral_line(kernel: Elementwise, centre: Floats, width: Floats, *args: Floats) -> Floats:
     """log ∫ exp(kernel(x, *args)) dx over the real line, for one peak of about this centre and standard deviation."""
-    reach = np.float64(3.5)
+    reach = scalar(3.5)
     return _integrate(partial(_on_whole_line, kernel), _WHOLE_LINE, reach, (centre, width, *args)) + np.log(width)
 
 
@@ -113,8 +114,8 @@ def _refine(kernel: Elementwise, rule: _Rule, reach: float, halvings: int, widen
     rough = transform ** (_ERROR_POWER / 2) > allowed + _ROUNDING * size_of_log
     short = ends > allowed * total
     if not anywhere(rough | short | (value != value)):
-        return value
-    if np.any(np.isnan(value) & ~np.isnan(sum(args, np.float64(0)))):
+        return cast(Floats, value)
+    if np.any(np.isnan(value) & ~np.isnan(sum(args, ZERO))):
         raise AccuracyError("An integrand could not be evaluated. The inputs are beyond what can be certified.")
     again = partial(_refine, kernel, rule, reach)
     value = patch(value, rough & ~short, partial(again, halvings + 1, widenings), *args)

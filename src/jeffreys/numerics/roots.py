@@ -2,11 +2,17 @@
 
 import numpy as np
 
+from jeffreys.checks import Numbers
 from jeffreys.errors import AccuracyError
-from jeffreys.numerics.blocks import Elementwise, Floats, as_vectors, take
+from jeffreys.numerics.blocks import (
+    Elementwise,
+    Floats,
+    as_vectors,
+    take,
+)
 
 
-def find_root(function: Elementwise, low: Floats, high: Floats, *args: Floats, tolerance: float = 1e-13) -> Floats:
+def find_root(function: Elementwise, low: Floats, high: Floats, *args: Numbers, tolerance: float = 1e-13) -> Floats:
     """The x between `low` and `high` at which `function(x, *args)` is zero, to `tolerance`·max(1, |x|).
 
     All arguments broadcast. The result is NaN where the ends do not differ in sign. The method is Chandrupatla's

@@ -1,9 +1,11 @@
 """Special functions in log space, accurate where SciPy's underflow or cancel."""
 
+from typing import cast
+
 import numpy as np
 from scipy import special
 
-from jeffreys.numerics.blocks import Floats, patch
+from jeffreys.numerics.blocks import ONE, Floats, patch
 from jeffreys.numerics.quadrature import log_integral_positive
 
 LOG_2 = float(np.log(2))
@@ -13,7 +15,7 @@ _UNDERFLOW = 1e-250
 
 def log_beta_half(a: Floats) -> Floats:
     """log B(a, 1/2), without the difference of two large log gammas."""
-    return np.log(np.sqrt(np.pi) / special.poch(a, 0.5))
+    return cast(Floats, np.log(np.sqrt(np.pi) / special.poch(a, 0.5)))
 
 
 def log_t_sf(t: Floats, df: Floats) -> Floats:
@@ -40,7 +42,7 @@ def _log_far_t_sf(t: Floats, df: Floats) -> Floats:
 
 def _log_far_t_tail_ratio(t: Floats, df: Floats) -> Floats:
     """The tail is I_x(df/2, 1/2)/2 at x = df/(df + t²). The power of x comes out of its integral."""
-    odds, one = t * t / df, np.float64(1)
+    odds, one = t * t / df, ONE
     return log_integral_positive(_far_t_kernel, one, 30 * one, df / 2, odds) + np.log1p(odds) - np.log(df) / 2
 
 

@@ -8,19 +8,19 @@ where it matters.
 
 from functools import reduce
 from operator import add
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import special
 
-from jeffreys.numerics.blocks import Floats, elementwise, patch
+from jeffreys.numerics.blocks import ONE, ZERO, Floats, elementwise, patch, scalar
 from jeffreys.numerics.concave import find_peak, log_falling_area, widening_edges
 from jeffreys.numerics.logistic import bell_width, below_tangent, log_bell_area, score
 from jeffreys.numerics.quadrature import log_integral_line, log_integral_positive
 
 BLOCK = 2048
 _WIDEST_LOGIT = 60.0
-_WIDEST_DIFFERENCE = np.float64(400)
+_WIDEST_DIFFERENCE = scalar(400)
 _LEAST_ROOT = 1e-30
 """Roots of a log risk ratio that are nearer to zero stand for the limit there."""
 
@@ -34,9 +34,9 @@ class Arms(NamedTuple):
     f2: Floats
     beta_precision: Floats
     psi_precision: Floats
-    baseline_trials: Floats = np.float64(0)
+    baseline_trials: Floats = ZERO
     """1 for the Jeffreys prior on the baseline, and else 0. It is one number for a whole batch."""
-    lean: Floats = np.float64(0)
+    lean: Floats = ZERO
     """The baseline's place between the two logits: 1/2 at the first sample's, and −1/2 at the second's."""
 
     def samples(self, beta: Floats, psi: Floats) -> list[Floats]:
@@ -68,10 +68,10 @@ def log_area(*arms: Floats) -> Floats:
 
 
 def log_area_against(*arms: Floats) -> tuple[Floats, Floats]:
-    """The same over the half line that the data contradict, and a number with the sign of the other half."""
-    null = _ridge(np.float64(0), Arms(*arms))
+    """The log area over the half line that the data contradict, and a number with the sign of the other half."""
+    null = _ridge(ZERO, Arms(*arms))
     area = log_falling_area(_toward, abs(null.slope), null.curvature, np.copysign(1.0, -null.slope), *null, *arms)
-    return area - log_marginal(np.float64(0), *null, *arms), null.slope
+    return area - log_marginal(ZERO, *null, *arms), null.slope
 
 
 def _log_area_of_bell(width: Floats, *args: Floats) -> Floats:
@@ -80,13 +80,13 @@ def _log_area_of_bell(width: Floats, *args: Floats) -> Floats:
 
 def _log_area_of_plateau(*args: Floats) -> Floats:
     """Empty cells leave a cliff on one side and a wide prior on the other, so each side gets its own scale."""
-    return np.logaddexp(_log_area_from(np.float64(1), *args), _log_area_from(np.float64(-1), *args))
+    return np.logaddexp(_log_area_from(ONE, *args), _log_area_from(scalar(-1), *args))
 
 
 def _log_area_from(direction: Floats, *args: Floats) -> Floats:
     precision = _unpacked(args)[1].psi_precision
     reach = 50 + 8 / np.sqrt(precision + (precision == 0))
-    return log_integral_positive(_outward, np.float64(1), reach, direction, *args)
+    return log_integral_positive(_outward, ONE, reach, direction, *args)
 
 
 def _outward(u: Floats, log_u: Floats, direction: Floats, *args: Floats) -> Floats:
@@ -116,7 +116,7 @@ def psi_edges(side: int, *args: Floats) -> list[Floats]:
 
 
 def log_marginal(step: Floats, *args: Floats) -> Floats:
-    """The same at ψ = anchor + `step`."""
+    """The log marginal likelihood at ψ = anchor + `step`, with the baseline integrated out."""
     return elementwise(_log_marginal, step, *args)
 
 
@@ -221,7 +221,7 @@ def signed_root(log_ratio: Floats) -> Floats:
 
 def log_square_slope(root: Floats) -> Floats:
     """The log slope of `signed_square`."""
-    return np.log(2 * np.maximum(abs(root), _LEAST_ROOT))
+    return cast(Floats, np.log(2 * np.maximum(abs(root), _LEAST_ROOT)))
 
 
 def log_root_density(root: Floats, *args: Floats) -> Floats:

@@ -1,14 +1,14 @@
 """Choose σ so that the Bayesian test has a given Type I error."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from jeffreys import checks
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.numerics.roots import find_root
 from jeffreys.paradox.formulas import null_prior, p_null, x_from_log_p
 from jeffreys.paradox.result import Calibration
@@ -62,9 +62,11 @@ def calibrate(alpha: ArrayLike = 0.05, *, threshold: ArrayLike = 0.05) -> Calibr
 def _sigma_where_psi_is(cut: Floats, log_odds: Floats) -> Floats:
     def excess(log_variance: Floats, cut: Floats, log_odds: Floats) -> Floats:
         variance = np.exp(log_variance)
-        return np.log((variance - np.log1p(variance) + cut * variance / (1 + variance) + 1e-300) / (2 * log_odds))
+        return cast(
+            Floats, np.log((variance - np.log1p(variance) + cut * variance / (1 + variance) + 1e-300) / (2 * log_odds))
+        )
 
-    return np.exp(find_root(excess, np.float64(-60), np.float64(8), cut, log_odds) / 2)
+    return np.exp(find_root(excess, scalar(-60), scalar(8), cut, log_odds) / 2)
 
 
 @cache

@@ -2,12 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from jeffreys import checks
 from jeffreys.checks import Numbers
-from jeffreys.numerics.blocks import Elementwise, Floats, as_vectors, elementwise, in_parallel, take
+from jeffreys.numerics.blocks import (
+    ONE,
+    Elementwise,
+    Floats,
+    as_vectors,
+    elementwise,
+    in_parallel,
+    take,
+)
 from jeffreys.numerics.roots import find_root
 
 # Log scales in units of the standard error: the limit at zero, then even steps to well past the observed effect.
@@ -24,7 +33,7 @@ def scale_landmarks(
     effect: Floats,
     *args: Floats,
     widest: float = checks.LARGEST,
-    centred: Numbers = np.True_,
+    centred: Numbers = ONE,
 ) -> tuple[Floats, Floats, Floats]:
     """The widest scale at which `log_bf(scale, *args)` is 0, the function's maximum, and the scale that gives it.
 
@@ -86,4 +95,4 @@ def _search(
 
 def _slope(curve: Callable[..., Floats], log_scale: Floats, *args: Floats) -> Floats:
     below, above = curve(log_scale + np.array([[-_STEP], [_STEP]]), *args)
-    return (above - below) / (2 * _STEP)
+    return cast(Floats, (above - below) / (2 * _STEP))

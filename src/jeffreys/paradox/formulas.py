@@ -9,7 +9,7 @@ from scipy import special
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.numerics.special import LOG_2
 from jeffreys.paradox.result import RuleTable
 from jeffreys.paradox.rules import RULES, Rule, checked_sigma, log_m, log_odds, regime
@@ -124,7 +124,7 @@ def table(
         widths,
         sizes,
         scale,
-        _log_fit(np.float64(x), widths) + log_m(widths, "equal"),
+        _log_fit(scalar(x), widths) + log_m(widths, "equal"),
         {name: p_null(x, widths, rule) for name, rule in named.items()},
         {name: regime(rule) for name, rule in named.items()},
     )

@@ -9,7 +9,7 @@ from scipy import special
 
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.numerics.special import LOG_SQRT_2PI
 
 Rule = str | float | Callable[[Any], Any]
@@ -55,7 +55,7 @@ def log_m(sigma: Floats, rule: Rule) -> Floats:
 def _users_rule(sigma: Floats, rule: Callable[[Any], Any]) -> Floats:
     def of_one(value: float) -> Any:
         try:
-            return rule(np.float64(value))
+            return rule(scalar(value))
         except OverflowError:  # as from 1/(1 + math.exp(σ²)), where NumPy would give 0
             return 0.0
 

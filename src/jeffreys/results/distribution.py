@@ -9,7 +9,16 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.numerics import panels
-from jeffreys.numerics.blocks import Elementwise, Floats, Indices, as_vectors, elementwise, in_parallel, take
+from jeffreys.numerics.blocks import (
+    ZERO,
+    Elementwise,
+    Floats,
+    Indices,
+    as_vectors,
+    elementwise,
+    in_parallel,
+    take,
+)
 from jeffreys.results import words
 from jeffreys.results.display import Value, plain
 
@@ -95,7 +104,7 @@ class Tabulated(Distribution):
 
     def log_total(self) -> Floats:
         """The log of the kernel's integral over the support."""
-        return self._each(lambda table, which, _: table.log_total[which], np.float64(0))
+        return self._each(lambda table, which, _: table.log_total[which], ZERO)
 
     def nodes(self) -> tuple[Floats, Floats]:
         """For one distribution, a quadrature rule in the coordinate of `link` that resolves its density."""
@@ -123,7 +132,7 @@ class Tabulated(Distribution):
         return plain(self.link.to_value(np.select([q == 0, q == 1], self.support, found) + 0 * found))
 
     def mean(self) -> Value:
-        return plain(self._each(lambda table, which, _: table.expectation(self.link.to_value)[which], np.float64(0)))
+        return plain(self._each(lambda table, which, _: table.expectation(self.link.to_value)[which], ZERO))
 
     def _checked(self, name: str, value: ArrayLike) -> Floats:
         array = checks.floats(checks.numbers(name, value))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,7 +57,7 @@ class NormalMixture(Distribution):
         own = (self.means + self.sds * finite[..., None] - origin) / unit
 
         def excess(u: Floats, score: Floats) -> Floats:
-            return special.ndtri(np.clip(self.cdf(origin + unit * np.sinh(u)), 1e-300, 1 - 1e-16)) - score
+            return cast(Floats, special.ndtri(np.clip(self.cdf(origin + unit * np.sinh(u)), 1e-300, 1 - 1e-16)) - score)
 
         ends = np.arcsinh(own.min(axis=-1)) - 1, np.arcsinh(own.max(axis=-1)) + 1
         found = origin + unit * np.sinh(find_root(excess, *ends, finite, tolerance=1e-10))

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from jeffreys.numerics.blocks import Floats, patch
+from jeffreys.numerics.blocks import ONE, Floats, patch
 from jeffreys.numerics.gamma import cross_difference, log_beta_density
 from jeffreys.numerics.logistic import log_beta_tail
 from jeffreys.numerics.roots import find_root
@@ -24,7 +24,7 @@ def log_p_value(side: int, k: Floats, n: Floats, p: Floats) -> Floats:
 
 
 def _excess(k: Floats, n: Floats, p: Floats) -> Floats:
-    return cross_difference(k, np.float64(1), n, p)
+    return cross_difference(k, ONE, n, p)
 
 
 def _log_tail(side: int, k: Floats, n: Floats, p: Floats) -> Floats:

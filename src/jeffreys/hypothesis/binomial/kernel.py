@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats, elementwise
+from jeffreys.numerics.blocks import ONE, Floats, elementwise
 from jeffreys.numerics.gamma import cross_difference, deviance, log_occam_share, log_occam_total
 from jeffreys.numerics.logistic import log_beta_tail
 from jeffreys.options import Alternative
@@ -16,7 +16,6 @@ MOST_TRIALS = 1e15
 """Floats count exactly up to a little beyond this."""
 
 BLOCK = 2**13
-_ONE = np.float64(1)
 
 
 def binomial(
@@ -75,11 +74,11 @@ def checked_prior(null: ArrayLike, a: ArrayLike, b: ArrayLike) -> tuple[checks.N
 
 def excess_over(null: Floats, successes: Floats, trials: Floats) -> Floats:
     """The successes beyond those that H0 expects."""
-    return cross_difference(successes, _ONE, trials, null)
+    return cross_difference(successes, ONE, trials, null)
 
 
 def log_bf(side: int, successes: Floats, trials: Floats, null: Floats, a: Floats, b: Floats) -> Floats:
-    """The same, unchecked, for one block."""
+    """log BF10 of one block of checked arguments."""
     failures, excess, size = trials - successes, excess_over(null, successes, trials), a + b
     fit = deviance(trials * null, excess) + deviance(trials * (1 - null), -excess)
     occam = log_occam_share(successes, a, trials, size) + log_occam_share(failures, b, trials, size)

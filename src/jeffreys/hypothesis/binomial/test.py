@@ -16,7 +16,7 @@ from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.priors import EffectPrior
 from jeffreys.hypothesis.tally import Tally, blanked, reasons
-from jeffreys.numerics.blocks import Floats, elementwise, scalar
+from jeffreys.numerics.blocks import ZERO, Floats, elementwise, scalar
 from jeffreys.numerics.concave import widening_edges
 from jeffreys.numerics.logistic import below_tangent, score
 from jeffreys.options import Alternative, By, FileOptions, Reported, Unit
@@ -99,7 +99,7 @@ class BetaPrior(EffectPrior):
 
     def after(self, successes: Floats | float, failures: Floats | float) -> Distribution:
         """Over the logit's distance from the null's: there it has no pole, and a far tail keeps its digits."""
-        a, b, origin = self.a + successes, self.b + failures, special.logit(self.null)
+        a, b, origin = self.a + successes, self.b + failures, scalar(special.logit(self.null))
         link = Link(*(partial(function, origin) for function in (_to_rate, _from_rate, _log_rate_slope)))
         peak = np.clip(np.log(a / b) - origin, *self.support)
         return Tabulated(_kernel, partial(_edges, self.side), (peak, peak + origin, a, b), self.support, link)
@@ -152,7 +152,7 @@ class BinomialTest(base.Test):
         return np.sqrt(self.null * (1 - self.null) / self.independent()[1])
 
     def posterior(self) -> Distribution:
-        successes, trials = self.independent(scalar(0))
+        successes, trials = self.independent(ZERO)
         return self.prior.after(successes, trials - successes)
 
 

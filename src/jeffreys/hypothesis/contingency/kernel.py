@@ -1,6 +1,6 @@
 """The test of independence in a contingency table."""
 
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from jeffreys.errors import ImproperError, InputError
 from jeffreys.hypothesis.binomial.kernel import MOST_TRIALS
 from jeffreys.hypothesis.sides import other_side
 from jeffreys.numerics import two_logits
-from jeffreys.numerics.blocks import Floats, in_parallel, take
+from jeffreys.numerics.blocks import ZERO, Floats, in_parallel, scalar, take
 from jeffreys.numerics.gamma import cross_difference, deviance, log_occam_share, log_occam_total, log_rising
 from jeffreys.numerics.special import LOG_2
 from jeffreys.options import Alternative, Sampling
@@ -76,7 +76,7 @@ def checked_prior(concentration: ArrayLike, sampling: str, side: int, height: in
 
 
 def log_bf_of_batch(side: int, sampling: str, table: checks.Numbers, concentration: checks.Numbers) -> Floats:
-    """The same, unchecked."""
+    """log BF10 of checked tables, on the last two axes."""
     shape, cells = np.broadcast_shapes(table.shape[:-2], concentration.shape), table.shape[-2:]
     tables = np.broadcast_to(table, shape + cells).reshape(-1, *cells)
     prior = np.broadcast_to(concentration, shape).ravel() if concentration.ndim else concentration
@@ -108,20 +108,22 @@ def _two_sided(plan: str, table: Floats, a: Floats) -> Floats:
     value = deviance(*departures(table)).sum(axis=(0, 1)) + log_occam(cells, a, total)
     value -= log_occam(rows, row_prior, total) + log_occam(columns, height * (a - 1) + 1, total)
     if plan != "poisson":
-        return value
-    size, df = height * width * a, np.float64((height - 1) * (width - 1))
-    return value + log_rising(size - df + total, df) - log_rising(size - df, df) - df * np.log1p(total / size)
+        return cast(Floats, value)
+    size, df = height * width * a, scalar((height - 1) * (width - 1))
+    return cast(
+        Floats, value + log_rising(size - df + total, df) - log_rising(size - df, df) - df * np.log1p(total / size)
+    )
 
 
 def log_occam(counts: Floats, prior: Floats, total: Floats) -> Floats:
     """log(marginal likelihood / greatest likelihood) of counts, on the first axis, under a Dirichlet prior."""
     size = len(counts) * prior
-    return log_occam_share(counts, prior, total, size).sum(axis=0) - log_occam_total(total, size)
+    return cast(Floats, log_occam_share(counts, prior, total, size).sum(axis=0) - log_occam_total(total, size))
 
 
 def posterior_arms(table: Floats, a: Floats) -> two_logits.Arms:
     """Under every plan the log odds ratio of a 2 × 2 table is a difference of the logits of two beta variables."""
-    flat = np.float64(0)
+    flat = ZERO
     return two_logits.Arms(table[0, 0] + a, table[0, 1] + a, table[1, 0] + a, table[1, 1] + a, flat, flat)
 
 

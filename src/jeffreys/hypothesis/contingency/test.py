@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import polygamma
@@ -122,7 +122,7 @@ class ContingencyTest(base.Test):
     def chi_square(self) -> Floats:
         """Pearson's, without a correction for continuity. Empty rows and columns add nothing."""
         expected, excess = kernel.departures(self._cells_first)
-        return (excess * excess / (expected + (expected == 0))).sum(axis=(0, 1))
+        return cast(Floats, (excess * excess / (expected + (expected == 0))).sum(axis=(0, 1)))
 
     @cached_property
     def free(self) -> tuple[Floats, Floats]:
@@ -133,7 +133,7 @@ class ContingencyTest(base.Test):
     def statistic(self) -> Floats:
         if not self.prior.side:
             return self.chi_square
-        return np.copysign(np.sqrt(self.chi_square), kernel.departures(self._cells_first)[1][0, 0])
+        return cast(Floats, np.copysign(np.sqrt(self.chi_square), kernel.departures(self._cells_first)[1][0, 0]))
 
     def df(self) -> Floats | None:
         return None if self.prior.side else self.free[0] * self.free[1]
@@ -146,11 +146,11 @@ class ContingencyTest(base.Test):
     @np.errstate(divide="ignore", invalid="ignore")
     def estimate(self) -> Floats:
         table = self._cells_first
-        return np.log(table[0, 0] * table[1, 1] / (table[0, 1] * table[1, 0]))
+        return cast(Floats, np.log(table[0, 0] * table[1, 1] / (table[0, 1] * table[1, 0])))
 
     def standard_error(self) -> Floats:
         expected = kernel.departures(self._cells_first)[0]
-        return np.sqrt(polygamma(1, expected[:2, :2] + self.prior.concentration).sum(axis=(0, 1)))
+        return cast(Floats, np.sqrt(polygamma(1, expected[:2, :2] + self.prior.concentration).sum(axis=(0, 1))))
 
     def posterior(self) -> Distribution:
         return self.part((0, 1), (0, 1))

@@ -5,6 +5,8 @@ and uneven ones for H0. H0's prior is *matched* if it gives the totals the mean 
 The tables are on the last two axes, and `a` is the concentration under H1.
 """
 
+from typing import cast
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -46,7 +48,7 @@ def misleading_part(table: Floats, a: Floats) -> Floats:
     part = np.zeros(doubtful.shape)
     if doubtful.any():
         part[doubtful] = _part(rows[:, doubtful], columns[:, doubtful], a)
-    return (part * ((part < LOG_FOR_H0) | sparse & (part > LOG_FOR_H1)))[()]
+    return cast(Floats, (part * ((part < LOG_FOR_H0) | sparse & (part > LOG_FOR_H1)))[()])
 
 
 def _part(rows: Floats, columns: Floats, a: Floats) -> Floats:
@@ -59,7 +61,9 @@ def _part(rows: Floats, columns: Floats, a: Floats) -> Floats:
 
 def _log_sequence(counts: Floats, a: Floats, total: Floats) -> Floats:
     size = len(counts) * a
-    return gammaln(counts + a).sum(axis=0) - len(counts) * gammaln(a) - gammaln(total + size) + gammaln(size)
+    return cast(
+        Floats, gammaln(counts + a).sum(axis=0) - len(counts) * gammaln(a) - gammaln(total + size) + gammaln(size)
+    )
 
 
 def _totals(table: Floats) -> tuple[Floats, Floats]:
@@ -69,4 +73,4 @@ def _totals(table: Floats) -> tuple[Floats, Floats]:
 def _matched(fixed: Floats, categories: int, a: Floats) -> Floats:
     total = fixed.sum(axis=0)
     together = (fixed * (fixed - 1)).sum(axis=0) / np.maximum(total * (total - 1), 1)
-    return ((1 + categories * a) / np.maximum(together, 1 / MOST_CONCENTRATED) - 1) / categories
+    return cast(Floats, ((1 + categories * a) / np.maximum(together, 1 / MOST_CONCENTRATED) - 1) / categories)

@@ -1,6 +1,7 @@
 """The test of a Pearson correlation."""
 
 from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,7 @@ from scipy import special
 
 from jeffreys import checks
 from jeffreys.hypothesis.sides import other_side
-from jeffreys.numerics.blocks import Floats, elementwise, patch
+from jeffreys.numerics.blocks import ZERO, Floats, elementwise, patch
 from jeffreys.numerics.concave import log_falling_area
 from jeffreys.numerics.gamma import log_beta_density, log_rising
 from jeffreys.numerics.logistic import log_bell_area
@@ -50,7 +51,7 @@ def _of_r(side: int, r: Floats, n: Floats, kappa: Floats) -> Floats:
 
 
 def log_bf(side: int, kappa: Floats, r: Floats, unexplained: Floats, n: Floats) -> Floats:
-    """The same, unchecked, for one block. `unexplained` is 1 − r², which data can give more exactly than r does."""
+    """log BF10 of one checked block. `unexplained` is 1 − r², which data can give more exactly than r does."""
     a, shape = (n - 1) / 2, 1 / kappa
     if not side:
         return _two_sided(r * r, unexplained, a, shape)
@@ -79,7 +80,7 @@ def _at_zero(a: Floats, shape: Floats) -> Floats:
 def _by_series(square: Floats, a: Floats, shape: Floats) -> Floats:
     """Euler's transformation takes out the power of 1 − r², and leaves a series that is quick for large n."""
     c = shape + 0.5
-    return _at_zero(a, shape) + (c - a) * np.log1p(-square) + np.log(special.hyp2f1(c, c, a + c, square))
+    return cast(Floats, _at_zero(a, shape) + (c - a) * np.log1p(-square) + np.log(special.hyp2f1(c, c, a + c, square)))
 
 
 def _by_integral(square: Floats, unexplained: Floats, a: Floats, shape: Floats) -> Floats:
@@ -91,7 +92,7 @@ def _by_integral(square: Floats, unexplained: Floats, a: Floats, shape: Floats) 
     gain = square * odds / (1 + shrunk)
     peak = log_beta_density(a, c, odds * q, q, -a * q * gain) + a * np.log1p(gain)
     curvature = c * odds * q * q + a * shrunk / (1 + shrunk) ** 2
-    spread = log_bell_area(0 * peak, curvature, np.float64(0), c, np.log(odds), a, np.log(shrunk))
+    spread = log_bell_area(0 * peak, curvature, ZERO, c, np.log(odds), a, np.log(shrunk))
     return _at_zero(a, shape) + peak + spread
 
 
@@ -121,11 +122,13 @@ def log_hotelling(n: Floats, product: Floats) -> Floats:
 def _against(r: Floats, a: Floats, shape: Floats) -> Floats:
     """The side that r contradicts: Hotelling's density, which falls from ρ = 0, over z = atanh |ρ|."""
     area = log_falling_area(_against_kernel, (2 * a - 0.5) * r, 2 * (a + shape) - a * r * r, r, a, shape)
-    return area + LOG_2 - log_beta_half(shape) - log_hotelling(2 * a + 1, np.float64(0))
+    return area + LOG_2 - log_beta_half(shape) - log_hotelling(2 * a + 1, ZERO)
 
 
 def _against_kernel(z: Floats, r: Floats, a: Floats, shape: Floats) -> Floats:
     growth = np.expm1(2 * np.minimum(z, 150))
     product = r * growth / (growth + 2)
     log_cosh_squared = np.log1p(growth * growth / (4 + 4 * growth))
-    return log_hotelling(2 * a + 1, -product) - (a + shape) * log_cosh_squared - (2 * a - 0.5) * np.log1p(product)
+    return cast(
+        Floats, log_hotelling(2 * a + 1, -product) - (a + shape) * log_cosh_squared - (2 * a - 0.5) * np.log1p(product)
+    )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jeffreys.data.summary import ROUNDING, UNKEYED, Cells, Source, Summary
-from jeffreys.numerics.blocks import Floats, choose
+from jeffreys.numerics.blocks import NAN, Floats, choose
 
 _NEARLY_PERFECT = 1e-4
 """Below this, 1 − r² is taken from the residuals, because r has too few digits left."""
@@ -21,9 +21,9 @@ class Fit(NamedTuple):
     n: Floats
     r: Floats
     unexplained: Floats
-    inflation: Floats = np.nan
+    inflation: Floats = NAN
     """The variance of r by the delta method, over what it would be for normal data; NaN where it is unknown."""
-    kurtosis: Floats = np.nan
+    kurtosis: Floats = NAN
     """The greater of the two columns'."""
 
 

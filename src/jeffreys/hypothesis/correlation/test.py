@@ -19,10 +19,10 @@ from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.priors import EffectPrior
 from jeffreys.hypothesis.tally import Tally, blanked, reasons, worded
 from jeffreys.numerics import special
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import NAN, Floats, choose, scalar
 from jeffreys.numerics.concave import find_peak, widening_edges
 from jeffreys.numerics.logistic import below_tangent
-from jeffreys.options import Alternative, By, Column, FileOptions
+from jeffreys.options import ERROR_MATTERS, Alternative, By, Column, FileOptions
 from jeffreys.paradox.flip import scale_landmarks
 from jeffreys.results import words
 from jeffreys.results.call import records_call
@@ -101,7 +101,7 @@ def _analyse(prior: "StretchedBeta", robust: bool, source: Source) -> tuple["Cor
 
 def _discounted(fit: pairs.Fit, robust: bool) -> pairs.Fit:
     """The variance of atanh r is 1/(n − 3) for normal data."""
-    matters = robust & (fit.inflation > base.ERROR_MATTERS**2) & (fit.inflation < np.inf)
+    matters = robust & (fit.inflation > ERROR_MATTERS**2) & (fit.inflation < np.inf)
     return fit._replace(n=3 + (fit.n - 3) / np.where(matters, fit.inflation, 1)[()])
 
 
@@ -173,7 +173,7 @@ class CorrelationTest(base.Test):
         searched = np.where(endless, 0, r)[()], np.where(endless, 1, unexplained)[()], n
         found = scale_landmarks(curve.function, error + 0 * self.prior.kappa, effect, *searched)
         flip, best, scale = (
-            np.where(endless, *pair)[()] for pair in zip((np.nan, np.inf, 2 / (n - 2)), found, strict=True)
+            choose(endless, *pair) for pair in zip((NAN, scalar(np.inf), 2 / (n - 2)), found, strict=True)
         )
         return flip, best, scale
 

@@ -1,5 +1,7 @@
 """Many tests at once: the share of true nulls, and the discoveries at a false discovery rate."""
 
+from typing import cast
+
 import numpy as np
 from scipy import special
 
@@ -58,7 +60,7 @@ def _null_share(log_bf: Floats, p: Floats) -> float:
     m = len(log_bf)
 
     def excess(log_odds: Floats) -> Floats:
-        return (special.expit(log_odds - log_bf).sum() + 1) / (m + 2) - special.expit(log_odds)
+        return cast(Floats, (special.expit(log_odds - log_bf).sum() + 1) / (m + 2) - special.expit(log_odds))
 
     # One-sided and discrete tests can have too many large p-values, so tests with evidence for H1 cap the bound.
     least = min(2 * np.count_nonzero(p > 0.5), np.count_nonzero(log_bf < np.log(3))) / (m + 1)

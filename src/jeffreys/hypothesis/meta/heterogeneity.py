@@ -7,14 +7,14 @@ finite mixture, to which the fixed-effect model adds the node τ = 0.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 from jeffreys.errors import AccuracyError
 from jeffreys.hypothesis import effects
-from jeffreys.numerics.blocks import Floats, elementwise
+from jeffreys.numerics.blocks import ZERO, Floats, Indices, elementwise, scalar
 from jeffreys.numerics.noncentral import log_likelihood_ratio
 from jeffreys.numerics.special import expm1_excess
 from jeffreys.options import MEDIUM_SCALE
@@ -55,7 +55,7 @@ class Studies:
         return elementwise(self._summed, effect, tau, block=max(1, _CELLS // len(self.se)))
 
     def _summed(self, effect: Floats, tau: Floats) -> Floats:
-        return self._log_densities(effect[..., None], tau[..., None]).sum(axis=-1)
+        return cast(Floats, self._log_densities(effect[..., None], tau[..., None]).sum(axis=-1))
 
     def _log_densities(self, effect: Floats, tau: Floats) -> Floats:
         growth = (tau / self.se) ** 2
@@ -70,11 +70,11 @@ class Studies:
     def moment_tau(self) -> Floats:
         """DerSimonian and Laird's estimate."""
         if len(self.se) < 2:
-            return np.float64(0)
+            return ZERO
         weights = self.se**-2
-        excess = weights @ (self.estimate - self.pooled(np.float64(0))[0]) ** 2 - (len(weights) - 1)
+        excess = weights @ (self.estimate - self.pooled(ZERO)[0]) ** 2 - (len(weights) - 1)
         # Σw − Σw²/Σw, as a sum over pairs, which does not cancel where one study has nearly all the weight
-        return np.sqrt(max(excess, 0) / (2 * weights[1:] @ (weights.cumsum()[:-1] / weights.sum())))
+        return cast(Floats, np.sqrt(max(excess, 0) / (2 * weights[1:] @ (weights.cumsum()[:-1] / weights.sum()))))
 
     def given(self, tau: Floats, anchors: list[float]) -> "Curves":
         """The likelihood of δ at each τ, exact from its peak to the `anchors`, where a prior may hold δ."""
@@ -136,15 +136,15 @@ class Curves(NamedTuple):
     radius: Floats
     series: Floats
 
-    def at(self, effect: Floats, which: Floats) -> Floats:
+    def at(self, effect: Floats, which: Indices) -> Floats:
         index = which.astype(np.intp)
         normal = -(((effect - self.centre[index]) / self.width[index]) ** 2) / 2
         if len(self.series) == 1:
-            return normal + self.series[0, index]
+            return cast(Floats, normal + self.series[0, index])
         local = np.clip((effect - self.middle[index]) / self.radius[index], -1, 1)
         return normal + chebyshev.chebval(local, self.series[:, index], tensor=False)
 
-    def span(self, which: Floats) -> tuple[Floats, Floats, Floats]:
+    def span(self, which: Indices) -> tuple[Floats, Floats, Floats]:
         index = which.astype(np.intp)
         return self.centre[index], self.width[index], _REACH * self.width[index]
 
@@ -164,7 +164,7 @@ class Mixture(NamedTuple):
         def of_block(effect: Floats) -> Floats:
             logs = self.curves.at(effect[..., None], np.arange(len(self.tau))) + self.log_weight
             top = logs.max(axis=-1)
-            return top + np.log(np.exp(np.maximum(logs - top[..., None], -500)).sum(axis=-1))
+            return cast(Floats, top + np.log(np.exp(np.maximum(logs - top[..., None], -500)).sum(axis=-1)))
 
         return elementwise(of_block, effect, block=max(1, _CELLS // len(self.tau)))
 
@@ -210,7 +210,7 @@ class Hypothesis:
 
     def _log_marginal(self, tau: Floats) -> Floats:
         if not self.segments:
-            return self.studies.log_likelihood(np.float64(0), tau)
+            return self.studies.log_likelihood(ZERO, tau)
 
         def of_block(tau: Floats) -> Floats:
             curves, which = self.studies.given(np.atleast_1d(tau), self._anchors), np.arange(tau.size, dtype=float)
@@ -233,12 +233,12 @@ class Hypothesis:
 
     @cached_property
     def _log_fixed(self) -> Floats:
-        return self._log_marginal(np.float64(0))
+        return self._log_marginal(ZERO)
 
     def log_evidence(self, model: Model) -> Floats:
         """The log marginal likelihood, up to a constant of the data."""
         if model == "averaged":
-            return np.logaddexp(self._log_fixed, self.tau.log_total()) - np.log(2)
+            return cast(Floats, np.logaddexp(self._log_fixed, self.tau.log_total()) - np.log(2))
         return self._log_fixed if model == "fixed" else self.tau.log_total()
 
     def mixture(self, model: Model) -> Mixture:
@@ -258,15 +258,15 @@ class JeffreysHypothesis(Hypothesis):
     @classmethod
     def of(cls, studies: Studies) -> "JeffreysHypothesis":
         spread, centre = np.ptp(studies.estimate) + studies.se.max(), studies.pooled(studies.moment_tau())[0]
-        return cls(studies, effects.Prior(_FLAT * spread, centre, np.float64(effects.NORMAL_DF)), [(-np.inf, np.inf)])
+        return cls(studies, effects.Prior(_FLAT * spread, centre, scalar(effects.NORMAL_DF)), [(-np.inf, np.inf)])
 
     def log_tau_prior(self, log_tau: Floats) -> Floats:
         shares = 1 / (1 + (self.studies.se / np.exp(log_tau)[..., None]) ** 2)
-        return np.log((shares * shares).sum(axis=-1)) / 2
+        return cast(Floats, np.log((shares * shares).sum(axis=-1)) / 2)
 
     def tau_limits(self) -> tuple[Floats, Floats, Floats]:
         se, count = self.studies.se, len(self.studies.se)
-        error = self.studies.pooled(np.float64(0))[1]
+        error = self.studies.pooled(ZERO)[1]
         high = np.log(np.ptp(self.studies.estimate) + se.max()) + 1 + _TAIL / (count - 1)
         return np.log(error) - _TAIL / 2, np.log(max(self.studies.moment_tau(), np.median(se) / count**0.25)), high
 
@@ -285,7 +285,7 @@ def predictive(mixture: Mixture, prior: effects.Prior) -> Distribution:
     """
     centre, width = mixture.curves.centre, mixture.curves.width
     log_area = mixture.log_weight + mixture.curves.log_areas()
-    spread = min(1, np.sqrt(2 / prior.df))
+    spread = min(1, float(np.sqrt(2 / prior.df)))
     farthest = ((centre - prior.location) ** 2 + width**2).max() / prior.scale**2
     low = -np.log1p(farthest / prior.df) - 2 * _TAIL / (prior.df + 1) - _REACH * spread
     high = np.log1p(2 * _TAIL / prior.df + _REACH * spread)

@@ -66,7 +66,7 @@ def log_bf(
     df: Floats,
     row: Floats,
 ) -> Floats:
-    """The same, unchecked, for one block."""
+    """log BF10 of one block of checked arguments."""
     return effects.log_bf(studies, hypotheses, effects.Prior(scale, location, df), row)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtri_exp
@@ -13,7 +14,7 @@ from jeffreys.hypothesis.meta import heterogeneity
 from jeffreys.hypothesis.meta.heterogeneity import Hypothesis, Model, Studies, TStudies
 from jeffreys.hypothesis.standardised import EffectTest
 from jeffreys.numerics import special
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats, scalar
 from jeffreys.results import words
 from jeffreys.results.distribution import Distribution
 
@@ -77,7 +78,7 @@ class MetaTest(EffectTest):
 
     def _at_scales(self, scales: Floats) -> Floats:
         """τ's prior follows the scale, so each has its own integrals."""
-        tests = (replace(self, prior=replace(self.prior, scale=scale)) for scale in np.ravel(scales))
+        tests = (replace(self, prior=replace(self.prior, scale=scalar(scale))) for scale in np.ravel(scales))
         return np.reshape([test.log_bf10() for test in tests], np.shape(scales))[()]
 
     def centred(self) -> Numbers:
@@ -92,11 +93,11 @@ class MetaTest(EffectTest):
     def _classical(self) -> tuple[Floats, Floats]:
         """The pooled estimate, and its standard error: Hartung and Knapp's, unless the plain one is larger."""
         if not self._allows_for_tau:
-            return self.studies.pooled(np.float64(0))
+            return self.studies.pooled(ZERO)
         tau = self.studies.moment_tau()
         centre, error = self.studies.pooled(tau)
         scores = (self.studies.estimate - centre) / np.hypot(self.studies.se, tau)
-        return centre, error * np.sqrt(max(1, scores @ scores / (len(scores) - 1)))
+        return centre, error * np.sqrt(np.maximum(1, scores @ scores / (len(scores) - 1)))
 
     def estimate(self) -> Floats:
         return self._classical[0]
@@ -105,14 +106,14 @@ class MetaTest(EffectTest):
         return self._classical[1]
 
     def df(self) -> Floats | None:
-        return np.float64(len(self.studies.se) - 1) if self._allows_for_tau else None
+        return scalar(len(self.studies.se) - 1) if self._allows_for_tau else None
 
     def statistic(self) -> Floats:
         studies = self.studies
         if self._allows_for_tau or not isinstance(studies, TStudies):
             return self.estimate() / self.standard_error()
         scores = -np.sign(studies.t) * ndtri_exp(special.log_t_sf(abs(studies.t), studies.df))
-        return scores @ np.sqrt(studies.n / studies.n.sum())
+        return cast(Floats, scores @ np.sqrt(studies.n / studies.n.sum()))
 
     def describe(self) -> Description:
         of_t = isinstance(self.studies, TStudies)

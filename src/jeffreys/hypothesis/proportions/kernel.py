@@ -10,7 +10,7 @@ from jeffreys import checks
 from jeffreys.hypothesis.binomial.kernel import checked_counts
 from jeffreys.hypothesis.sides import other_side
 from jeffreys.numerics import two_logits
-from jeffreys.numerics.blocks import Floats, elementwise, patch
+from jeffreys.numerics.blocks import ONE, ZERO, Floats, elementwise, patch
 from jeffreys.numerics.special import LOG_2, LOG_SQRT_2PI
 from jeffreys.options import Alternative, BaselinePrior
 
@@ -68,13 +68,13 @@ def arms(
     """The counts joined to the priors."""
     counts, precision = (s1, n1 - s1, s2, n2 - s2), 1 / (scale * scale)
     if baseline_prior == "normal":
-        return two_logits.Arms(*counts, np.float64(1), precision)
+        return two_logits.Arms(*counts, ONE, precision)
     lean = (n1 - n2) / (2 * (n1 + n2 + (n1 + n2 == 0)))
-    return two_logits.Arms(*counts, np.float64(0), precision, np.float64(1), lean)
+    return two_logits.Arms(*counts, ZERO, precision, ONE, lean)
 
 
 def log_bf(baseline_prior: BaselinePrior, side: int, scale: Floats, *counts: Floats) -> Floats:
-    """The same, unchecked, for one block."""
+    """log BF10 of one block of checked arguments."""
     model = arms(baseline_prior, scale, *counts)
     log_prior_at_null = -np.log(scale) - LOG_SQRT_2PI
     if not side:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.proportions import kernel
 from jeffreys.numerics import two_logits
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats
 from jeffreys.numerics.gamma import cross_difference
 from jeffreys.options import BaselinePrior
 from jeffreys.results import words
@@ -63,7 +63,7 @@ class ProportionsTest(base.Test):
     def statistic(self) -> Floats:
         s1, n1, s2, n2 = self.independent()
         variance = (s1 + s2) * (n1 - s1 + (n2 - s2)) * n1 * n2 / (n1 + n2)
-        return cross_difference(s1, n2, s2, n1) / np.sqrt(variance + (variance == 0))
+        return cast(Floats, cross_difference(s1, n2, s2, n1) / np.sqrt(variance + (variance == 0)))
 
     def df(self) -> Floats | None:
         return self.clusters.df if self.clusters else None
@@ -89,7 +89,7 @@ class ProportionsTest(base.Test):
 
     @cached_property
     def _anchored(self) -> tuple[Floats, ...]:
-        counts = self.independent(np.float64(0))
+        counts = self.independent(ZERO)
         return two_logits.anchored(self.prior.side, *kernel.arms(self.baseline_prior, self.prior.scale, *counts))
 
     def posterior(self) -> Distribution:

@@ -18,7 +18,7 @@ from jeffreys.hypothesis.ttest import kernel
 from jeffreys.hypothesis.ttest import welch as welch_kernel
 from jeffreys.hypothesis.ttest.test import MixedTest, TTest, WelchTest
 from jeffreys.numerics.blocks import Floats
-from jeffreys.options import MEDIUM_SCALE, VARIANCE_PRIOR, Alternative, By, Column, FileOptions, Levels
+from jeffreys.options import ERROR_MATTERS, MEDIUM_SCALE, VARIANCE_PRIOR, Alternative, By, Column, FileOptions, Levels
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns, Value
@@ -237,12 +237,12 @@ def _analyse(settings: _Settings, samples: Samples) -> tuple[EffectTest, Tally]:
     n, df = kernel.design(*sizes)
     sd = np.hypot(*(arm.sd * np.sqrt((arm.n - 1) / df) for arm in arms)) if two else first.sd
     error = sd / np.sqrt(n)
-    unpooled = np.bool_(settings.equal_var is not None and not settings.equal_var)
+    unpooled: Any = np.bool_(settings.equal_var is not None and not settings.equal_var)
     if two and not settings.equal_var:
         welch = np.hypot(*(arm.sd / np.sqrt(arm.n) for arm in arms))
         # A constant group has no variance to model. It is pooled where that errs on the safe side.
-        too_wide = (error > base.ERROR_MATTERS * welch) & (first.sd > 0) & (second.sd > 0)
-        unpooled = unpooled | ((too_wide | (welch > base.ERROR_MATTERS * error)) & (first.n > 1) & (second.n > 1))
+        too_wide = (error > ERROR_MATTERS * welch) & (first.sd > 0) & (second.sd > 0)
+        unpooled = unpooled | ((too_wide | (welch > ERROR_MATTERS * error)) & (first.n > 1) & (second.n > 1))
         error = np.where(unpooled, welch, error)[()]
     t = (first.mean - (second.mean if two else 0) - settings.null) / error
     sd_ratio = np.where(unpooled, first.sd / second.sd, 1)[()]

@@ -1,6 +1,7 @@
 """The t test."""
 
 from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,15 +11,13 @@ from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.hypothesis import effects
 from jeffreys.hypothesis.sides import other_side
-from jeffreys.numerics.blocks import Floats, elementwise, patch, shared_values
+from jeffreys.numerics.blocks import ONE, Floats, elementwise, patch, shared_values
 from jeffreys.numerics.curves import along_curve
 from jeffreys.numerics.gmixture import log_g_mixture
 from jeffreys.numerics.noncentral import log_likelihood_ratio
 from jeffreys.numerics.quadrature import log_integral_positive
 from jeffreys.numerics.special import log_beta_half
 from jeffreys.options import MEDIUM_SCALE, Alternative
-
-_ONE = np.float64(1)
 
 
 def t(
@@ -72,7 +71,7 @@ def check_shapes(prior: effects.Prior, t: checks.Numbers, sizes: tuple[checks.Nu
 def log_bf_of_batch(
     hypotheses: effects.Hypotheses, prior: effects.Prior, t: checks.Numbers, *sizes: checks.Numbers
 ) -> Floats:
-    """The same, unchecked. Where a batch shares its design and prior, log BF10 is one curve in t."""
+    """log BF10 from checked arguments. Where a batch shares its design and prior, it is one curve in t."""
     of_block = partial(log_bf_of_block, hypotheses)
     if t.ndim and (shared := shared_values(*prior, *sizes)):
         shape = np.broadcast_shapes(*(array.shape for array in (t, *prior, *sizes)))
@@ -83,7 +82,7 @@ def log_bf_of_batch(
 def log_bf_of_block(
     hypotheses: effects.Hypotheses, scale: Floats, location: Floats, df: Floats, t: Floats, *sizes: Floats
 ) -> Floats:
-    """The same for one block."""
+    """log BF10 of one block of checked arguments."""
     if hypotheses.default:
         return log_bf(hypotheses.side, t, *design(*sizes), scale)
     return effects.log_bf(LIKELIHOOD, hypotheses, effects.Prior(scale, location, df), t, *design(*sizes))
@@ -110,7 +109,7 @@ def log_bf(side: int, t: Floats, n: Floats, df: Floats, scale: Floats) -> Floats
     square = t * t
     explained, power, rate = square / (square + df), (df + 1) / 2, n * scale * scale / 2
     if not side:
-        return log_g_mixture(explained, df / (square + df), power, _ONE, rate)
+        return log_g_mixture(explained, df / (square + df), power, ONE, rate)
     against = _log_bf_against(explained, power, rate)
     agrees = (side * t > 0) & (against == against)
     return patch(against, agrees, _log_bf_agreeing, against, t, n, df, scale)
@@ -130,13 +129,13 @@ def _log_bf_against(explained: Floats, power: Floats, rate: Floats) -> Floats:
     corner = power * explained * np.minimum(rate, 1)
     # Below the corner the integrand falls like u, not like √u. A corner too low to matter needs no nodes.
     low = np.maximum(corner / (1 + corner), 1e-21)
-    area = log_integral_positive(_against_kernel, low, 26 * _ONE, explained, power, rate)
+    area = log_integral_positive(_against_kernel, low, 26 * ONE, explained, power, rate)
     return area - np.log(power) - log_beta_half(power)
 
 
 def _against_kernel(u: Floats, log_u: Floats, explained: Floats, power: Floats, rate: Floats) -> Floats:
     odds = 1 / np.expm1(u / power)
-    return log_u - u + np.log(special.erfcx(np.sqrt(rate + rate * explained * odds)) * np.sqrt(1 + odds))
+    return cast(Floats, log_u - u + np.log(special.erfcx(np.sqrt(rate + rate * explained * odds)) * np.sqrt(1 + odds)))
 
 
 def _log_likelihood_ratio(effect: Floats, t: Floats, n: Floats, df: Floats) -> Floats:

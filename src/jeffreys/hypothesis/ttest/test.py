@@ -8,7 +8,7 @@ import numpy as np
 from jeffreys.hypothesis import base, effects
 from jeffreys.hypothesis.standardised import EffectTest
 from jeffreys.hypothesis.ttest import kernel, welch
-from jeffreys.numerics.blocks import Floats, elementwise, patch
+from jeffreys.numerics.blocks import ZERO, Floats, elementwise, patch
 from jeffreys.results import words
 
 
@@ -62,7 +62,7 @@ class WelchTest(EffectTest):
         return (first + second) ** 2 / (first * first / (n1 - 1) + second * second / (n2 - 1))
 
     def standard_error(self) -> Floats:
-        return 1 / np.sqrt(welch.ordinary_test(np.float64(0), self.groups)[1])
+        return 1 / np.sqrt(welch.ordinary_test(ZERO, self.groups)[1])
 
     def other_priors(self) -> str:
         shape = words.setting(self.groups.variance_prior, "variance_prior")

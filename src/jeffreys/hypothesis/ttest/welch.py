@@ -5,7 +5,7 @@ each hypothesis's evidence is one more integral, over y = log(true variance rati
 """
 
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from jeffreys import checks
 from jeffreys.hypothesis import effects
 from jeffreys.hypothesis.ttest import kernel
-from jeffreys.numerics.blocks import Elementwise, Floats, elementwise, patch
+from jeffreys.numerics.blocks import ZERO, Elementwise, Floats, elementwise, patch
 from jeffreys.numerics.panels import log_integral_between
 from jeffreys.numerics.quadrature import log_integral_line
 from jeffreys.numerics.special import expm1_excess
@@ -83,7 +83,7 @@ def checked_variance_prior(variance_prior: ArrayLike) -> checks.Numbers:
 
 
 def log_bf(hypotheses: effects.Hypotheses, scale: Floats, location: Floats, df: Floats, *groups: Floats) -> Floats:
-    """The same, unchecked, for one block."""
+    """log BF10 of one block of checked arguments."""
 
     def log_evidence(segments: list[effects.Segment]) -> Floats:
         def given_ratio(t: Floats, n: Floats, df: Floats, *prior: Floats) -> Floats:
@@ -115,7 +115,7 @@ def ordinary_test(y: Floats, groups: Groups) -> tuple[Floats, Floats, Floats]:
 
 def _distance(effect: Floats, groups: Groups) -> Floats:
     """How many standard errors lie between an effect and the observed one."""
-    t, n, _ = ordinary_test(np.float64(0), groups)
+    t, n, _ = ordinary_test(ZERO, groups)
     return abs(t - effect * np.sqrt(n))
 
 
@@ -135,7 +135,7 @@ def _over_ratio(log_ratio: Elementwise, distance: Floats, *rest: Floats) -> Floa
 def _around_one_peak(log_ratio: Elementwise, *rest: Floats) -> Floats:
     _, n1, n2, *_ = rest
     width = np.sqrt(2 / (n1 + 1) + 2 / (n2 + 1))
-    return log_integral_line(partial(_kernel, log_ratio), np.float64(0), width, *rest)
+    return log_integral_line(partial(_kernel, log_ratio), ZERO, width, *rest)
 
 
 def _across_peaks(log_ratio: Elementwise, *rest: Floats) -> Floats:
@@ -153,7 +153,7 @@ def _across_peaks(log_ratio: Elementwise, *rest: Floats) -> Floats:
 
 def _cancelling_terms(groups: Groups) -> Floats:
     """The size of the evidence against δ = 0, which the kernel adds and then takes away."""
-    t, _, df = ordinary_test(np.float64(0), groups)
+    t, _, df = ordinary_test(ZERO, groups)
     return df / 2 * np.log1p(t * t / df)
 
 
@@ -166,11 +166,13 @@ def _kernel(log_ratio: Elementwise, y: Floats, *rest: Floats) -> Floats:
     misfit = np.log1p(first * expm1_excess(-second * y) + second * expm1_excess(first * y))
     spread = np.log((first * np.exp(-y) + second) * (np.exp(log_ratio_of_variances) / n1 + 1 / n2))
     prior = -shape * np.log1p(np.sinh(log_ratio_of_variances / 2) ** 2)
-    return prior - (df * misfit + spread + (df + 1) * np.log1p(t * t / df)) / 2 + log_ratio(t, n, df, *args)
+    return cast(
+        Floats, prior - (df * misfit + spread + (df + 1) * np.log1p(t * t / df)) / 2 + log_ratio(t, n, df, *args)
+    )
 
 
 def _no_effect(*_: Floats) -> Floats:
-    return np.float64(0)
+    return ZERO
 
 
 def _known_effect(t: Floats, n: Floats, df: Floats, effect: Floats) -> Floats:
@@ -185,7 +187,7 @@ def _log_likelihood(effect: Floats, *groups: Floats) -> Floats:
 
 def _span(*statistics: Floats) -> tuple[Floats, Floats, Floats]:
     groups = Groups(*statistics)
-    centre, width, _ = kernel.LIKELIHOOD.span(*ordinary_test(np.float64(0), groups))
+    centre, width, _ = kernel.LIKELIHOOD.span(*ordinary_test(ZERO, groups))
     fewer = np.minimum(groups.n1, groups.n2)
     return centre, width, abs(centre) + 12 * np.sqrt((groups.n1 + groups.n2) / fewer**2 + centre * centre / (fewer - 1))
 

@@ -29,7 +29,7 @@ def z(z: ArrayLike, n: ArrayLike = 1, *, scale: ArrayLike = 1, alternative: Alte
 
 
 def log_bf(side: int, scale: Floats, z: Floats, n: Floats) -> Floats:
-    """The same, unchecked, for one block."""
+    """log BF10 of one block of checked arguments."""
     variance = n * scale * scale
     x = z * np.sqrt(variance / (2 + 2 * variance))
     fit = x * x

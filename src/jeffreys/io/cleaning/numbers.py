@@ -68,7 +68,7 @@ def _parsed(sheet: Sheet, at: int, cells: arrow.Array, given: str | None, strict
     shapes, kinds = spelling.shapes(cells)
     forms = {kind: form for kind, shape in enumerate(shapes) if (form := spelling.form(shape))}
     words = np.array([spelling.WORDS.get(spelling.typed(shape).lower(), np.nan) for shape in shapes])
-    mark, faults = _convention(sheet, at, shapes, forms, np.bincount(kinds), given)
+    mark, faults = _convention(sheet, at, shapes, forms, np.bincount(kinds).astype(float), given)
     for kind, shape in enumerate(shapes):
         if spelling.is_word(shape) and np.isnan(words[kind]):
             faults[kind] = "is not a number. Correct or empty the cell, or list it in missing."

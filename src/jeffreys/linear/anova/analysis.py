@@ -32,7 +32,7 @@ from jeffreys.linear.anova.layout import (
 from jeffreys.linear.anova.result import Anova
 from jeffreys.linear.anova.scores import MOST_SIZE, scores_of
 from jeffreys.linear.anova.spread import Spread, allow_for_spread
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.options import MEDIUM_SCALE, FileOptions
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns
@@ -266,7 +266,7 @@ def _post_hoc(layout: Layout, of_terms: Sequence[tuple[Term, pairs.Pair]]) -> Co
     log_bf = np.full(len(t), np.nan)
     welch = ~np.isnan(sd_ratio)
     plain = ~np.isnan(t) & ~welch
-    log_bf[plain] = ttest_kernel.log_bf(0, t[plain], n[plain], df[plain], np.float64(MEDIUM_SCALE))
+    log_bf[plain] = ttest_kernel.log_bf(0, t[plain], n[plain], df[plain], scalar(MEDIUM_SCALE))
     if welch.any():
         log_bf[welch] = welch_kernel.welch(t[welch], n1[welch], n2[welch], sd_ratio[welch])
     log_odds = np.array([pairs.westfall_log_odds(len(layout.factors[name].levels)) for name, _ in tested])

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
+from jeffreys.checks import Numbers
 from jeffreys.data.variables import Factor
 from jeffreys.errors import InputError
 from jeffreys.linear.anova.prior import Priors
@@ -117,7 +118,7 @@ class Layout:
         return not is_constant(values, self.factors[random].codes)
 
 
-def is_constant(values: Floats, groups: Codes) -> bool:
+def is_constant(values: Numbers, groups: Codes) -> bool:
     """Whether the values are equal within each group."""
     one_of_each = np.empty(groups.max() + 1, values.dtype)
     one_of_each[groups] = values
@@ -162,7 +163,7 @@ def lay_out(
     example, cell = (np.arange(y.size),) * 2 if covariates and not average else crossing(factors.values(), y.size)
     counts = np.bincount(cell).astype(float)
     means: Floats = np.bincount(cell, y) / counts
-    squares: Floats = np.bincount(cell, (y - means[cell]) ** 2)
+    squares = cast(Floats, np.bincount(cell, (y - means[cell]) ** 2))
     averaged = average and len(counts) < y.size
     if averaged:
         check_residual(float(np.var(means)))
@@ -193,7 +194,7 @@ def _standardised(name: str, values: Floats) -> Floats:
     centred = np.ldexp(values, -np.frexp(abs(values).max())[1])
     centred -= centred.mean()
     centred -= centred.mean()
-    return centred / np.linalg.norm(centred)
+    return cast(Floats, centred / np.linalg.norm(centred))
 
 
 def _check_fixed(layout: Layout) -> None:

@@ -8,6 +8,7 @@ is in H − H₀, to third order. It is exact when all subjects have the same, e
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise, product, starmap
+from typing import cast
 
 import numpy as np
 from scipy import special
@@ -62,7 +63,7 @@ class Likelihood:
     def log_density(self, log_g: Floats, parts: tuple[Floats, Floats]) -> Floats:
         """log B(g) against the intercept alone, plus the log prior density of log g."""
         log_det, log_residual = parts
-        return self.priors.log_density(log_g).sum(axis=1) - log_det / 2 - self.power * log_residual
+        return cast(Floats, self.priors.log_density(log_g).sum(axis=1) - log_det / 2 - self.power * log_residual)
 
     def exact(self, log_g: Floats) -> tuple[Floats, Floats]:
         """log |G||W|, and the log of the share of the sum of squares that is left."""
@@ -81,7 +82,7 @@ class Likelihood:
         return {term: (estimates[part], covariance[part, part]) for term, part in parts if term}
 
     def series(self, log_g: Floats) -> tuple[Floats, Floats]:
-        """The same, from the series about the last `expand`."""
+        """The log determinant and log residual, from the series about the last `expand`."""
         # Fewer points at a time would spend their time reading the coefficients.
         return self._in_blocks(self._series_subjects, log_g, max(16, _CELLS // max(self.coefficients.shape)))
 
@@ -91,7 +92,7 @@ class Likelihood:
         distance = np.minimum(abs(log_g[:, : self.blocked] - self.centre).max(axis=1, initial=0), 30)
         # The subjects' errors have random signs.
         size = np.sum((shift @ self.curvature) * shift, axis=1) / np.sqrt(max(1, len(self.cross) / 20))
-        return size * (np.sinh(distance) / 2) ** (self.order - 1)
+        return cast(Floats, size * (np.sinh(distance) / 2) ** (self.order - 1))
 
     def expand(self, log_g: Floats, order: int) -> None:
         """Make the series exact at this one point, with 2 derivatives, or 3 if their coefficients are not too many.

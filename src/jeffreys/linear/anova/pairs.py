@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,8 @@ from jeffreys.linear.anova.likelihood import Likelihood
 from jeffreys.linear.anova.products import products_of
 from jeffreys.linear.anova.proposal import peak_with_flat_effects
 from jeffreys.linear.anova.scores import Scores
-from jeffreys.linear.anova.spread import MATTERS
 from jeffreys.numerics.blocks import Floats
+from jeffreys.options import ERROR_MATTERS
 
 _CONSTANT = 1e-28  # the response's sum of squares is 1, so less than this is the rounding error of constant values
 
@@ -93,7 +93,7 @@ def _adjusted(pair: Pair, means: Scores, term: Term, weights: Floats, equal_var:
 
 
 def _pools(t: float, welch: float, equal_var: bool | None) -> bool:
-    matters = max(abs(t), abs(welch)) > MATTERS * min(abs(t), abs(welch))
+    matters = max(abs(t), abs(welch)) > ERROR_MATTERS * min(abs(t), abs(welch))
     return not np.isfinite(welch) or (not matters if equal_var is None else equal_var)
 
 
@@ -139,7 +139,7 @@ def _cell_means(layout: Layout, factor: str, unit: str) -> Floats:
 
 def _mean(values: Floats, axis: int) -> Floats:
     seen = np.count_nonzero(~np.isnan(values), axis=axis)
-    return np.nansum(values, axis=axis) / np.where(seen, seen, np.nan)
+    return cast(Floats, np.nansum(values, axis=axis) / np.where(seen, seen, np.nan))
 
 
 def _rows(layout: Layout, cells: NDArray[np.bool_]) -> _Sample:

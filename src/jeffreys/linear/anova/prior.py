@@ -1,6 +1,6 @@
 """The prior of a term's g."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +25,10 @@ class Priors(NamedTuple):
         x = log_g - 2 * np.log(self.scales)
         inverse_gamma = -(np.log(2 * np.pi) + x + np.exp(np.minimum(-x, 200))) / 2
         if not self.half_cauchy.any():
-            return inverse_gamma
-        return np.where(self.half_cauchy, -np.log(np.pi) - abs(x) / 2 - np.log1p(np.exp(-abs(x))), inverse_gamma)
+            return cast(Floats, inverse_gamma)
+        return cast(
+            Floats, np.where(self.half_cauchy, -np.log(np.pi) - abs(x) / 2 - np.log1p(np.exp(-abs(x))), inverse_gamma)
+        )
 
     def pulls(self, g: Floats) -> tuple[Floats, Floats]:
         """Two positive parts, up and down, whose difference is the slope of that log density in log g."""

@@ -8,6 +8,8 @@ drawn for the first would never reach, so it gets a proposal of its own. Likewis
 effect that a model lacks can pass for the variation of any of them.
 """
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
@@ -135,7 +137,9 @@ class Proposal:
         slope = np.sqrt(np.maximum(first**2 + 2 * self.bends.take(flat) * rise, 1e-12))
         scores = _SCORES.take(piece) + 2 * rise / (first + slope) + (log_g - inside) / slope
         normal = (scores - self.mean) @ np.linalg.inv(self.mixing).T
-        return self.log_mass - (np.log(slope * np.diag(self.mixing)) + 15 * np.log1p(normal**2 / 30)).sum(axis=1)
+        return cast(
+            Floats, self.log_mass - (np.log(slope * np.diag(self.mixing)) + 15 * np.log1p(normal**2 / 30)).sum(axis=1)
+        )
 
     def adapt(self, normal: Floats, weights: Floats) -> None:
         """Move the copula to the mean and covariance of a weighted trial sample, as far as its size warrants."""
@@ -179,7 +183,7 @@ def _precision(likelihood: Likelihood, peak: Floats, spread: Floats) -> Floats:
     np.fill_diagonal(matrix, np.maximum(np.diag(matrix), _LEAST_CURVATURE))
     scale = np.sqrt(np.outer(np.diag(matrix), np.diag(matrix)))
     values, vectors = np.linalg.eigh(matrix / scale)
-    return (vectors * np.maximum(values, 0.02)) @ vectors.T * scale
+    return cast(Floats, (vectors * np.maximum(values, 0.02)) @ vectors.T * scale)
 
 
 def _marginals(

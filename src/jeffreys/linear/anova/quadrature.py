@@ -11,6 +11,7 @@ ones. Each branch is integrated once for each set of its fixed terms that some m
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from jeffreys.errors import AccuracyError
 from jeffreys.linear.anova.layout import Codes
 from jeffreys.linear.anova.prior import Priors
 from jeffreys.linear.anova.strata import Strata
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats, scalar
 from jeffreys.results.progress import progress
 
 TOLERANCE = 3e-7
@@ -51,7 +52,7 @@ def log_marginals(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> 
     """
     branches = list(_branches(strata, models, set(range(len(priors.scales))), set()))
     peaks = _peaks(strata, priors, models)
-    previous: Floats = np.inf
+    previous: Floats = scalar(np.inf)
     for depth in _DEPTHS:
         rule = _Rule(strata, priors, *peaks, depth)
         widest = max(map(rule.cells, branches))
@@ -172,7 +173,7 @@ class _Rule:
         return len(self.nodes[branch.term][0]) * max([len(branch.cases), *map(self.cells, branch.children)])
 
     def integrate(self, branches: Sequence[_Branch], width: int) -> Floats:
-        total: Floats = -np.inf
+        total: Floats = scalar(-np.inf)
         free = ~self.strata.loads.any(axis=1)
         for start in progress(range(0, len(self.log_tau), width), "Integrating"):
             log_tau = self.log_tau[start : start + width]
@@ -189,14 +190,14 @@ class _Rule:
         known = {**above, branch.term: g}
         values = self._likelihood(branch.strata, known, log_weights, tau)
         if branch.term < self.strata.fixed:
-            return np.stack(np.broadcast_arrays(self._likelihood(branch.strata, above, 0.0, tau), _log_sum(values, 0)))
+            return np.stack(np.broadcast_arrays(self._likelihood(branch.strata, above, ZERO, tau), _log_sum(values, 0)))
         values = values[None]
         for child, cases in zip(branch.children, branch.cases.T, strict=True):
             values = values + self._branch(child, known, tau)[cases]
         return _log_sum(values, axis=1)
 
     def _likelihood(self, strata: Sequence[int], g: Mapping[int, Floats], constant: Floats, tau: Floats) -> Floats:
-        squares: Floats = 0.0
+        squares: Floats = ZERO
         for j in strata:
             variance = 1 + sum(load * g[k] for k in g if (load := self.strata.loads[j, k]))
             constant = constant - self.strata.df[j] / 2 * np.log(variance)
@@ -209,4 +210,4 @@ def _log_sum(values: Floats, axis: int) -> Floats:
     peak = values.max(axis, keepdims=True)
     values -= peak
     np.maximum(values, -100.0, out=values)  # exp is slow where it underflows
-    return np.log(np.exp(values, out=values).sum(axis)) + peak.squeeze(axis)
+    return cast(Floats, np.log(np.exp(values, out=values).sum(axis)) + peak.squeeze(axis))

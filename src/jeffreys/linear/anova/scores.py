@@ -92,7 +92,7 @@ class Scores:
         return FTest(f, estimates.size, len(self.pooled) * round(self.df.sum()))
 
     def box_test(self, term: Term) -> FTest:
-        """The same sum of squares against its own expectation, with Box's degrees of freedom (Brunner et al. 1997).
+        """The term's sum of squares against its own expectation, with Box's degrees of freedom (Brunner et al. 1997).
 
         For one group this is the Greenhouse–Geisser test, and for one contrast it is Welch's.
         """

@@ -7,7 +7,7 @@ all models are still compared on one response. This approximates a model with fr
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -15,9 +15,9 @@ from scipy import special
 from jeffreys.linear.anova.layout import Layout, Term
 from jeffreys.linear.anova.scores import FTest, Scores
 from jeffreys.numerics.blocks import Floats
+from jeffreys.options import ERROR_MATTERS
 
 _STRONG_P = 0.002  # roughly where a default Bayes factor reaches 10
-MATTERS = 1.25  # the ratio of standard errors at which the t test also stops pooling
 _MATTERS_IF_SHOWN = 1.1  # a threshold this far off gives about twice the false alarms
 _BEYOND_CHANCE = 0.05
 _SMALLEST_P = 1e-100  # the quantiles of F are safe down to here; beyond it, their ratio is held
@@ -79,7 +79,7 @@ def _matters(scores: Scores, term: Term, shown: bool) -> bool:
     ratio = np.sqrt(pooled.f / own.f)
     if shown or scores.tiny.mean() <= 0.5:
         ratio *= np.sqrt(_critical(_STRONG_P, own) / _critical(_STRONG_P, pooled))
-    return bool(max(ratio, 1 / ratio) > (_MATTERS_IF_SHOWN if shown else MATTERS))
+    return bool(max(ratio, 1 / ratio) > (_MATTERS_IF_SHOWN if shown else ERROR_MATTERS))
 
 
 def _equivalent(own: FTest, pooled: FTest) -> Floats:
@@ -88,7 +88,7 @@ def _equivalent(own: FTest, pooled: FTest) -> Floats:
     return own.f * _critical(p, pooled) / _critical(p, own)
 
 
-def _critical(p: Floats, test: FTest) -> Floats:
+def _critical(p: Any, test: FTest) -> Floats:
     """The F that is exceeded with probability p. Each share is found apart, so neither tail loses digits."""
     explained = special.betainccinv(test.df / 2, test.error_df / 2, p)
-    return test.error_df / test.df * explained / special.betaincinv(test.error_df / 2, test.df / 2, p)
+    return cast(Floats, test.error_df / test.df * explained / special.betaincinv(test.error_df / 2, test.df / 2, p))

@@ -6,6 +6,7 @@ orthogonal, is tested on a vector in general position, in time and memory linear
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class _Covariance:
         table = np.bincount(self.position, self.layout.counts * values, math.prod(self.shape)).reshape(self.shape)
         for axis in self.fixed_axes:
             table = table - table.mean(axis, keepdims=True)
-        return table.ravel()
+        return cast(Floats, table.ravel())
 
     def __call__(self, values: Floats) -> Floats:
         return _centred(self.layout, self.effects(values)[self.position])

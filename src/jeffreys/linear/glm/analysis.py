@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Unpack, get_args
+from typing import Any, Literal, Unpack, cast, get_args
 
 import numpy as np
 from scipy import special
@@ -20,7 +20,7 @@ from jeffreys.linear.glm.families import FAMILIES, FamilyName
 from jeffreys.linear.glm.penalised import Penalised
 from jeffreys.linear.glm.result import GlmFit
 from jeffreys.linear.least_squares import QRFactor, decompose
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.numerics.roots import find_root
 from jeffreys.options import FileOptions
 from jeffreys.results import words
@@ -254,10 +254,10 @@ def _correction(fitted: Penalised) -> float:
 
     def excess(shift: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return np.minimum(family.mean(eta + shift[:, None]) @ fitted.trials, 1e300) / events - 1
+            return cast(Floats, np.minimum(family.mean(eta + shift[:, None]) @ fitted.trials, 1e300) / events - 1)
 
     for reach in (0.01, 1.0, 100.0):
-        if not np.isnan(shift := find_root(excess, np.float64(-reach), np.float64(reach))):
+        if not np.isnan(shift := find_root(excess, scalar(-reach), scalar(reach))):
             return float(shift)
     raise AccuracyError("No intercept makes the predicted and the observed events agree.")
 

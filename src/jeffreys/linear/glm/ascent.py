@@ -1,6 +1,6 @@
 """Newton's method with a trust region, for a batch of peaks, constrained peaks and profile limits of one posterior."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -140,7 +140,7 @@ def _either(chosen: NDArray[np.bool_], first: Surface, second: Surface) -> Surfa
 
 
 def _length(vectors: Floats) -> Floats:
-    return np.sqrt(np.vecdot(vectors, vectors))
+    return cast(Floats, np.sqrt(np.vecdot(vectors, vectors)))
 
 
 def _newton(here: Surface, normals: Floats, reach: Floats, is_concave: bool) -> tuple[Floats, Floats, Floats]:

@@ -1,6 +1,6 @@
 """How much more than a Poisson or binomial model allows the counts vary, and what that does to each coefficient."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -31,7 +31,7 @@ class Dispersion(NamedTuple):
 
     def p_values(self, statistics: Floats) -> Floats:
         """For χ² statistics that have been divided by the factors."""
-        return 2 * special.stdtr(self.dfs, -np.sqrt(statistics))
+        return cast(Floats, 2 * special.stdtr(self.dfs, -np.sqrt(statistics)))
 
 
 def estimate(mode: Mode, is_poisson: bool) -> Dispersion:

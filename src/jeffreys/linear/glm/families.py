@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ONE, ZERO, Floats
 
 FamilyName = Literal["binomial", "probit", "poisson"]
 
@@ -70,7 +70,7 @@ def _poisson(eta: Floats, events: Floats, _: Floats) -> Local:
     bounded = np.clip(gap, -300, 100)
     mean = base * np.exp(bounded)
     log_likelihood = np.minimum(gap, 100) @ events - np.expm1(bounded) @ base
-    return Local(log_likelihood, events - mean, mean, 1.0, lambda: (mean, 0.0))
+    return Local(log_likelihood, events - mean, mean, ONE, lambda: (mean, ZERO))
 
 
 FAMILIES: dict[FamilyName, Family] = {

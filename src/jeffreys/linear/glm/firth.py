@@ -5,6 +5,7 @@ and unit of a covariate cannot matter.
 """
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from jeffreys.errors import AccuracyError
 from jeffreys.linear.glm.ascent import Ends, Level, ascend, finish
 from jeffreys.linear.glm.peaks import Effort, Peaks, explore
 from jeffreys.linear.glm.penalised import Penalised
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats
 from jeffreys.results.progress import progress
 
 ONE_PEAK = 1.2
@@ -42,14 +43,14 @@ class Mode:
     """The point at which only the intercept is not zero, and fits the overall rate."""
     rivals: Floats
     """The other local peaks that were found, the highest first."""
-    heights: Floats = None
+    heights: Floats = ZERO
     """The log posterior at each of those."""
 
     @property
     def se(self) -> Floats:
         """From the inverse of the Fisher information."""
         largest = abs(self.basis).max(axis=1)
-        return largest * np.linalg.norm(self.basis / largest[:, None], axis=1)
+        return cast(Floats, largest * np.linalg.norm(self.basis / largest[:, None], axis=1))
 
 
 @dataclass(frozen=True)

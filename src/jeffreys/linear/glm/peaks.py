@@ -6,7 +6,7 @@ lie near the boundary. A neighbour lets one of them go until another row takes i
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,7 +79,7 @@ def _scattered(points: Floats, flat: Floats, count: int) -> Floats:
     size, rng = points.shape[1], np.random.default_rng(0)
     stretch = np.exp(rng.uniform(-1.5, 2, (count, 1, 1))) - 1
     scatter = rng.normal(size=(count, 1, size)) * np.geomspace(0.5, 10, count)[:, None, None] / np.sqrt(size)
-    return stretch * (points - flat) + scatter * (2 + np.linalg.norm(points, axis=1, keepdims=True))
+    return cast(Floats, stretch * (points - flat) + scatter * (2 + np.linalg.norm(points, axis=1, keepdims=True)))
 
 
 def _pivots(posterior: Penalised, points: Floats, normals: Floats, count: int) -> tuple[Floats, NDArray[np.intp]]:

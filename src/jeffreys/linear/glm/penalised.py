@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.linear.glm.families import Family, Local
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats
 
 _BLOCK_CELLS = 2**14
 _BATCH_CELLS = 2**23
@@ -47,7 +47,7 @@ class Penalised:
     power: float = 0.5
 
     def moved(self, origin: Floats, basis: Floats) -> "Penalised":
-        """The same posterior in coordinates φ, where θ = origin + basis·φ. Its log changes by a constant."""
+        """This posterior in coordinates φ, where θ = origin + basis·φ. Its log changes by a constant."""
         return replace(self, design=basis.T @ self.design, offset=self.offset + origin @ self.design)
 
     def local(self, theta: Floats, rows: slice = slice(None)) -> Local:
@@ -56,7 +56,7 @@ class Penalised:
         return self.family.local(eta, self.events[rows], self.trials[rows])
 
     def log_likelihood(self, theta: Floats) -> Floats:
-        return sum(self.local(theta, rows).log_likelihood for rows in self._blocks(len(theta)))
+        return sum((self.local(theta, rows).log_likelihood for rows in self._blocks(len(theta))), ZERO)
 
     def surface(self, theta: Floats, kind: Curvature = "information") -> Surface:
         size, n = self.design.shape
@@ -92,7 +92,7 @@ class Penalised:
         size, in_blocks = len(self.design), kind == "information"
         forms, blocks = self._forms(len(theta), in_blocks), self._blocks(len(theta)) if in_blocks else [slice(None)]
         likelihood, gradient, kept = np.zeros(len(theta)), np.zeros(theta.shape), []
-        products: Floats = 0
+        products: Floats = ZERO
         for rows in blocks:
             local = self.local(theta, rows)
             likelihood += local.log_likelihood
@@ -188,7 +188,7 @@ class _Direct:
 
     def variances(self, form: Floats, rows: slice) -> Floats:
         white = form @ self.posterior.design[:, rows]
-        return np.einsum("bkn,bkn->bn", white, white)
+        return cast(Floats, np.einsum("bkn,bkn->bn", white, white))
 
 
 class _Paired(_Direct):
@@ -202,7 +202,7 @@ class _Paired(_Direct):
 
     def form(self, whitener: Floats) -> Floats:
         first, second = self.posterior.upper
-        return (whitener.transpose(0, 2, 1) @ whitener)[:, first, second] * (2 - (first == second))
+        return cast(Floats, (whitener.transpose(0, 2, 1) @ whitener)[:, first, second] * (2 - (first == second)))
 
     def variances(self, form: Floats, rows: slice) -> Floats:
         return form @ self.posterior.pairs(rows)

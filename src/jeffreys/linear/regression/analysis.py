@@ -21,7 +21,7 @@ from jeffreys.linear.regression.kernel import checked_scale
 from jeffreys.linear.regression.model_space import ModelSpace
 from jeffreys.linear.regression.result import Regression
 from jeffreys.linear.regression.scores import SlopePrior
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.numerics.gmixture import GPrior
 from jeffreys.options import FileOptions
 from jeffreys.results import words
@@ -94,7 +94,7 @@ def regression(
     response = parsed.response.name
     rows = load_rows(data, [parsed.response, *parsed.variables.values()], file, numbers=[response])
     coding = Coding.of(parsed, rows)
-    slopes = SlopePrior(prior, checks.single("scale", checked_scale(prior, scale, np.float64(rows.n))), rows.n)
+    slopes = SlopePrior(prior, checks.single("scale", checked_scale(prior, scale, scalar(rows.n))), rows.n)
     log_odds, model_prior_text = _model_prior(model_prior, penalty, slopes)
     matrix = coding.matrix(rows, rows.numbers[response])
     plain = decompose(matrix, [*coding.columns, response], [*coding.owners, response], has_response=True)
@@ -206,14 +206,12 @@ def _model_prior(name: ModelPrior, penalty: float | None, slopes: SlopePrior) ->
     if slopes.kind == "hyper-g":
         raise InputError('model_prior="dellaportas" offsets the width of the prior, so it needs prior="g" or "jzs".')
     width = slopes.scale if slopes.kind == "jzs" else (slopes.scale / slopes.n) ** 0.5
-    return float(np.log(width)), f"Dellaportas: P(M) ∝ {words.setting(np.float64(width), '')}^d for d slopes"
+    return float(np.log(width)), f"Dellaportas: P(M) ∝ {words.setting(scalar(width), '')}^d for d slopes"
 
 
 def _slope_prior(slopes: SlopePrior) -> str:
     name = {"jzs": "JZS prior, r", "hyper-g": "hyper-g prior, a", "g": "g-prior, g"}[slopes.kind]
-    return (
-        f"{name} = {words.setting(np.float64(slopes.scale), '') if slopes.kind == 'jzs' else words.given(slopes.scale)}"
-    )
+    return f"{name} = {words.setting(scalar(slopes.scale), '') if slopes.kind == 'jzs' else words.given(slopes.scale)}"
 
 
 def _spread_text(unequal: error_variance.Spreads) -> str:
@@ -246,7 +244,7 @@ class _Scorer:
 
     def log_bf(self, held: NDArray[np.bool_]) -> float:
         columns = self.space.columns_of(held)
-        return float(self.slopes.log_bf(np.float64(self.qr_factor.unexplained(columns)), np.float64(len(columns))))
+        return float(self.slopes.log_bf(scalar(self.qr_factor.unexplained(columns)), scalar(len(columns))))
 
     def against(self, null: float, held: NDArray[np.bool_]) -> float:
         if lacking := [self.terms[term] for term in np.flatnonzero(held @ self.space.needs & ~held)]:

@@ -6,7 +6,7 @@ state, so that these probabilities have a closed form.
 """
 
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -140,7 +140,7 @@ class Chains:
         left = np.clip(unexplained, 0, 1)[:, None]
         log_mass = log_bf_given_g(1 - left, left, self.prior.power, sizes[:, None], self.grid) + self.log_grid_weights
         mass = np.exp(np.maximum(log_mass - log_mass.max(axis=1, keepdims=True), -300))
-        return self.grid[self._choose(mass.cumsum(axis=1))]
+        return cast(Floats, self.grid[self._choose(mass.cumsum(axis=1))])
 
 
 def _grid(prior: SlopePrior, columns: int, least_unexplained: float) -> tuple[Floats, Floats]:

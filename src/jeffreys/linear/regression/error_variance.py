@@ -5,7 +5,7 @@ The variance is fitted to the residuals of the model with every term, by approxi
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -18,7 +18,7 @@ SHOWN_AT = 0.05
 SUSPECTED_AT = 0.1
 """The more lenient level, shared among the slopes, for spreads that if ignored would overstate the evidence."""
 GROUP_SUSPECTED_AT = 0.2
-"""The same, shared among the groups. It lets a small noisy group be noticed about as readily as the t test does."""
+"""The level of the tests of single groups, shared among them. A small noisy group is noticed as in the t test."""
 TOLERATED_ERROR = 1.15
 """Spreads are pooled unless that puts a slope's standard error this many times off. A 95% interval then covers 91%."""
 FITTED = "the fitted value"
@@ -87,7 +87,7 @@ def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], 
         wider = _maximised(design, response, directions[[*chosen, best]], fit)
         # Heavy tails alone would raise the likelihood ratio, by this factor.
         tails = max(1, wider.excess @ wider.excess / (2 * wider.freedom @ wider.freedom))
-        p_value = special.chdtrc(1, max(0, wider.gain - fit.gain) / tails)
+        p_value = special.chdtrc(1, np.maximum(0, wider.gain - fit.gain) / tails)
         errors = _error_ratios(shares, wider.log_variance - fit.log_variance)
         level = GROUP_SUSPECTED_AT / is_group.sum() if is_group[best] else SUSPECTED_AT / len(predictors)
         is_suspected = p_value < level and errors.max() > TOLERATED_ERROR
@@ -152,7 +152,7 @@ def _scores(directions: Floats, chosen: Floats, fit: _Fit) -> Floats:
     basis = np.linalg.qr(chosen.T)[0]
     sizes = fit.excess - basis @ (fit.excess @ basis)
     left = len(sizes) - ((directions @ basis) ** 2).sum(axis=1)
-    return (directions @ sizes) ** 2 / np.where(left > _SETTLED * len(sizes), left, np.inf)
+    return cast(Floats, (directions @ sizes) ** 2 / np.where(left > _SETTLED * len(sizes), left, np.inf))
 
 
 def _maximised(design: Floats, response: Floats, directions: Floats, fit: _Fit) -> _Fit:
@@ -174,13 +174,13 @@ def _uncertainty(directions: Floats, freedom: Floats) -> Floats:
     """The sampling variance of each row's fitted log variance, which is at most that of one degree of freedom."""
     directions = np.vstack([np.ones(len(freedom)), directions])
     solved = np.linalg.pinv((directions * freedom) @ directions.T) @ directions
-    return 2 * np.minimum(np.einsum("kn,kn->n", directions, solved), 1)
+    return cast(Floats, 2 * np.minimum(np.einsum("kn,kn->n", directions, solved), 1))
 
 
 def _influences(predictors: Floats, qr_factor: QRFactor) -> Floats:
     """For each unweighted slope, how it depends on each row's response, as a unit vector."""
     inverse = np.linalg.inv(qr_factor.r[:-1, :-1])
-    return inverse / np.linalg.norm(inverse, axis=1)[:, None] @ (inverse.T @ predictors)
+    return cast(Floats, inverse / np.linalg.norm(inverse, axis=1)[:, None] @ (inverse.T @ predictors))
 
 
 def skewed_slopes(columns: Floats, plain: QRFactor, terms: Sequence[str]) -> list[str]:
@@ -199,4 +199,4 @@ def skewed_slopes(columns: Floats, plain: QRFactor, terms: Sequence[str]) -> lis
 def _error_ratios(shares: Floats, log_variance: Floats) -> Floats:
     """Each unweighted slope's true standard error under these variances, over the pooled one."""
     variance = np.exp(log_variance)
-    return np.sqrt(shares @ variance / variance.mean())
+    return cast(Floats, np.sqrt(shares @ variance / variance.mean()))

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats, elementwise, shared_values
+from jeffreys.numerics.blocks import ZERO, Floats, elementwise, scalar, shared_values
 from jeffreys.numerics.curves import along_curve
 from jeffreys.numerics.gmixture import GPrior, log_regression_bf
 from jeffreys.options import MEDIUM_SCALE
@@ -52,7 +52,7 @@ def regression(
 
     if r2.size > 10_000 and prior != "g" and (shared := shared_values(n, p, scale)):
         # With one design, log BF10 is one smooth curve in the log likelihood ratio.
-        of_block(np.float64(0), *shared)
+        of_block(ZERO, *shared)
         power = (shared[0] - 1) / 2
         ratio = elementwise(lambda r2: -power * np.log1p(-r2), np.broadcast_to(r2, shape))
         return along_curve(
@@ -65,7 +65,7 @@ def checked_scale(prior: GPrior, scale: ArrayLike | None, n: checks.Numbers) -> 
     """The prior's r, a or g, or its default."""
     checks.choice("prior", prior, get_args(GPrior))
     if scale is None:
-        return {"jzs": np.float64(MEDIUM_SCALE / 2), "hyper-g": np.float64(3), "g": n}[prior]
+        return {"jzs": scalar(MEDIUM_SCALE / 2), "hyper-g": scalar(3), "g": n}[prior]
     if prior != "hyper-g":
         return checks.prior_scale("scale", scale)
     a = checks.within("scale", checks.positive("scale", scale), 0, LARGEST_A)

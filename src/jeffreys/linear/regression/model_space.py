@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
@@ -45,8 +45,8 @@ class ModelSpace:
     def log_prior(self, terms: Any, size: Any) -> Floats:
         """The log prior probability of an allowed model with so many optional `terms`, and `size` columns in all."""
         if self.log_odds is None:
-            return self._by_number.take(terms) - self._marginals[0]
-        return self.log_odds * (size - len(self.always)) - self._marginals[0]
+            return cast(Floats, self._by_number.take(terms) - self._marginals[0])
+        return cast(Floats, self.log_odds * (size - len(self.always)) - self._marginals[0])
 
     @property
     def prior_log_odds(self) -> Floats:
@@ -63,7 +63,7 @@ class ModelSpace:
     def _by_number(self) -> Floats:
         total = len(self.columns)
         log_factorial = np.append(0, np.cumsum(np.log(np.arange(1, total + 2))))
-        return log_factorial[: total + 1] + log_factorial[total::-1] - log_factorial[-1]
+        return cast(Floats, log_factorial[: total + 1] + log_factorial[total::-1] - log_factorial[-1])
 
     @cached_property
     def _skeletons(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -110,4 +110,4 @@ def log_sum(log_values: Floats) -> Floats:
     """The log of the sum over the first axis."""
     peak = np.maximum(log_values.max(axis=0), -1e300)
     with np.errstate(divide="ignore"):
-        return peak + np.log(np.exp(log_values - peak).sum(axis=0))
+        return cast(Floats, peak + np.log(np.exp(log_values - peak).sum(axis=0)))

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
 
-from jeffreys.numerics.blocks import Floats, elementwise
+from jeffreys.checks import Numbers
+from jeffreys.numerics.blocks import Floats, elementwise, scalar
 from jeffreys.numerics.gmixture import GPrior, log_regression_bf
 from jeffreys.numerics.quadrature import TOLERANCE
 
@@ -54,9 +55,9 @@ class SlopePrior:
         left = np.minimum(unexplained, 1.0)
         return np.where(size, self._log_bf(1 - left, left, np.maximum(size, 1.0)), 0)
 
-    def _log_bf(self, explained: Floats, unexplained: Floats, size: Floats) -> Floats:
+    def _log_bf(self, explained: Floats, unexplained: Floats, size: Numbers) -> Floats:
         function = partial(log_regression_bf, self.kind)
-        return elementwise(function, explained, unexplained, np.float64(self.n), size, np.float64(self.scale))
+        return elementwise(function, explained, unexplained, scalar(self.n), size, scalar(self.scale))
 
     def scorer(self, sizes: NDArray[np.intp], least_unexplained: float, models: int) -> Scorer:
         """The quickest way to score so many `models` of these `sizes`: one by one, or from a table of curves.

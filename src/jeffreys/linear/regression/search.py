@@ -11,7 +11,7 @@ from jeffreys.linear.regression import certain_terms
 from jeffreys.linear.regression.chains import CHAINS, Chains, State
 from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace, log_sum
 from jeffreys.linear.regression.scores import Exploration, SlopePrior
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import NAN, ZERO, Floats, scalar
 from jeffreys.results.progress import progress
 
 MOST_TERMS = 1000
@@ -107,8 +107,8 @@ class _Sums:
 
     def __init__(self) -> None:
         self.waiting: list[State] = []
-        self.totals: tuple[Floats, ...] = (-np.inf, -np.inf, 0, 0, 0)
-        self.centre: Floats = None
+        self.totals: tuple[Floats, ...] = (scalar(-np.inf), scalar(-np.inf), ZERO, ZERO, ZERO)
+        self.centre: Floats | None = None
 
     def add(self, state: State) -> None:
         self.waiting.append(state)
@@ -165,13 +165,13 @@ def _best_visited(
     split = len(codes) // 3
     early, weights = first < split * CHAINS, np.exp(log_weights[split:])
     returns, totals = (weights * early[model].reshape(-1, CHAINS)[split:]).sum(axis=0), weights.sum(axis=0)
-    log_total: Floats = np.nan
-    error: Floats = np.nan
+    log_total: Floats = NAN
+    error: Floats = NAN
     if np.count_nonzero(returns) == CHAINS:
         share = returns.sum() / totals.sum()
         error = np.std(returns - share * totals, ddof=1) / np.sqrt(CHAINS) / returns.mean()
         log_total = max(log_sum((log_bf + log_prior)[early]) - np.log(share), log_sum(log_bf + log_prior))
     if not error < 0.1:
-        log_total = error = np.nan
+        log_total = error = NAN
     best = np.argsort(-(log_bf + log_prior), kind="stable")[:keep]
     return held[best], log_bf[best], log_prior[best], float(log_total), float(error)

@@ -1,6 +1,6 @@
 """The sweep operator (Goodnight 1979) on one matrix of cross products for each chain of a search."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,11 +36,11 @@ class Sweeps:
     def rows(self, columns: Any) -> Floats:
         """One row of each chain's matrix."""
         pending = self.left[self.chains, : self.waiting, columns][:, None] @ self.right[:, : self.waiting]
-        return self.base[self.chains, columns] - pending[:, 0]
+        return cast(Floats, self.base[self.chains, columns] - pending[:, 0])
 
     def diagonal(self) -> Floats:
         pending = np.einsum("cwp,cwp->cp", self.left[:, : self.waiting], self.right[:, : self.waiting])
-        return np.diagonal(self.base, axis1=1, axis2=2) - pending
+        return cast(Floats, np.diagonal(self.base, axis1=1, axis2=2) - pending)
 
     def blocks(self, columns: NDArray[np.intp]) -> Floats:
         """For each chain and each row of `columns`, the square block on those columns."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
+from typing import cast
 
 import numpy as np
 import sympy
@@ -23,7 +24,7 @@ from jeffreys.models.symbolic.functions import F
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import FormulaTerm, kinks_of, possible_poles
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats
 
 _FEW = 600
 """More distinct values than this are condensed."""
@@ -66,7 +67,7 @@ def fit(
 
 
 def _with_moving_support(density: Density, plain: LogDensity, sample: Observations) -> MovingSupport:
-    ways = nestings(density, plain.space, sample)
+    ways = nestings(density, cast(Space, plain.space), sample)
     integrals = [Integral(way.target(plain)) for way in ways]
     for integral in sorted(integrals, key=lambda integral: not integral.divergent):
         integral.require_proper()
@@ -108,7 +109,7 @@ def _located(density: Density, space: Space, gaps: set[sympy.Expr], x: Floats) -
     for root in (gap.args[1] for gap in gaps if gap.args[1] not in (density.low, density.high)):
         held = [index for index, symbol in enumerate(space.symbols) if root.has(symbol)]
         if len(held) == 1 and not (slope := root.diff(space.symbols[held[0]])).free_symbols:
-            start, rate = Program([space.symbols[held[0]]], [root, slope])(np.float64(0))
+            start, rate = Program([space.symbols[held[0]]], [root, slope])(ZERO)
             found[held[0]] = space.axes[held[0]].coordinate((x - start) / rate)
     return found
 
@@ -142,7 +143,7 @@ def _refuse_spikes(density: Density, prior: LogDensity, likelihood: Likelihood, 
 
     The spike's width is 1/density at that observation, so its mass is the posterior with one copy of it left out.
     """
-    space, tied = prior.space, likelihood.weights.argmax()
+    space, tied = cast(Space, prior.space), likelihood.weights.argmax()
     x = likelihood.values[tied]
     for place, u in _located(density, space, density.log.atoms(F.gap), x).items():
         others = [index for index in range(len(space)) if index != place and not space.axes[index].is_line]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations, pairwise, product
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import sympy
@@ -27,7 +27,7 @@ from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.program import Program, nudge, rounding
 from jeffreys.models.symbolic.rewriting import Rewriter
 from jeffreys.models.symbolic.terms import possible_poles, zeros
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ONE, Floats
 
 
 class _NestedAxis(Axis):
@@ -67,7 +67,7 @@ class Nesting:
         return replace(axis, low=float(roomy[0].low), high=float(roomy[-1].high))
 
     def _width(self, outer: Sequence[Floats]) -> Floats:
-        return reduce(np.minimum, self._widths(*outer)) if all(self._sides) else np.float64(1)
+        return reduce(np.minimum, self._widths(*outer)) if all(self._sides) else ONE
 
     def _origin(self, outer: Sequence[Floats]) -> Floats:
         limits = self._limits(*outer)
@@ -95,7 +95,7 @@ class Nesting:
         return axis.coordinate(np.clip(offsets / self._width(outer), axis.low, axis.high))
 
     def target(self, plain: LogDensity) -> LogDensity:
-        """The same density in these coordinates. `plain` knows nothing of the limits."""
+        """`plain`, which knows nothing of the moving limits, in the coordinates that follow them."""
         name, kinks, hints = self.box.names[self.index], {}, []
         for new, place in enumerate(self.outer):
             old, axis = self.box.axes[place], self.space.axes[new]
@@ -105,7 +105,9 @@ class Nesting:
             u = np.r_[plain.hints[place], axis.coordinate(old.value(plain.hints[place]))]
             hints.append(u[np.isfinite(u)])
         hints.append(
-            np.concatenate([u for u, a in zip(plain.hints, self.box.axes, strict=True) if not a.is_line] or [[]])
+            np.concatenate(
+                [u for u, a in zip(plain.hints, self.box.axes, strict=True) if not a.is_line] or [np.empty(0)]
+            )
         )
         if self.index in plain.kinks:
             kinks[len(self.outer)] = plain.kinks[self.index]
@@ -137,11 +139,11 @@ class _LocationNesting(Nesting):
 
     def log_stretch(self, u: Floats) -> Floats:
         unit, _ = self._unit(self.space.values(u)[:-1])
-        return np.log(self._spread) + self._side * u[-1] * (self._spread / unit - 1)
+        return cast(Floats, np.log(self._spread) + self._side * u[-1] * (self._spread / unit - 1))
 
     def _coordinate(self, outer: Sequence[Floats], offsets: Floats) -> Floats:
         unit, _ = self._unit(outer)
-        return self._side * np.log(np.maximum(self._side * offsets, 0) / unit) * unit / self._spread
+        return cast(Floats, self._side * np.log(np.maximum(self._side * offsets, 0) / unit) * unit / self._spread)
 
 
 class _Nested:

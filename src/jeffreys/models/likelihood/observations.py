@@ -14,7 +14,7 @@ from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.program import Program
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 from jeffreys.options import FileOptions
 
 _SCAN = np.sinh(np.linspace(-6.5, 6.5, 261))
@@ -26,7 +26,7 @@ class Observations:
 
     values: Floats
     counts: Floats
-    rows: Floats
+    rows: Indices
     dropped: int = 0
 
     @property

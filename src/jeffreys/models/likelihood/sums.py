@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 from itertools import count
+from typing import cast
 
 import numpy as np
 import sympy
@@ -13,7 +14,7 @@ from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program, nudge, rounding
 from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import nudged_inputs
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 
 _CELLS = 2**15
 _BLOCK = 2**16
@@ -74,7 +75,7 @@ class Likelihood:
     def _sufficient(self) -> list[Floats]:
         """The sums that hold no parameter."""
         statistics = self.summands.groups[()](self.values, *self.space.inputs(np.zeros(len(self.space))))
-        return [np.sum(statistic * self.weights) for statistic in statistics]
+        return [scalar(np.sum(statistic * self.weights)) for statistic in statistics]
 
     @cached_property
     def _running(self) -> tuple[Floats, float, Floats]:
@@ -89,7 +90,7 @@ class Likelihood:
         values, middle, totals = self._running
         below = np.searchsorted(values, root) if absolute else 0
         weight, moment = (row[-1] - 2 * row[below] for row in totals)
-        return moment - weight * (root - middle)
+        return cast(Floats, moment - weight * (root - middle))
 
     def _evaluate(self, u: Floats, inputs: list[Floats], nudged: bool) -> Floats:
         sums = list(map(self._distances, self.summands.roots(*inputs), self.summands.absolute))

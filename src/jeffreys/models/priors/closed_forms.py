@@ -15,7 +15,7 @@ from jeffreys.models.symbolic.functions import Expr, F, power
 from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import FormulaTerm
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 
 _MOST_OPERATIONS = 60
 
@@ -73,7 +73,7 @@ def _collected(part: Expr) -> Expr:
 
 
 def _round_value(axis: Axis) -> Expr:
-    return number(float(axis.value(np.float64(axis.is_line))))
+    return number(float(axis.value(scalar(axis.is_line))))
 
 
 @lru_cache(maxsize=32)

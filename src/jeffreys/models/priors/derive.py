@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations
+from typing import cast
 
 import numpy as np
 import sympy
@@ -39,7 +40,7 @@ class _Pivots:
 
     def certified(self, values: Floats) -> Floats:
         pivots = fisher.log_pivots(self.density, values, self.order[self.rows.start :])
-        return pivots[: self.rows.stop - self.rows.start].sum(axis=0) / 2
+        return cast(Floats, pivots[: self.rows.stop - self.rows.start].sum(axis=0) / 2)
 
     def interactions(self, pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
         """The pairs of parameters in which a mixed difference is not zero."""

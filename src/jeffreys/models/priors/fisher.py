@@ -15,8 +15,7 @@ from jeffreys.errors import AccuracyError, InputError
 from jeffreys.models.priors import nodes
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.rewriting import X
-from jeffreys.numerics.blocks import Floats
-from jeffreys.numerics.panels import Indices
+from jeffreys.numerics.blocks import Floats, Indices
 
 TOLERANCE = 2e-9
 
@@ -56,7 +55,7 @@ def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> Floats
 
 
 def estimated_log_pivots(density: Density, values: Floats, order: Sequence[int], far: bool) -> tuple[Floats, Floats]:
-    """The same, with each point's error in place of a refusal: in floats, or for `far` points roughly in 70 digits."""
+    """`log_pivots` with each point's error in place of a refusal. `far` points are worked roughly, in 70 digits."""
     measure, tolerance = partial(_pivots, order), 1e-3 if far else TOLERANCE
     return _integrate(
         density, values, measure, len(order), digits=far, tolerance=tolerance, patient=not density.discrete

@@ -8,13 +8,13 @@ window, which by Poisson's summation formula equals the sum.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import special
 
 from jeffreys.models.symbolic.density import Density
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ONE, ZERO, Floats, scalar
 
 Evaluate = Callable[..., list[Floats]]
 
@@ -64,7 +64,7 @@ class Piece:
         """The anchor, sign and log step of x at coordinate t, and the log of its weight in dt."""
         if self.is_half_line:
             anchor, sign = (self.high, -1.0) if np.isinf(self.low[0]) else (self.low, 1.0)
-            return anchor, np.float64(sign), t, t + self._log_window(t)
+            return anchor, scalar(sign), t, t + self._log_window(t)
         length, shrink = np.log(self.high - self.low), np.log1p(np.exp(-abs(t)))
         near, far = length - abs(t) - shrink, length - shrink
         log_weight = near - shrink + self._log_window(near) + self._log_window(far)
@@ -85,10 +85,10 @@ class Piece:
 
     def _log_window(self, log_step: Floats) -> Floats:
         if not self.discrete:
-            return np.float64(0)
+            return ZERO
         # Between the first few integers, a steep formula can far exceed its whole sum: the last term shuts those out.
         step = np.exp(log_step)
-        return special.log_ndtr((step - _HEAD / 2) / 2) - np.exp(5 * (3 - step))
+        return cast(Floats, special.log_ndtr((step - _HEAD / 2) / 2) - np.exp(5 * (3 - step)))
 
     def _heads(self) -> list[Nodes]:
         """The integers near each end, weighted by what the window leaves out."""
@@ -100,7 +100,7 @@ class Piece:
                 weight = np.where(length < 2 * _HEAD, 0, special.log_ndtr((_HEAD / 2 - steps) / 2))
                 x, ones = np.where(used, end + sign * steps, end), np.ones(len(steps))
                 nowhere = np.full((len(steps), 1), -np.inf)
-                heads.append(Nodes(x, np.float64(1), nowhere, np.where(used, weight, -np.inf), ones, 0 * ones))
+                heads.append(Nodes(x, ONE, nowhere, np.where(used, weight, -np.inf), ones, 0 * ones))
         return heads
 
 

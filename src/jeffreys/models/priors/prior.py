@@ -55,7 +55,7 @@ class Prior(Result):
 
     @property
     def latex(self) -> str | None:
-        """The same in LaTeX."""
+        """The prior's formula in LaTeX."""
         if self.expression is None:
             return None
         names = ", ".join(map(printing.latex, self._space.symbols))

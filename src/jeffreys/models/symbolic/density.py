@@ -17,7 +17,7 @@ from jeffreys.models.symbolic.functions import Expr, F
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program, rounding
 from jeffreys.models.symbolic.rewriting import Rewriter, X
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 
 Bounds = tuple[float | str, float | str]
 
@@ -46,7 +46,7 @@ class Density:
         """Where the density may peak or bend: integrals over x are split at these."""
 
     def substituted(self, replacements: Mapping[Expr, Expr], space: Space) -> "Density":
-        """The same density, with parameters replaced by expressions in those of `space`."""
+        """This density, with parameters replaced by expressions in those of `space`."""
         expression, low, high = (part.xreplace(replacements) for part in (self.expression, self.low, self.high))
         return Density(expression, low, high, space, self.discrete)
 
@@ -64,7 +64,7 @@ class Density:
     def log_likelihood(self, x: Floats, counts: Floats) -> float:
         """The sum of the log density where no parameter is left, in more digits if floats would cancel."""
         total, nudged = (np.sum(counts * self._plain(x, nudged=nudged)[0]) for nudged in (False, True))
-        if rounding(total, nudged) > 1e-7 + 1e-12 * abs(total):
+        if rounding(scalar(total), scalar(nudged)) > 1e-7 + 1e-12 * abs(total):
             total = np.sum(counts * self._plain.in_digits(x)[0])
         return float(total)
 
@@ -80,7 +80,7 @@ class Density:
 
     @cached_property
     def stepped_scores(self) -> Program:
-        """The same, followed by its derivative in each parameter."""
+        """The log density one step along x, followed by its derivative in each parameter."""
         scores = [self._far_log.diff(symbol) for symbol in self.space.symbols]
         if any(score.has(sympy.nan) for score in scores):
             raise InputError("The order of besseli cannot hold a parameter: its derivative there is not available.")

@@ -3,13 +3,13 @@
 import operator
 from collections.abc import Callable, Collection, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import sympy
 
 from jeffreys.models.symbolic.functions import Expr, F, mp
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 
 _MAGNIFIED = 64
 _NUDGES = 1 + _MAGNIFIED * 2.0**-53 * np.random.default_rng(0).permutation(np.r_[-96:-32, 33:97] / 64)
@@ -77,7 +77,7 @@ class Program:
     def _emit(self, node: Expr) -> int:
         if node.is_Atom:
             exact = mp.mpf(node.p) / node.q if node.is_Rational else _NAMED.get(node, mp.nan)
-            rounded = np.float64(exact)
+            rounded = scalar(exact)
             return self._step(lambda: rounded, lambda: exact)
         if node.is_Add or node.is_Mul:
             join = operator.add if node.is_Add else operator.mul
@@ -99,7 +99,7 @@ class Program:
 
 def nudge(value: Floats, index: int) -> Floats:
     """`value` with a magnified rounding error, whose size and sign vary with `index`."""
-    return value * _NUDGES[index % len(_NUDGES)]
+    return cast(Floats, value * _NUDGES[index % len(_NUDGES)])
 
 
 def rounding(value: Floats, nudged: Floats) -> Floats:
