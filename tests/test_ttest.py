@@ -152,7 +152,7 @@ def test_meta_from_a_table_drops_incomplete_studies(tmp_path):
 @pytest.mark.parametrize(
     ("words", "named"),
     [
-        (["ttest"], "--t and --n1"),
+        (["ttest"], "Give n1, and either t"),
         (["ttest", SLEEP], "--value"),
         (["ttest", SLEEP, "--value", "extra", "--t", 2], "--t"),
         (["ttest", "--t", "two", "--n", 9], "two"),
@@ -172,7 +172,7 @@ def test_a_command_gives_one_message_and_status_two(words, named):
 
 @pytest.mark.parametrize(
     ("words", "unwanted"),
-    [(["--help"], "numpy"), (["ttest", "--help"], "numpy"), (["ttest", str(SLEEP), "--value", "extra"], "pandas")],
+    [(["--help"], "numpy"), (["ttest", "--help"], "duckdb"), (["ttest", str(SLEEP), "--value", "extra"], "pandas")],
 )
 def test_commands_load_only_what_they_need(words, unwanted):
     script = f"import sys, jeffreys.cli; jeffreys.cli.main({words}); sys.exit({unwanted!r} in sys.modules)"

@@ -23,6 +23,8 @@ from .hypothesis.evidence import Evidence as Evidence
 from .hypothesis.meta.analysis import meta as meta
 from .hypothesis.meta.result import MetaAnalysis as MetaAnalysis
 from .hypothesis.meta.result import MetaEstimate as MetaEstimate
+from .hypothesis.multinomial.analysis import multinomial as multinomial
+from .hypothesis.multinomial.test import MultinomialEvidence as MultinomialEvidence
 from .hypothesis.proportions.analysis import proportions as proportions
 from .hypothesis.proportions.result import ProportionsEvidence as ProportionsEvidence
 from .hypothesis.ttest.analysis import TTestEvidence as TTestEvidence

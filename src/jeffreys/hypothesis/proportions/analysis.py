@@ -103,7 +103,9 @@ def scale_of_lift(lift: float, successes: Floats, trials: Floats) -> Floats:
 def _reported(successes: Any, trials: Any, success: Any, unit: Unit | None) -> rates.Rates:
     won, tried = rates.reported(successes, trials, success, unit)
     if won.shape[-1:] != (2,):
-        raise InputError(f"successes and trials must give two arms, on their last axis, not the shape {won.shape}.")
+        raise InputError(
+            "successes and trials must each be two numbers, one for each arm; in a batch, on the last axis."
+        )
     if won.ndim == 1 and np.isnan(won).any():
         raise InputError("successes and trials must be numbers, not NaN.")
     won, tried = np.moveaxis(won, -1, 0), np.moveaxis(tried, -1, 0)

@@ -1,0 +1,1 @@
+"""The test of whether several categories have given shares."""

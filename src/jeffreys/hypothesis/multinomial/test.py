@@ -1,0 +1,102 @@
+"""Counts of categories, with given shares under H0 and a Dirichlet prior under H1."""
+
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+
+from jeffreys.hypothesis import base
+from jeffreys.hypothesis.binomial.test import BetaPrior
+from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.numerics import gamma
+from jeffreys.numerics.blocks import ONE, Floats, scalar
+from jeffreys.results import words
+from jeffreys.results.display import Grid, View
+from jeffreys.results.distribution import Distribution
+
+
+@dataclass(frozen=True)
+class MultinomialTest(base.Test):
+    """`counts` has the categories on its last axis. The effect is the first one's share, and `prior` is that of it."""
+
+    prior: BetaPrior
+    counts: Floats
+    null: Floats
+    labels: tuple[str, ...]
+    variable: str = ""
+
+    @property
+    def total(self) -> Floats:
+        return cast(Floats, self.counts.sum(axis=-1))
+
+    def departures(self) -> tuple[Floats, Floats]:
+        """The counts that H0 expects, and by how much each is exceeded."""
+        total = self.total[..., None]
+        return total * self.null, gamma.cross_difference(self.counts, ONE, total, self.null)
+
+    def describe(self) -> base.Description:
+        null = "equal shares" if np.ptp(self.null) == 0 else "the expected shares"
+        prior = f"shares ~ Dirichlet({words.given(float(self.prior.a))}, …)"
+        effect = "θ", f"share of {self.labels[0]}", self.prior.null
+        return base.Description("Multinomial test", self.variable, null, "other shares", prior, "χ²", *effect)
+
+    def log_bf10(self) -> Floats:
+        """The greatest likelihood ratio, less the prior's penalty. Unlike a sum of log Γ, neither loses digits."""
+        total, size = self.total, self.prior.a + self.prior.b
+        penalties = gamma.log_occam_share(self.counts, self.prior.a, total[..., None], size)
+        parts = gamma.deviance(*self.departures()) + penalties
+        return cast(Floats, parts.sum(axis=-1) - gamma.log_occam_total(total, size))
+
+    def statistic(self) -> Floats:
+        expected, excess = self.departures()
+        return cast(Floats, (excess * excess / expected).sum(axis=-1))
+
+    def df(self) -> Floats:
+        return scalar(len(self.labels) - 1)
+
+    def log_p_value(self) -> Floats:
+        return gamma.log_chi2_sf(self.statistic(), self.df())
+
+    def estimate(self) -> Floats:
+        return self.counts[..., 0] / self.total
+
+    def standard_error(self) -> Floats:
+        return np.sqrt(self.prior.null * (1 - self.prior.null) / self.total)
+
+    def posterior(self) -> Distribution:
+        return self.prior.after(self.counts[..., 0], self.total - self.counts[..., 0])
+
+
+class MultinomialEvidence(Evidence):
+    """`Evidence` that also gives each category's count and share."""
+
+    test: MultinomialTest
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The categories."""
+        return self.test.labels
+
+    @property
+    def counts(self) -> Floats:
+        """Their counts, on the last axis."""
+        return self.test.counts.copy()
+
+    @property
+    def shares(self) -> Distribution:
+        """The posterior under H1 of each category's share, on the last axis."""
+        return self.test.prior.after(self.test.counts, self.test.total[..., None] - self.test.counts)
+
+    def view(self, rows: int = 15) -> View:
+        view = super().view(rows)
+        facts = [(name, self.description.prior if name == "Prior" else text) for name, text in view.facts]
+        if np.ndim(self.log_bf10):
+            return replace(view, facts=facts)
+        columns: tuple[Any, ...] = self.labels, self.counts, self.test.null, *self.shares.quantiles(0.5, 0.025, 0.975)
+        lines = [
+            [label, words.given(count), words.number(expected), *words.interval(*share)]
+            for label, count, expected, *share in zip(*(column[:rows] for column in columns), strict=True)
+        ]
+        caption = f"The first {rows} of {len(self.labels):,} categories" if len(self.labels) > rows else ""
+        grid = Grid(["category", "count", "expected", "share", "95% interval"], lines, caption)
+        return replace(view, facts=[fact for fact in facts if fact[0] != "Effect"], grids=[grid])
