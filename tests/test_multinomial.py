@@ -41,7 +41,7 @@ def test_two_categories_are_the_binomial_test():
 def test_the_classical_test_and_the_shares():
     result = jf.multinomial([5, 0, 12])
     assert (result.statistic, result.p_value) == close(tuple(stats.chisquare([5, 0, 12])))
-    assert result.shares.ppf(0.9) == close(stats.beta.ppf(0.9, [6, 1, 13], [14, 19, 7]), 1e-8)
+    assert result.shares.quantiles(0.9)[0] == close(stats.beta.ppf(0.9, [6, 1, 13], [14, 19, 7]), 1e-8)
 
 
 @pytest.mark.parametrize("engine", [pd.DataFrame, pl.DataFrame, pl.LazyFrame])

@@ -206,8 +206,8 @@ def test_the_history_of_daily_counts():
     ("call", "message"),
     [
         (lambda: jf.logbf.proportions(1, 5, 9, 8), "s2 must be at most n2"),
-        (lambda: jf.proportions([1, 2, 3], [5, 5, 5]), "two arms"),
-        (lambda: jf.proportions(1, 5), "two arms"),
+        (lambda: jf.proportions([1, 2, 3], [5, 5, 5]), "each arm"),
+        (lambda: jf.proportions(1, 5), "each arm"),
         (lambda: jf.proportions([1, 1], [5, 5], baseline_prior="flat"), "baseline_prior must be one of"),
         (lambda: jf.logbf.proportions(1, 5, 1, 5, baseline_prior="flat"), "baseline_prior must be one of"),
         (lambda: jf.proportions([0, 1, 1]), "Give group"),

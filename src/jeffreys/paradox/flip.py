@@ -8,7 +8,7 @@ import numpy as np
 
 from jeffreys import checks
 from jeffreys.checks import Numbers
-from jeffreys.numerics.blocks import (
+from jeffreys.numerics.blocks import Mask, (
     ONE,
     Elementwise,
     Floats,
@@ -22,6 +22,7 @@ from jeffreys.numerics.roots import find_root
 # Log scales in units of the standard error: the limit at zero, then even steps to well past the observed effect.
 _VANISHING = -25.0
 _GRID = np.linspace(0, 1, 14)[:, None]
+_ALWAYS = np.array(True)
 _STEP = 1e-3
 _NOISE = 1e-9
 _BLOCK = 4096
@@ -33,7 +34,7 @@ def scale_landmarks(
     effect: Floats,
     *args: Floats,
     widest: float = checks.LARGEST,
-    centred: Numbers = ONE,
+    centred: Mask = _ALWAYS,
 ) -> tuple[Floats, Floats, Floats]:
     """The widest scale at which `log_bf(scale, *args)` is 0, the function's maximum, and the scale that gives it.
 
