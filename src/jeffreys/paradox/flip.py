@@ -7,11 +7,10 @@ from typing import cast
 import numpy as np
 
 from jeffreys import checks
-from jeffreys.checks import Numbers
-from jeffreys.numerics.blocks import Mask, (
-    ONE,
+from jeffreys.numerics.blocks import (
     Elementwise,
     Floats,
+    Mask,
     as_vectors,
     elementwise,
     in_parallel,
