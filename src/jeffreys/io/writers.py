@@ -5,7 +5,7 @@ import io
 import math
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,10 @@ _FORMULA = r"^([\s\pZ]*[-=+@＝＋－＠]|[\t\r\n])"
 
 
 def write(result: Result, path: str | os.PathLike[str], *, detail: bool | None = None) -> None:
-    """Write `result.to_frame()` to a .csv, .xlsx or .parquet file, or `result.to_dict()` to a .json file.
+    """Write a result to a .xlsx, .csv, .parquet or .json file.
+
+    A workbook gets each of `result.tables()` as a sheet, the first being `result.to_frame()`. CSV and Parquet hold that
+    one table, and JSON holds `result.to_dict()`.
 
     The file appears whole or not at all, and never in place of the data. Labels stay text in a spreadsheet: in a
     CSV file, one that would be run as a formula gets an apostrophe before it.
@@ -49,13 +52,15 @@ def write(result: Result, path: str | os.PathLike[str], *, detail: bool | None =
     with atomic.replacing(path, result) as draft:
         if extension == ".json":
             draft.write_text(result.to_json() + "\n", encoding="utf-8")
+        elif extension == ".xlsx":
+            _xlsx(result.tables(), draft)
         else:
             _WRITERS[extension](result.to_frame(), draft)
 
 
 def checked_extension(path: Path) -> str:
     """The extension, if it names a format that can be written."""
-    checks.choice("The output file's extension", path.suffix.lower(), [*_WRITERS, ".json"])
+    checks.choice("The output file's extension", path.suffix.lower(), [".csv", ".xlsx", ".parquet", ".json"])
     return path.suffix.lower()
 
 
@@ -104,30 +109,38 @@ def _copy(connection: database.Connection, columns: str, path: Path, settings: s
         raise OSError(str(error)) from None
 
 
-def _xlsx(frame: "pd.DataFrame", path: Path) -> None:
+def _xlsx(tables: "Mapping[str, pd.DataFrame]", path: Path) -> None:
     import xlsxwriter
 
-    if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
-        raise InputError(
-            f"A sheet cannot hold {len(frame):,} rows of {frame.shape[1]:,} columns. Write Parquet or CSV."
-        )
-    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
+    for frame in tables.values():
+        if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+            raise InputError(
+                f"A sheet cannot hold {len(frame):,} rows of {frame.shape[1]:,} columns. Write Parquet or CSV."
+            )
     try:
         with (
             tempfile.TemporaryDirectory() as scratch,  # XlsxWriter leaves its parts behind when it is interrupted
             xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch}) as book,
         ):
-            sheet = book.add_worksheet("Result")
-            sheet.freeze_panes(1, 0)
-            sheet.set_row(0, None, book.add_format({"bold": True}))
-            for index, name in enumerate(frame):
-                sheet.set_column(index, index, min(max(len(str(name)) + 2, 12), 40))
-                _put(sheet, 0, index, str(name))
-            for number, row in enumerate(zip(*columns, strict=True), 1):
-                for index, cell in enumerate(row):
-                    _put(sheet, number, index, cell)
+            bold = book.add_format({"bold": True})
+            for name, frame in tables.items():
+                sheet = book.add_worksheet(name)
+                sheet.freeze_panes(1, 0)
+                sheet.set_row(0, None, bold)
+                _fill(sheet, frame)
     except xlsxwriter.exceptions.XlsxFileError as error:
         raise OSError(str(error)) from None
+
+
+def _fill(sheet: "Worksheet", frame: "pd.DataFrame") -> None:
+    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
+    for index, (name, cells) in enumerate(zip(frame, columns, strict=True)):
+        longest = max(len(text) for text in (str(name), *cells) if isinstance(text, str))
+        sheet.set_column(index, index, min(max(longest + 2, 12), 40))
+        _put(sheet, 0, index, str(name))
+    for number, row in enumerate(zip(*columns, strict=True), 1):
+        for index, cell in enumerate(row):
+            _put(sheet, number, index, cell)
 
 
 def _put(sheet: "Worksheet", row: int, column: int, cell: Any) -> None:
@@ -145,4 +158,4 @@ def _put(sheet: "Worksheet", row: int, column: int, cell: Any) -> None:
             sheet.write_string(row, column, text)
 
 
-_WRITERS: dict[str, Callable[["pd.DataFrame", Path], None]] = {".csv": _csv, ".xlsx": _xlsx, ".parquet": _parquet}
+_WRITERS: dict[str, Callable[["pd.DataFrame", Path], None]] = {".csv": _csv, ".parquet": _parquet}

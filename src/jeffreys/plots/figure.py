@@ -22,8 +22,8 @@ def plot(
 
     Args:
         result: What a function of `jeffreys` returned.
-        kind: For one test "posterior", "robustness", "sequential" or "paradox". The manual lists the kinds of other
-            results. By default, the first that the result can give.
+        kind: For one test "posterior", "data", "robustness", "sequential" or "paradox". The manual lists the kinds of
+            other results. By default, the first that the result can give.
         ax: Axes to draw on, in place of a new figure.
         path: A file to save the figure to, ending in .png, .svg or .pdf.
 
@@ -40,7 +40,8 @@ def plot(
     if ax is not None and not isinstance(ax, Axes):
         raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     form = "" if path is None else _format(path)
-    figure = _first_available([kinds[name].panels for name in (kinds if kind is None else [kind])], ax)
+    names = sorted(kinds, key=lambda name: name == "data") if kind is None else [kind]
+    figure = _first_available([kinds[name].panels for name in names], ax)
     if path is not None:
         with replacing(path, result) as draft:
             style.save(figure, draft, form)

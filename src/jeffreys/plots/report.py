@@ -16,14 +16,12 @@ from jeffreys.plots.layout import Unavailable
 from jeffreys.plots.subjects import as_result
 from jeffreys.results.display import Result, View, page
 
-_NOTES_SHOWN = 100
-
 
 def report(result: object, path: str | os.PathLike[str]) -> None:
     """Write one HTML page that works offline and prints well.
 
-    It holds the conclusion in words, the table with the priors and the rows used and dropped, every plot that the
-    result has, the APA sentence, and the version and call that reproduce it.
+    It holds the conclusion in words, the data's picture and descriptives, the evidence with its priors and the rows
+    used and dropped, the APA text, the other plots, and the version and call that reproduce it.
 
     Examples:
         >>> jf.report(jf.ttest("extra", data="examples/sleep.csv", group="drug", pair="id"), "sleep.html")
@@ -39,7 +37,8 @@ def report(result: object, path: str | os.PathLike[str]) -> None:
             "report.html",
             view=_view(result),
             conclusion=result.conclusion(),
-            figures=figures,
+            picture=figures.pop("data", None),
+            figures=list(figures.values()),
             failures=failures,
             apa=_apa(result),
             call=result.call,
@@ -57,21 +56,20 @@ def _apa(result: Result) -> str:
 
 def _view(result: Result) -> View:
     """The result's own view, with more of a batch's table, and saying so where no row was dropped."""
-    view = result.full_view()
-    view = result.with_file_notes(view, _NOTES_SHOWN)
+    view = result.shown(full=True)
     none = "" if np.any(getattr(result, "dropped", True)) else "; no rows dropped"
     return replace(view, facts=[(label, text + none if label == "Data" else text) for label, text in view.facts])
 
 
-def _figures(result: Result) -> tuple[list[tuple[str, str]], list[str]]:
+def _figures(result: Result) -> tuple[dict[str, tuple[str, str]], list[str]]:
     """Each plot as SVG in base 64 with its caption, and the reason for each that could not be computed.
 
     Inside an image, the ids and styles of a plot cannot touch the page.
     """
-    figures: list[tuple[str, str]] = []
+    figures: dict[str, tuple[str, str]] = {}
     failures = []
     for name, kind in result.plots().items():
-        if kind.spare and figures:
+        if kind.spare and figures.keys() - {"data"}:
             continue
         try:
             figure = plot(result, name)
@@ -82,5 +80,5 @@ def _figures(result: Result) -> tuple[list[tuple[str, str]], list[str]]:
             continue
         image = io.BytesIO()
         style.save(figure, image, "svg", 200)
-        figures.append((base64.b64encode(image.getvalue()).decode("ascii"), kind.caption))
+        figures[name] = base64.b64encode(image.getvalue()).decode("ascii"), kind.caption
     return figures, failures

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from jeffreys.errors import InputError
+from jeffreys.results import words
 
 if TYPE_CHECKING:
     import jinja2
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 WIDTH = 88
 FEW_NOTES = 8
 """A printed result shows this many of the things done to its file. A report shows more."""
+FEW_GROUPS = 24
+"""A printed result shows this many rows of its descriptives. A report shows more."""
+_IN_A_REPORT = 100
 
 Columns = dict[str, Any]
 """Named values: scalars, or arrays that broadcast together."""
@@ -58,11 +62,14 @@ class View:
     facts: Sequence[tuple[str, str]] = ()
     grids: Sequence[Grid] = ()
     notes: Sequence[str] = ()
+    data: Grid | None = None
+    """The descriptives. `Result` adds them, and a report shows them beside the picture of the data."""
 
     def text(self) -> str:
         indent = max((len(label) for label, _ in self.facts), default=0) + 2
         facts = "\n".join(_wrapped(text, f"{printable(label):{indent}}") for label, text in self.facts)
-        parts = [_wrapped(self.title), facts, *(grid.text() for grid in self.grids), *map(_wrapped, self.notes)]
+        grids = [grid.text() for grid in (self.data, *self.grids) if grid]
+        parts = [_wrapped(self.title), facts, *grids, *map(_wrapped, self.notes)]
         return "\n\n".join(part for part in parts if part)
 
     def html(self) -> str:
@@ -119,6 +126,26 @@ class Result(ABC):
         """`to_dict()` as strict JSON."""
         return as_json(self.to_dict())
 
+    def descriptive_columns(self) -> Columns:
+        """The columns of `descriptives`, or none. Labels come first, as text or objects, and then the numbers."""
+        return {}
+
+    def descriptives(self) -> "pd.DataFrame":
+        """The data themselves, with a row for each group or cell: its size, and its mean and sd or count and rate."""
+        if not (columns := self.descriptive_columns()):
+            raise InputError("This result was not computed from data that it can describe. Use to_frame().")
+        return as_frame(columns)
+
+    def descriptive_grid(self, most: int) -> Grid | None:
+        """At most `most` rows of the descriptives, as they are displayed."""
+        columns = self.descriptive_columns()
+        return grid_of_values(columns, most) if columns else None
+
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        """Every table of the result, under the name of its sheet in a workbook. A subclass adds its own."""
+        described = self.descriptive_columns()
+        return {"Result": self.to_frame()} | ({"Descriptives": as_frame(described)} if described else {})
+
     def apa(self) -> str:
         """A sentence for a paper, in APA style. Tests, comparisons and fitted models have one."""
         raise InputError("This kind of result has no APA sentence. Print it, or use to_frame() for a table.")
@@ -132,15 +159,20 @@ class Result(ABC):
         return ""
 
     def plots(self) -> "dict[str, Plot]":
-        """The plots by name; the first that can be drawn is the default. Only this method may import matplotlib."""
+        """The plots by name. Only this method may import matplotlib.
+
+        The one called "data" leads a report. Of the others, the first that can be drawn is the default.
+        """
         return {}
 
     def detailed(self, detail: bool = True) -> Self:
         """A copy whose tables hold, or leave out, the columns that take long. Only tests have such columns."""
         raise InputError("detail applies only to the result of a test. Leave it out.")
 
-    def with_file_notes(self, view: View, most: int = FEW_NOTES) -> View:
-        """`view`, with one more fact if anything was done to the data file."""
+    def shown(self, *, full: bool = False) -> View:
+        """The view for a screen, or the full one, with the descriptives and what was done to the data file."""
+        view, most = (self.full_view(), _IN_A_REPORT) if full else (self.view(), FEW_NOTES)
+        view = replace(view, data=self.descriptive_grid(_IN_A_REPORT if full else FEW_GROUPS))
         if not self.file_notes:
             return view
         rest = len(self.file_notes) - most
@@ -148,13 +180,13 @@ class Result(ABC):
         return replace(view, facts=[*view.facts, ("File", " ".join(self.file_notes[:most]) + more)])
 
     def __str__(self) -> str:
-        return self.with_file_notes(self.view()).text()
+        return self.shown().text()
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return self.with_file_notes(self.view()).html()
+        return self.shown().html()
 
 
 def as_dict(columns: Mapping[str, Any]) -> dict[str, Any]:
@@ -228,3 +260,16 @@ def _wrapped(text: str, label: str = "") -> str:
 def grid_of(cells: Mapping[str, Sequence[str]], caption: str = "") -> Grid:
     """A table from its columns of formatted cells."""
     return Grid(list(cells), list(zip(*cells.values(), strict=True)), caption)
+
+
+def grid_of_values(columns: Mapping[str, Any], most: int, caption: str = "") -> Grid:
+    """A table of the first `most` rows of unformatted columns. Those before the first numbers are its labels."""
+    arrays = dict(zip(columns, np.broadcast_arrays(*map(np.atleast_1d, columns.values())), strict=True))
+    numeric = [array.dtype.kind in "iuf" for array in arrays.values()]
+    cells = [
+        words.column(array.flat[:most].tolist()) if is_number else list(map(str, array.flat[:most]))
+        for array, is_number in zip(arrays.values(), numeric, strict=True)
+    ]
+    if (size := next(iter(arrays.values())).size) > most:
+        caption = f"{caption} The first {most} of {size:,} rows of descriptives():".lstrip()
+    return Grid(list(arrays), list(zip(*cells, strict=True)), caption, [*numeric, True].index(True))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import SupportsFloat
 
 import numpy as np
@@ -36,6 +37,21 @@ def given(value: float) -> str:
     )
 
 
+def column(values: Sequence[float]) -> list[str]:
+    """Numbers to be compared: whole ones in full, and others with enough digits to show how they differ."""
+    finite = [value for value in values if math.isfinite(value)]
+    if all(value == round(value) for value in finite):
+        return list(map(given, values))
+    digits = _digits_apart(min(finite), max(finite))
+    return [number(value, digits) for value in values]
+
+
+def _digits_apart(lower: float, upper: float) -> int:
+    width = upper - lower
+    spread = max(abs(lower), abs(upper)) / width if 0 < width < math.inf else 1
+    return min(15, max(3, 2 + math.ceil(math.log10(spread))))
+
+
 def from_log(log_value: float, digits: int = 3) -> str:
     """exp(`log_value`), also beyond the range of a float."""
     if not math.isfinite(log_value) or abs(log_value) < 700:
@@ -54,9 +70,7 @@ def chance(value: float) -> str:
 
 def interval(centre: float, lower: float, upper: float) -> tuple[str, str]:
     """An estimate and its interval, with enough digits to tell the two ends apart."""
-    width = upper - lower
-    spread = max(abs(lower), abs(upper)) / width if 0 < width < math.inf else 1
-    digits = min(15, max(3, 2 + math.ceil(math.log10(spread))))
+    digits = _digits_apart(lower, upper)
     return number(centre, digits), f"[{number(lower, digits)}, {number(upper, digits)}]"
 
 
