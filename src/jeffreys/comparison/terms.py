@@ -25,6 +25,7 @@ NULL_MODEL = "null"
 
 
 _SHOWN_TERMS = 40
+_TERMS_IN_A_CLAUSE = 4
 
 
 class TermModels(Sequence[str]):
@@ -138,6 +139,20 @@ class TermComparison(Comparison):
         terms = apa.series([self._term_clause(index) for index in self._shown_terms()])
         which = "" if len(self.terms) <= _SHOWN_TERMS else f" for the {_SHOWN_TERMS} best supported terms"
         return f"{super().apa()} Averaged over {self.term_evidence().models}{which}, there was {terms}."
+
+    def conclusion(self) -> str:
+        """The terms, grouped by their evidence. The best model alone would not say which of its terms have support."""
+        log_bf, grades = self.term_evidence().log_bf, dict[str, list[str]]()
+        for index in np.argsort(-log_bf, kind="stable").tolist():
+            side = "for" if log_bf[index] > 0 else "against"
+            is_weak = not abs(log_bf[index]) > np.log(words.EVIDENCE_BANDS[1][0])
+            grade = "little evidence for or against" if is_weak else f"{words.strength(log_bf[index])} evidence {side}"
+            grades.setdefault(grade, []).append(f"{apa.term(self.terms[index])} (BF = {words.from_log(log_bf[index])})")
+        clauses = [f"{grade} an effect of {apa.listed(terms, _TERMS_IN_A_CLAUSE)}" for grade, terms in grades.items()]
+        return f"There is {apa.series(clauses)}." if clauses else super().conclusion()
+
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        return super().tables() | {"Terms": self.effects()}
 
     def term_evidence(self) -> TermEvidence:
         """The evidence for each term that sentences and plots report."""

@@ -34,6 +34,17 @@ def opening(title: str) -> str:
     return "A " + (name if name.startswith(("Bayesian", "Poisson")) else name[0].lower() + name[1:])
 
 
+def term(name: str) -> str:
+    """A formula's term without its code: "C(site):I(x^2)" is "site × x^2"."""
+    return " × ".join(re.sub(r"^(?:C|I|factor)\((.*)\)$", r"\1", part).replace("`", "") for part in name.split(":"))
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names as a sentence lists them: "a, b and c"."""
+    parts = [*names[: most - 1], f"{len(names) - most + 1:,} others"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
 def series(parts: Sequence[str]) -> str:
     """Clauses that hold commas of their own."""
     return "; ".join([*parts[:-1], f"and {parts[-1]}"] if len(parts) > 1 else parts)
