@@ -66,6 +66,8 @@ def _posterior(family: str | None = None, **given: Any) -> Any:
     """
     model = _take_model(family, given)
     require("With a file", value=given.get("value"))
+    if "bounds" in given:
+        given["bounds"] = {name: _bounds(pair) for name, pair in given["bounds"].items()}
     if "null" in given:
         return POSTERIOR.call("With --null", model.test, given)
     return POSTERIOR.call("Without --null", model.posterior, given)

@@ -3,7 +3,7 @@
 import functools
 import re
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
 
 import numpy as np
@@ -11,15 +11,15 @@ import sympy
 from numpy.typing import ArrayLike
 
 from jeffreys import checks
-from jeffreys.errors import InputError
-from jeffreys.models import circle
+from jeffreys.errors import AccuracyError, InputError
+from jeffreys.models import circle, default
 from jeffreys.models.evidence import Hypothesis, ModelTest, log_evidences
 from jeffreys.models.likelihood import observations
-from jeffreys.models.likelihood.fit import fit
+from jeffreys.models.likelihood.fit import explore
 from jeffreys.models.posterior import Posterior
 from jeffreys.models.priors import derive, fisher
 from jeffreys.models.priors.prior import Prior
-from jeffreys.models.symbolic import formula, printing
+from jeffreys.models.symbolic import formula, printing, symmetry
 from jeffreys.models.symbolic.density import Bounds, Density, read, read_space
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
@@ -29,7 +29,6 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Result
-from jeffreys.results.progress import progress
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
@@ -132,8 +131,9 @@ class Model:
         data: Any,
         *,
         value: str | None = None,
-        prior: str | Prior = "reference",
+        prior: str | Prior | None = None,
         order: Sequence[str] | None = None,
+        bounds: Mapping[str, Bounds] | None = None,
         **file: Unpack[FileOptions],
     ) -> Posterior:
         """The posterior of up to four parameters, by quadrature. Raises `ImproperError` unless it is proper.
@@ -142,14 +142,18 @@ class Model:
             data: The observations, or a file or frame that holds them. Missing values are dropped and counted.
             value: The column of a file or frame.
             prior: "jeffreys", "reference", "flat", a formula in the parameters, or what `Model.prior` returned.
+                By default the reference prior, or failing that the Jeffreys prior, or else a conventional one.
             order: For the reference prior, the parameters from the most important to the least.
+            bounds: Narrower bounds for some parameters; in a command, as nu=1:100.
 
         Examples:
             >>> jf.family("normal").posterior([4.2, 5.9, 3.1, 6.4, 5.0, 4.7])["mu"]
             Distribution(median 4.88, 95% interval [3.64, 6.13])
         """
-        chosen, observed = self._chosen(prior, order), observations.read(data, value, file)
-        (integral,) = (fit(self._density, chosen.factors, observed) for _ in progress(range(1), "Exploring"))
+        observed = observations.read(data, value, file)
+        integral, chosen = self._settled(
+            lambda each: explore(self._density, each.factors, observed), prior, order, bounds
+        )
         return Posterior(
             integral, chosen, observed, self.name, circle.angles(self._density, observed.typical(5).values)
         )
@@ -230,6 +234,36 @@ class Model:
         density, model = self._density.substituted(replacements, space), object.__new__(Model)
         model._adopt(density, printing.text(density.expression), None)
         return model
+
+    def _settled(
+        self,
+        explored: default.Explore,
+        prior: str | Prior | None,
+        order: Sequence[str] | None,
+        bounds: Mapping[str, Bounds] | None,
+    ) -> tuple[default.Explored, Prior]:
+        """A proper posterior and its prior, by default the first that works. An order names the reference prior."""
+        limits = read_space(bounds).bounds if bounds else {}
+        for name in limits:
+            checks.choice("A parameter in bounds", name, self.params)
+        if prior is not None or order is not None:
+            return default.named(explored, self._chosen("reference" if prior is None else prior, order).within(limits))
+        return default.first_proper(explored, (each.within(limits) for each in self._default_priors()))
+
+    def _default_priors(self) -> Iterator[Prior]:
+        """Those that exist, in the order in which they are tried."""
+        absent = []
+        kinds = ["reference", "jeffreys"][: 1 if len(self.params) == 1 else 2]
+        for kind in kinds:
+            try:
+                yield self.prior(kind)
+            except (InputError, AccuracyError) as error:
+                absent.append(error)
+        if scale := symmetry.scale_of(self._density):
+            space = self._density.space
+            yield Prior("conventional", space, derive.split(1 / sympy.Symbol(scale), space), self.name)
+        elif len(absent) == len(kinds):
+            raise absent[0 if self._density.moves else -1]
 
     def _order(self, kind: str, order: Sequence[str] | None) -> tuple[str, ...]:
         names = self._density.space.names

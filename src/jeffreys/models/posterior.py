@@ -20,7 +20,6 @@ from jeffreys.results import words
 from jeffreys.results.by_name import ByName
 from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
 from jeffreys.results.distribution import Distribution
-from jeffreys.results.progress import progress
 from jeffreys.results.words import rows_fact
 
 if TYPE_CHECKING:
@@ -83,9 +82,7 @@ class Posterior(Result):
     ) -> None:
         self.prior, self.params, self.n, self.dropped = prior, prior.params, sample.n, sample.dropped
         self._integral, self._model, self._sample, self.angles = integral, model, sample, tuple(angles)
-        marginals: list[Distribution] = [
-            Marginal(integral, i) for i in progress(range(len(self.params)), "Integrating")
-        ]
+        marginals: list[Distribution] = [Marginal(integral, index) for index in range(len(self.params))]
         for index, name in enumerate(self.params):
             if name in angles and isinstance(integral, Integral):
                 marginals[index] = OnCircle(marginals[index], integral.margin(index).axis, integral.direction(index))
@@ -148,7 +145,7 @@ class Posterior(Result):
     def view(self) -> View:
         rows = [[name, *words.interval(*row)] for name, row in zip(self, self._quantiles, strict=True)]
         prior = f"{self.prior.title} ∝ {self.prior.summary()}"
-        facts = [("Model", self._model), ("Prior", prior), rows_fact(self.n, self.dropped)]
+        facts = [("Model", self._model), ("Prior", prior), *self.prior.bounds_facts(), rows_fact(self.n, self.dropped)]
         if self.angles:
             facts.append(("Angles", f"{', '.join(self.angles)}: on the circle, so an interval may run past a bound"))
         return View("Posterior", facts, [Grid(["Parameter", "Median", "95% interval"], rows)])

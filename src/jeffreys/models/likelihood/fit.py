@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 import sympy
 
-from jeffreys.errors import ImproperError, InputError
+from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
 from jeffreys.integrate.log_density import LogDensity
@@ -34,12 +34,21 @@ def fit(
     density: Density, prior: Sequence[Factor], sample: Observations, fraction: float = 1.0
 ) -> Integral | MovingSupport:
     """The proper posterior for the likelihood raised to `fraction`."""
+    explored = explore(density, prior, sample, fraction)
+    explored.require_proper()
+    return explored
+
+
+def explore(
+    density: Density, prior: Sequence[Factor], sample: Observations, fraction: float = 1.0
+) -> Integral | MovingSupport:
+    """The posterior with its modes found and its tails followed, whether or not it is proper."""
     if len(density.space) > MOST_DIMENSIONS:
         raise InputError(
             f"A posterior can have up to {MOST_DIMENSIONS} parameters, and this model has {len(density.space)}. Put "
             "numbers in place of some, or take the prior to a sampler with to_stan or to_pymc."
         )
-    space = admissible(density, sample)
+    space = admissible(density, sample).within(axis for factor in prior for axis in factor.space.axes)
     with np.errstate(all="ignore"):
         exact = Likelihood(_summands(density, space.axes), sample.values, sample.counts * fraction)
         at_data = _kinks(density, space, sample.values)
@@ -57,21 +66,21 @@ def fit(
         if len(space) == 1 and exact.summands.are_sufficient and exact.noise(modes.points.T)[0] > 1e-7:
             quick = target = replace(target, terms=[Precise(exact), *target.terms[1:]])
             modes = find_modes(target)
-        _refuse_spikes(density, replace(target, terms=prior), exact, modes.points[0])
+        spike = _divergent_spike(density, replace(target, terms=prior), exact, modes.points[0])
     integral = Integral(quick, modes, whole=target)
     if integral.proper is None and integral.tails and _is_bounded(integral) and propriety.judge(prior).proper:
         integral.undecided = []
-    integral.require_proper()
-    fisher.check_mass(density, np.array(space.values(modes.points[:1].T)))
+    integral.divergent += spike
+    if integral.proper:
+        fisher.check_mass(density, np.array(space.values(modes.points[:1].T)))
     return integral
 
 
 def _with_moving_support(density: Density, plain: LogDensity, sample: Observations) -> MovingSupport:
     ways = nestings(density, cast(Space, plain.space), sample)
     integrals = [Integral(way.target(plain)) for way in ways]
-    for integral in sorted(integrals, key=lambda integral: not integral.divergent):
-        integral.require_proper()
-    fisher.check_mass(density, np.array(ways[0].values(integrals[0].modes.points[:1].T)))
+    if all(integral.proper for integral in integrals):
+        fisher.check_mass(density, np.array(ways[0].values(integrals[0].modes.points[:1].T)))
     return MovingSupport(ways, integrals)
 
 
@@ -138,8 +147,8 @@ def _condensed(density: Density, target: LogDensity, exact: Likelihood) -> tuple
     return target, find_modes(target)
 
 
-def _refuse_spikes(density: Density, prior: LogDensity, likelihood: Likelihood, mode: Floats) -> None:
-    """Refuse the divergence that lies off every ridge: a location on an observation, while a scale shrinks.
+def _divergent_spike(density: Density, prior: LogDensity, likelihood: Likelihood, mode: Floats) -> list[str]:
+    """Find the divergence that lies off every ridge: a location on an observation, while a scale shrinks.
 
     The spike's width is 1/density at that observation, so its mass is the posterior with one copy of it left out.
     """
@@ -166,9 +175,8 @@ def _refuse_spikes(density: Density, prior: LogDensity, likelihood: Likelihood, 
             least = np.where((points[0] == usual[0]).all(axis=1), -slack, 1)
             rising = (np.diff(mass, axis=0) > least) & (np.diff(height, axis=0) > 1) & (slack < 1e-4)
             if rising.all(axis=0).any():
-                end = space.axes[scale].end(side)
-                raise ImproperError(
-                    f"The posterior is improper: its integral diverges as {end} with {space.names[place]} at the "
-                    f"observation {x:.10g}. Tied values and very heavy tails cause this. Bound the parameters away "
-                    f"from there, or give a prior that vanishes as {end}."
-                )
+                return [
+                    f"{space.axes[scale].end(side)} with {space.names[place]} at the observation {x:.10g}. Tied values "
+                    "and very heavy tails cause this"
+                ]
+    return []

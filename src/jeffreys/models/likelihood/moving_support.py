@@ -19,6 +19,7 @@ from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import MarginalCurve
+from jeffreys.integrate.tails import Tail
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.formula import number
@@ -214,7 +215,7 @@ def _nestings(box: Space, sample: Observations, gaps: list[Expr]) -> Iterator[Ne
 
 @dataclass(frozen=True)
 class MovingSupport:
-    """A proper posterior, as one integral for each of two nestings. Each checks the other's total."""
+    """A posterior, as one integral for each of two nestings. Each checks the other's total."""
 
     nestings: Sequence[Nesting]
     integrals: Sequence[Integral]
@@ -222,6 +223,24 @@ class MovingSupport:
     def _holder(self, index: int) -> tuple[Integral, int]:
         which = int(index == self.nestings[0].index)
         return self.integrals[which], self.nestings[which].outer.index(index)
+
+    @property
+    def tails(self) -> list[Tail]:
+        """Both tails of each parameter."""
+        holders = map(self._holder, range(len(self.nestings[0].box)))
+        return [tail for integral, place in holders for tail in integral.tails[2 * place : 2 * place + 2]]
+
+    @property
+    def divergent(self) -> list[str]:
+        return [end for integral in self.integrals for end in integral.divergent]
+
+    @property
+    def undecided(self) -> list[str]:
+        return [end for integral in self.integrals for end in integral.undecided]
+
+    def require_proper(self) -> None:
+        for integral in sorted(self.integrals, key=lambda integral: not integral.divergent):
+            integral.require_proper()
 
     def margin(self, index: int) -> MarginalCurve:
         self.log_total()

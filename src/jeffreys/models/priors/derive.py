@@ -10,7 +10,7 @@ import sympy
 
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.models.priors import closed_forms, fisher
-from jeffreys.models.priors.interpolated import InterpolatedTerm
+from jeffreys.models.priors.interpolated import InterpolatedTerm, NarrowedTerm
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import Expr, F
 from jeffreys.models.symbolic.parameters import Space
@@ -18,7 +18,7 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import FormulaTerm
 from jeffreys.numerics.blocks import Floats
 
-Factor = FormulaTerm | InterpolatedTerm
+Factor = FormulaTerm | InterpolatedTerm | NarrowedTerm
 
 _SURE = 1e-8
 
@@ -131,6 +131,14 @@ def split(expression: Expr, space: Space) -> list[Factor]:
         )
         for group in _groups(len(space), held)
     ]
+
+
+def narrowed(factor: Factor, limits: Space) -> Factor:
+    """The factor on the part of its space that lies within `limits`."""
+    space = factor.space.within(limits.axes)
+    if space.axes == factor.space.axes:
+        return factor
+    return FormulaTerm(factor.expression, space) if isinstance(factor, FormulaTerm) else NarrowedTerm(factor, space)
 
 
 def _groups(size: int, links: Iterable[Iterable[int]]) -> list[list[int]]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from jeffreys.integrate.log_density import LogDensity
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.numerics.blocks import Floats
@@ -24,6 +25,27 @@ _SURE = 1e-5
 _SPAN = 16
 """Tiles have width 1 in asinh(u) or u/2, so this many on each side cover a factor of 1e14."""
 _MOST_ZOOM = 256
+
+
+class NarrowedTerm:
+    """An interpolated term on narrower bounds, which have coordinates of their own."""
+
+    def __init__(self, whole: "InterpolatedTerm | NarrowedTerm", space: Space) -> None:
+        self.space, self._whole = space, whole
+        self.expression: Expr | None = whole.expression
+        self.certified: Callable[[Floats], Floats] = whole.certified
+
+    def log(self, u: Floats) -> Floats:
+        return self._whole.log(self._widened(u))
+
+    def noise(self, u: Floats) -> Floats:
+        return self._whole.noise(self._widened(u))
+
+    def far(self, u: Floats) -> Floats:
+        return self._whole.far(self._widened(u))
+
+    def _widened(self, u: Floats) -> Floats:
+        return LogDensity(self.space, []).coordinates_for(self._whole, u)
 
 
 class InterpolatedTerm:

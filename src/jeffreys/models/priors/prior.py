@@ -1,7 +1,7 @@
 """A prior on a model's parameters."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
-from jeffreys.models.priors import propriety
+from jeffreys.integrate.coordinates import Axis
+from jeffreys.models.priors import derive, propriety
 from jeffreys.models.priors.derive import Factor
 from jeffreys.models.symbolic import printing
 from jeffreys.models.symbolic.functions import Expr
@@ -21,17 +22,27 @@ from jeffreys.results.display import Columns, Result, Value, View, plain
 if TYPE_CHECKING:
     from jeffreys.plots.layout import Plot
 
-_TITLES = {"jeffreys": "Jeffreys prior", "reference": "Reference prior", "flat": "Flat prior", "formula": "Given prior"}
+_TITLES = {
+    "jeffreys": "Jeffreys prior",
+    "reference": "Reference prior",
+    "flat": "Flat prior",
+    "formula": "Given prior",
+    "conventional": "Conventional prior",
+}
 
 
 class Prior(Result):
     """A prior, as `Model.prior` gives it.
 
     Attributes:
-        kind: "jeffreys", "reference", "flat" or "formula".
+        kind: "jeffreys", "reference", "flat", "formula", or "conventional" for the last of the default priors.
         order: For a reference prior, the parameters from the most important to the least.
         params: The bounds of each parameter.
+        cuts: Where a default posterior cut the model's bounds, the reasons.
     """
+
+    cuts: tuple[str, ...] = ()
+    _declared: Mapping[str, tuple[float, float]] = {}
 
     def __init__(self, kind: str, space: Space, factors: Sequence[Factor], model: str, order: Sequence[str] = ()):
         self.kind, self.order, self.params = kind, tuple(order), space.bounds
@@ -41,6 +52,25 @@ class Prior(Result):
     def title(self) -> str:
         """What the prior is, in a few words."""
         return _TITLES[self.kind] + (f" (order {', '.join(self.order)})" if len(self.order) > 1 else "")
+
+    def within(self, bounds: Mapping[str, tuple[float, float]], cuts: Sequence[str] = ()) -> "Prior":
+        """This prior on narrower bounds."""
+        space = self._space.within(Axis(name, *ends) for name, ends in bounds.items())
+        if space.axes == self._space.axes:
+            return self
+        prior = Prior(self.kind, space, [derive.narrowed(f, space) for f in self.factors], self.model, self.order)
+        prior.cuts, prior._declared = (*self.cuts, *cuts), self._declared or self.params
+        return prior
+
+    def bounds_facts(self) -> list[tuple[str, str]]:
+        """For a result's table, the bounds that are narrower than the model's, and why."""
+        narrower = [
+            f"{name} in ({low:.10g}, {high:.10g})".replace("inf)", "∞)").replace("(-inf", "(-∞")
+            for name, (low, high) in self.params.items()
+            if (low, high) != self._declared.get(name, (low, high))
+        ]
+        why = f"the posterior {'; it '.join(self.cuts)}. It falls under a millionth of its peak before each cut"
+        return [("Bounds", ", ".join(narrower))] * bool(narrower) + [("Cut", f"because {why}")] * bool(self.cuts)
 
     @cached_property
     def expression(self) -> Expr | None:
@@ -141,7 +171,7 @@ class Prior(Result):
     def view(self) -> View:
         verdict = {True: "yes", False: "no", None: "unknown"}[self.proper]
         facts = [("Model", self.model), ("Density", f"∝ {self.summary()}"), ("Proper", f"{verdict}: {self.evidence}")]
-        return View(self.title, facts)
+        return View(self.title, facts + self.bounds_facts())
 
     def conclusion(self) -> str:
         verdict = {True: "It is proper.", False: "It is improper.", None: "Whether it is proper is unknown."}

@@ -57,6 +57,17 @@ class Density:
             low, high, roots = np.ceil(low), np.floor(high) + 1, list(np.ceil(roots))
         return np.array([low, *(np.sort(np.clip(roots, low, high), axis=0) if roots else ()), high])
 
+    @np.errstate(all="ignore")
+    def probes(self, count: int, spread: float) -> tuple[Floats, Floats]:
+        """Values of x inside the support and of the parameters, in general position."""
+        values = np.array(self.space.values(self.space.probes(count, spread, seed=5)))
+        low, high = (np.broadcast_to(end, count) for end in self.ends(*values))
+        u = np.random.default_rng(6).uniform(-spread, spread, count)
+        choices = [low + (high - low) / (1 + np.exp(u)), low + np.exp(u), high - np.exp(u)]
+        x = np.select([np.isfinite(high - low), np.isfinite(low), np.isfinite(high)], choices, np.sinh(u))
+        x = np.clip(np.round(x), np.ceil(low), np.floor(high)) if self.discrete else x
+        return x[low < high], values[:, low < high]
+
     def log_at(self, x: Floats, values: Any) -> Floats:
         """The log density, whether or not x is in the support."""
         return self._plain(x, *values)[0]

@@ -1,7 +1,7 @@
 """A model's parameters as symbols, with what their bounds say of their signs."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,19 @@ class Space(Box):
         self.positive = {symbol_of(axis) for axis in axes if axis.low >= 0}
         self.positive |= {symbol_of(axis) - number(axis.low) for axis in axes if math.isfinite(axis.low)}
         self.positive |= {number(axis.high) - symbol_of(axis) for axis in axes if math.isfinite(axis.high)}
+
+    def within(self, limits: Iterable[Axis]) -> "Space":
+        """The part of this space that also lies on each of these axes."""
+        axes = dict(zip(self.names, self.axes, strict=True))
+        for limit in limits:
+            if own := axes.get(limit.name):
+                axes[limit.name] = axis = Axis(own.name, max(own.low, limit.low), min(own.high, limit.high))
+                if not axis.low < axis.high:
+                    raise InputError(
+                        f"The bounds ({limit.low:g}, {limit.high:g}) of {own.name} leave none of the values that the "
+                        f"model and the data allow, ({own.low:g}, {own.high:g}). Widen them."
+                    )
+        return Space(list(axes.values()))
 
     def input_terms(self) -> list[Expr]:
         """What a program of these parameters takes: their values, then the logs of their distances from bounds."""
