@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import names
+from jeffreys.data.in_memory import Rows
+from jeffreys.data.labels import encode
 from jeffreys.data.summary import UNKEYED, Cells, Source, Summary, Terms
 from jeffreys.numerics.blocks import NAN, Floats
+from jeffreys.results.display import as_python
 
 _X = Summary(("x",), moments=((2,), (3,)))
 _Y = replace(_X, columns=("y",))
 _BY_GROUP = replace(_X, splits=("group",))
 _DIFFERENCE = replace(_X, columns=("x", "y"), difference=True)
+_MEMBERS = Summary(("x", "y"), moments=((2,),)), Summary(("y", "x"), moments=((2,),))
 
 
 class Moments(NamedTuple):
@@ -41,6 +45,10 @@ class Samples:
     keys: dict[str, NDArray[Any]] = field(default_factory=dict)
     faults: tuple[tuple[Any, str], ...] = ()
     """Conditions under which a group cannot be tested, each with its reason."""
+    factor: str = ""
+    """The column of the labels, if they have one."""
+    members: tuple[Moments, ...] = ()
+    """Where the one arm is the differences of pairs, the pairs' first and their second values."""
 
 
 @np.errstate(all="ignore")
@@ -56,8 +64,14 @@ def samples_of(source: Source, levels: Sequence[Any] | None = None, paired: bool
         compared = cells.rows[..., chosen].sum(axis=-1)
         dropped = compared + cells.rows[..., -1] - arms[0].n - arms[1].n
         labels = tuple(str(cells.levels[0][level]) for level in chosen)
-        return _samples(cells, arms, called["x"], labels, dropped, cells.rows[..., :-1].sum(axis=-1) - compared)
-    found = source.reduce(*([_X] if "y" not in called else [_DIFFERENCE] if paired else [_X, _Y]))
+        excluded = cells.rows[..., :-1].sum(axis=-1) - compared
+        return _samples(cells, arms, called["x"], labels, dropped, excluded, factor=called["group"])
+    if paired:
+        cells, members = _of_pairs(source, _DIFFERENCE)
+        return _samples(
+            cells, (_moments(cells),), "", (called["x"], called["y"]), cells.rows - cells.n, members=members
+        )
+    found = source.reduce(*([_X, _Y] if "y" in called else [_X]))
     variable, labels = ("", (called["x"], called["y"])) if "y" in called else (called["x"], ())
     return _samples(found[0], tuple(map(_moments, found)), variable, labels, sum(c.rows - c.n for c in found))
 
@@ -66,11 +80,32 @@ def _matched(source: Source, levels: Sequence[Any] | None) -> Samples:
     from jeffreys.data import matching
 
     pairs, labels = matching.matched(source, levels)
-    (cells,) = pairs.reduce(replace(_DIFFERENCE, totals=_rows_of_ids))
+    cells, members = _of_pairs(pairs, replace(_DIFFERENCE, totals=_rows_of_ids))
     excluded, repeated = cells.totals["other"], cells.totals["repeated"] > 0
     dropped = cells.totals["rows"] - excluded - 2 * cells.n
     samples = _samples(cells, (_moments(cells),), source.names["x"], labels, dropped, excluded)
-    return replace(samples, faults=(*samples.faults, (repeated, matching.repeated_id(pairs, repeated))))
+    faults = *samples.faults, (repeated, matching.repeated_id(pairs, repeated))
+    return replace(samples, faults=faults, factor=source.names["group"], members=members)
+
+
+def _of_pairs(source: Source, difference: Summary) -> tuple[Cells, tuple[Moments, ...]]:
+    cells, *members = source.reduce(difference, *(() if source.running else _MEMBERS))
+    return cells, tuple(Moments(own.n, own.means[0], own.sd() * own.units[0]) for own in members)
+
+
+def values_of(rows: Rows, labels: Sequence[str], paired: bool) -> list[Floats]:
+    """The values that `samples_of` used, for each of its `labels`. Pairs are in step."""
+    columns = rows.columns
+    if "pair" in columns:
+        from jeffreys.data import matching
+
+        columns = cast(Rows, matching.matched(rows, labels)[0]).columns
+    if "group" in columns:
+        found, codes = encode(columns["group"])
+        samples = [columns["x"][codes == at] for at in names.two_levels(as_python(found), labels, rows.names["group"])]
+    else:
+        samples = [columns[role] for role in "xy" if role in columns]
+    return [values[~np.isnan(sum(samples) if paired else values)] for values in samples]
 
 
 def _rows_of_ids(columns: Terms) -> Terms:
@@ -84,6 +119,12 @@ def _moments(cells: Cells) -> Moments:
 
 
 def _samples(
-    cells: Cells, arms: tuple[Moments, ...], variable: str, labels: tuple[str, ...], dropped: Any, excluded: Any = 0
+    cells: Cells,
+    arms: tuple[Moments, ...],
+    variable: str,
+    labels: tuple[str, ...],
+    dropped: Any,
+    excluded: Any = 0,
+    **more: Any,
 ) -> Samples:
-    return Samples(arms, variable, labels, dropped, excluded, cells.keys, ((cells.unkeyed, UNKEYED),))
+    return Samples(arms, variable, labels, dropped, excluded, cells.keys, ((cells.unkeyed, UNKEYED),), **more)

@@ -32,7 +32,7 @@ class Summary:
         columns: The roles of the numbers. A row that lacks one of them is incomplete, and adds to none.
         splits: The roles of the labels.
         totals: Gives the terms to sum, from the columns.
-        moments: The central moments to take of the variables, which are the columns.
+        moments: The central moments to take of the variables, which are the first columns, one for each power.
         difference: Whether the one variable is the first column minus the second.
         detrended: Whether the second variable is replaced by its residuals from a line in the first.
     """
@@ -47,7 +47,7 @@ class Summary:
     def variables(self, columns: Terms) -> list[Any]:
         """The columns whose moments are taken."""
         own = [columns[role] for role in self.columns if self.moments]
-        return [own[0] - own[1]] if self.difference else own
+        return [own[0] - own[1]] if self.difference else own and own[: len(self.moments[0])]
 
     @cached_property
     def lower_powers(self) -> list[Powers]:

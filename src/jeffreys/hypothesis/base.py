@@ -1,7 +1,9 @@
 """What a test must provide. `Evidence` makes the rest from it: tables, words, plots and the paradox diagnosis."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -50,6 +52,8 @@ class Description:
     """The option that sets the prior's width."""
     quick_flip: bool = True
     """Whether the search for the scale that flips the verdict is quick enough to run whenever a result is printed."""
+    claims: tuple[str, str] | None = None
+    """H0 and H1 as clauses that can follow "evidence that". By default they speak of the effect."""
 
     @property
     def heading(self) -> str:
@@ -109,8 +113,7 @@ class Test(ABC):
     def log_p_value(self) -> Floats:
         """By default the statistic is Student's t, or normal if it has no degrees of freedom."""
         t, df = self.statistic(), self.df()
-        tail = log_ndtr(-abs(t)) if df is None else special.log_t_sf(abs(t), df)
-        return special.log_p_value(tail, t, self.prior.side)
+        return elementwise(partial(log_p_of, self.prior.side), t, *(() if df is None else (df,)))
 
     def two_sided(self) -> Self:
         """This test with no direction in its prior: itself, unless it is one-sided."""
@@ -141,6 +144,21 @@ class Test(ABC):
         curve, (error, effect) = self.scale_curve(), self.scale_range()
         error = error + 0 * self.prior.width
         return scale_landmarks(curve.function, error, effect, *curve.args, widest=curve.widest, centred=self.centred())
+
+
+def log_p_of(side: int, t: Floats, df: Floats | None = None) -> Floats:
+    """The log p-value of Student's t, or of a normal score."""
+    return special.log_p_value(log_ndtr(-abs(t)) if df is None else special.log_t_sf(abs(t), df), t, side)
+
+
+def claims_of(quantity: str, side: int, null: float = 0, groups: Sequence[str] = ()) -> tuple[str, str]:
+    """H0 and H1 in plain words, about a `quantity` against its `null` value, or in two `groups`."""
+    if not groups:
+        value = words.given(null)
+        return f"{quantity} is {value}", f"{quantity} {('differs from', 'is above', 'is below')[side]} {value}"
+    first, second = groups
+    change = f"is {'higher' if side > 0 else 'lower'} for {first} than for" if side else f"differs between {first} and"
+    return f"{quantity} is the same for {first} and {second}", f"{quantity} {change} {second}"
 
 
 def option(name: str, value: checks.Numbers, of_data: bool = False) -> Floats:

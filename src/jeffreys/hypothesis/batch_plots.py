@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from jeffreys.hypothesis import wording
 from jeffreys.hypothesis.effect_plots import mark_null
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.numerics.blocks import Floats
@@ -84,9 +85,8 @@ def effects(ax: Axes, result: Evidence) -> list[str]:
     log_bf10 = np.ravel(result.log_bf10)
     if log_bf10.size > subjects.MOST:
         raise layout.Unavailable(f'Intervals are drawn for batches of up to {subjects.MOST:,} tests. Use "volcano".')
-    shown, which = np.arange(log_bf10.size), ""
+    shown, which = wording.strongest(log_bf10, layout.MOST_ROWS), ""
     if log_bf10.size > layout.MOST_ROWS:
-        shown = np.argsort(-log_bf10, kind="stable")[: layout.MOST_ROWS]
         which = f"The {len(shown)} of {log_bf10.size:,} tests with the most evidence for H1"
     centre, lower, upper = (np.ravel(column)[shown] for column in result.effect_summary().values())
     estimates(ax, centre, lower, upper, _CREDIBLE + (", under the untruncated prior" if result.one_sided else ""))

@@ -1,25 +1,27 @@
 """The result of a test, or of a batch of tests."""
 
-import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from jeffreys import checks
+from jeffreys.data.in_memory import Rows
 from jeffreys.data.summary import Source
 from jeffreys.errors import InputError
 from jeffreys.hypothesis import wording
-from jeffreys.hypothesis.base import Description, Test
+from jeffreys.hypothesis.base import Description, Test, claims_of
 from jeffreys.hypothesis.diagnosis import Diagnosis
+from jeffreys.hypothesis.groups import Groups
 from jeffreys.hypothesis.tally import Tally
 from jeffreys.numerics.blocks import Floats
 from jeffreys.paradox.calibration import significant
-from jeffreys.results.display import Columns, Result, Value, View, as_dict, as_frame, plain, unlogged
+from jeffreys.results import words
+from jeffreys.results.display import Columns, Grid, Result, Value, View, as_dict, as_frame, plain, unlogged
 from jeffreys.results.distribution import Distribution
 
 if TYPE_CHECKING:
@@ -76,6 +78,8 @@ class Evidence(BayesFactor):
     history_source: Callable[[], History] | None = None
     detail: bool | None = None
     """Whether the columns include `details()`. By default those of one test do, and those of a batch do not."""
+    row_source: Callable[[], Rows] | None = None
+    """Gives the rows of one test, for its picture, if they are in memory."""
 
     @classmethod
     def of(cls, test: Test, tally: Tally) -> Self:
@@ -86,7 +90,11 @@ class Evidence(BayesFactor):
     def of_rows(cls, analyse: Analysis, source: Source) -> Self:
         """The result of `analyse`, which also gives its history if the source keeps its rows."""
         (test, tally), over_time = analyse(source), source.over_time
-        return cls(test, tally, plain(test.log_bf10()), over_time and partial(_history, analyse, over_time, test))
+        history, rows = (
+            over_time and partial(_history, analyse, over_time, test),
+            cast("Callable[[], Rows] | None", over_time),
+        )
+        return cls(test, tally, plain(test.log_bf10()), history, row_source=rows)
 
     @property
     def statistic(self) -> Value:
@@ -182,9 +190,9 @@ class Evidence(BayesFactor):
 
     def columns(self, detail: bool | None = None) -> Columns:
         """The values by name. `detail` adds those that take longer; by default one test has them and a batch not."""
-        words, scale = self.description, self.test.prior.width
-        columns: Columns = {"test": words.title, "contrast": words.contrast, "h0": words.null, "h1": words.alternative}
-        columns |= {"prior": words.prior, "scale": np.nan if scale is None else plain(scale)}
+        test, scale = self.description, self.test.prior.width
+        columns: Columns = {"test": test.title, "contrast": test.contrast, "h0": test.null, "h1": test.alternative}
+        columns |= {"prior": test.prior, "scale": np.nan if scale is None else plain(scale)}
         names = ["dropped", "excluded", "statistic", "df", "p_value", "log_p_value", "log_bf10", "bf10", "bf01"]
         columns |= {"n": self.n, **self.count_columns()} | {name: getattr(self, name) for name in names}
         columns |= {"p_null": self.p_null(), "estimate": self.estimate, "conflict": self.paradox.conflict}
@@ -197,8 +205,8 @@ class Evidence(BayesFactor):
 
     def detailed(self, detail: bool = True) -> Self:
         """A copy whose tables all hold each test's posterior and flip scale, or with False all leave them out."""
-        twin = copy.copy(self)
-        object.__setattr__(twin, "detail", detail)
+        twin = object.__new__(type(self))  # copy.copy would leave the rows behind, as pickling does
+        vars(twin).update(vars(self), detail=detail)
         return twin
 
     def details(self) -> Columns:
@@ -231,7 +239,7 @@ class Evidence(BayesFactor):
     def view(self, rows: int = 15) -> View:
         """One screen. Of a batch it shows at most `rows` tests."""
         if np.ndim(self.log_bf10):
-            return wording.batch_view(self.description, self.columns(False), len(self.keys), rows)
+            return wording.batch_view(self, rows)
         columns = self.columns(False) | self._reported_effect()
         return wording.single_view(self.description, columns, self.paradox, self.extra_facts())
 
@@ -241,12 +249,59 @@ class Evidence(BayesFactor):
     def conclusion(self) -> str:
         if np.ndim(self.log_bf10):
             return wording.batch_conclusion(np.ravel(self.log_bf10))
-        return wording.conclusion(self.log_bf10, self.description.null, self.description.alternative)
+        return f"{wording.conclusion(self.log_bf10, *self._claims)} {self.observed()}".rstrip()
+
+    @property
+    def _claims(self) -> tuple[str, str]:
+        test = self.description
+        if test.null_interval:
+            return test.claims or (test.null, test.alternative)
+        return test.claims or claims_of(f"the {test.effect_meaning}", self.test.prior.side, test.null_effect)
 
     def plots(self) -> "dict[str, Plot]":
         from jeffreys.hypothesis import batch_plots, plots
 
-        return batch_plots.of_batch(self) if np.ndim(self.log_bf10) else plots.of_test(self)
+        kinds = batch_plots.of_batch(self) if np.ndim(self.log_bf10) else plots.of_test(self)
+        return kinds | ({"data": picture} if (picture := self.data_plot()) else {})
+
+    def groups(self, at: Any = ...) -> Groups | None:
+        """The data of every test, or of those at an index of the batch. A reported statistic has none."""
+        return None
+
+    def stacked(self, arrays: Sequence[Any], at: Any) -> Floats:
+        """For `groups`: one array for each group, joined on a last axis."""
+        if not np.ndim(self.log_bf10):
+            return np.array(arrays, float)
+        return np.stack([self._per_test(array)[at] for array in arrays], axis=-1)
+
+    def descriptive_columns(self) -> Columns:
+        if (groups := self.groups()) is None:
+            return {}
+        shape = np.shape(self.log_bf10)
+        return groups.columns(self.keys or ({"test": np.arange(np.prod(shape)).reshape(shape)} if shape else {}))
+
+    def descriptive_grid(self, most: int) -> Grid | None:
+        # The view of a batch brings the data of the tests that it shows.
+        return None if np.ndim(self.log_bf10) else super().descriptive_grid(most)
+
+    def data_plot(self) -> "Plot | None":
+        """The picture of the data. By default it has each group's mean or rate with its interval."""
+        from jeffreys.hypothesis import data_plots
+
+        return data_plots.of_groups(self)
+
+    def observed(self) -> str:
+        """The data of one test in a sentence, which follows the verdict."""
+        return ""
+
+    def observed_for_paper(self) -> str:
+        """The same, with the figures that a paper gives."""
+        return self.observed()
+
+    def sample_size(self) -> str:
+        """What was sampled, as a paper counts it."""
+        unit = self.description.unit
+        return f"N = {words.given(self.n)}" if unit == "observation" else words.counted(self.n, unit)
 
     def count_columns(self) -> Columns:
         """Further counts that a kind of test gives beside `n`."""
@@ -261,15 +316,17 @@ class Evidence(BayesFactor):
         return []
 
     def apa(self) -> str:
-        """A sentence for a paper, in APA style."""
+        """The test and its data, for a paper in APA style."""
         if np.ndim(self.log_bf10):
             raise InputError("An APA sentence describes one test, and this is a batch. Use to_frame() for a table.")
-        return wording.apa_sentence(self.description, self.columns(False) | self._reported_effect())
+        row = self.columns(False) | self._reported_effect()
+        sentence = wording.apa_sentence(self.description, row, self._claims, self.sample_size(), self.one_sided)
+        return f"{sentence} {self.observed_for_paper()}".rstrip()
 
     def __getstate__(self) -> dict[str, Any]:
-        # The source of the history may hold a database connection, which cannot be pickled.
+        # The source of the rows may hold a database connection, which cannot be pickled.
         history = {} if self.history_source is None else {"history": self.history, "history_source": None}
-        return self.__dict__ | history
+        return self.__dict__ | history | {"row_source": None}
 
     def _per_test(self, value: Any) -> Value:
         shape = np.shape(self.log_bf10)

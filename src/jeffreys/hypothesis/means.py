@@ -11,6 +11,7 @@ from jeffreys.data.in_memory import Rows, vector
 from jeffreys.data.samples import Samples
 from jeffreys.data.summary import Source
 from jeffreys.errors import InputError
+from jeffreys.hypothesis.base import claims_of
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.tally import worded
 from jeffreys.numerics.blocks import ZERO, Floats
@@ -47,6 +48,14 @@ class Contrast:
         means = [f"mean({name})" for name in self.labels or (self.variable or "x",)]
         left, right = means if self.labels and not self.null else (" − ".join(means), words.given(self.null))
         return f"{left} = {right}", f"{left} {prior.relation} {right}"
+
+    def claims(self, prior: StudentPrior) -> tuple[str, str] | None:
+        if self.null is None or prior.null_interval:
+            return None
+        mean = f"the mean of {self.variable}" if self.variable else "the mean"
+        if self.labels and self.null:
+            return claims_of(f"{mean} for {' minus that for '.join(self.labels)}", prior.side, self.null)
+        return claims_of(mean, prior.side, self.null, self.labels)
 
 
 def gather(

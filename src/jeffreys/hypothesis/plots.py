@@ -26,7 +26,7 @@ def of_test(result: Evidence) -> dict[str, Plot]:
         "evidence": plot_of(result, probabilities, intervals.HYPOTHESES, rows=2, spare=True),
         "robustness": plot_of(result, robustness, "The Bayes factor had the prior been narrower or wider."),
         "sequential": plot_of(result, sequential, "The Bayes factor as the data came in, in their order."),
-        "paradox": plot_of(result, at_this_p_value, RULES_CAPTION),
+        "paradox": plot_of(result, at_this_p_value, RULES_CAPTION, spare=not result.paradox.conflict),
     }
 
 

@@ -1,5 +1,6 @@
 """What the tests of counts share: getting successes and trials from numbers or from rows."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple, get_args
 
@@ -9,12 +10,14 @@ from jeffreys import checks
 from jeffreys.data.counts import count_rates
 from jeffreys.data.summary import Source
 from jeffreys.errors import InputError
-from jeffreys.hypothesis import base
+from jeffreys.hypothesis import base, groups
 from jeffreys.hypothesis.binomial.kernel import MOST_TRIALS, checked_counts
 from jeffreys.hypothesis.clusters import Clusters, clusters_of, refuse_if_clustered, spread_of
+from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.tally import Tally, blanked, reasons
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ONE, Floats
 from jeffreys.options import FileOptions, Unit
+from jeffreys.results import words
 from jeffreys.results.display import Columns, plain
 
 FEW_EVENTS = 2
@@ -76,6 +79,8 @@ class Rates(NamedTuple):
     """What is counted."""
     clusters: Clusters | None = None
     """Where the rows are the unit, what they are worth."""
+    factor: str = "arm"
+    """The column of the labels."""
 
 
 def rates_of(source: Source, levels: Sequence[Any] | None, success: Any, unit: Unit | None) -> Rates:
@@ -96,7 +101,7 @@ def rates_of(source: Source, levels: Sequence[Any] | None, success: Any, unit: U
     if spread and unit is None:
         refuse_if_clustered(spread)
     clusters = clusters_of(spread) if spread and unit == "row" else None
-    return Rates(successes, trials, tally, counts.row_labels, variable, clusters)
+    return Rates(successes, trials, tally, counts.row_labels, variable, clusters, source.names.get("group", ""))
 
 
 def _lone_row(row_sums: Floats) -> Any:
@@ -113,6 +118,49 @@ def trial_faults(trials: Floats, labels: Sequence[str]) -> list[tuple[Any, str]]
 def split(cells: Floats) -> tuple[Floats, Floats]:
     """Successes and trials, with the arms on the first axis."""
     return np.moveaxis(cells[..., 0], -1, 0), np.moveaxis(cells.sum(axis=-1), -1, 0)
+
+
+def rate_of(variable: str) -> str:
+    """What is tested, in words."""
+    return f"the rate of {variable}" if variable else "the success rate"
+
+
+class Arms(NamedTuple):
+    """The arms of a test with their names. `counts` are the successes and trials of each in turn."""
+
+    factor: str
+    labels: tuple[str, ...]
+    variable: str
+    counts: tuple[Floats, ...]
+    clusters: Clusters | None
+
+
+class RatesEvidence(Evidence):
+    """`Evidence` that describes its successes and trials."""
+
+    @abstractmethod
+    def arms(self) -> Arms:
+        """The data."""
+
+    def groups(self, at: Any = ...) -> groups.Rates:
+        factor, labels, variable, counts, clusters = self.arms()
+        successes, trials = self.stacked(counts[::2], at), self.stacked(counts[1::2], at)
+        effects = self.stacked(list(clusters.design_effects), at) if clusters else ONE
+        quantity = f"Rate of {variable}" if variable else "Success rate"
+        return groups.Rates({factor: labels}, quantity, successes, trials, design_effect=effects)
+
+    def observed(self) -> str:
+        found = self.groups()
+        several = len(found.names) > 1
+        arms = [
+            f"{words.rate(rate)} ({words.given(count)} of {words.given(total)}){f' for {name}' * several}"
+            for name, rate, count, total in zip(found.names, found.rate, found.count, found.total, strict=True)
+        ]
+        return f"The rate was {' and '.join(arms)}."
+
+    def sample_size(self) -> str:
+        trials, clusters = super().sample_size(), self.arms().clusters
+        return f"N = {words.given(float(clusters.rows))}, with {trials}" if clusters else trials
 
 
 def with_jeffreys_label(effect: Columns, few_events: Any) -> Columns:

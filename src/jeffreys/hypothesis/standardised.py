@@ -63,6 +63,7 @@ class EffectTest(base.Test):
             "t",
             null_interval=self.prior.null_interval,
             unit="pair" if self.contrast.design == "Paired" else "observation",
+            claims=self.contrast.claims(self.prior),
         )
 
     def other_priors(self) -> str:

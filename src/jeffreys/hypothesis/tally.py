@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from jeffreys.data.samples import Samples
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.display import Value
@@ -26,6 +27,10 @@ class Tally:
     """Why a group could not be tested, or ""."""
     caution: Value = ""
     """A trouble with a group's data that the model cannot allow for, with the better analysis, or ""."""
+    samples: Samples | None = field(default=None, kw_only=True)
+    """For a test of measurements, their sizes, means and sds."""
+    raw_error: Value = field(default=np.nan, kw_only=True)
+    """The standard error of their mean, or of the difference of their means."""
 
 
 def reasons(faults: Iterable[tuple[Any, str]]) -> tuple[Any, Any]:

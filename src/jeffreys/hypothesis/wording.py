@@ -1,17 +1,21 @@
 """`Evidence` in words: the screen for one test, the table for a batch, and the APA sentence."""
 
 import math
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import expit
 
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.diagnosis import Diagnosis
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import BLOCK, Floats, Indices
 from jeffreys.paradox.calibration import ALPHA
 from jeffreys.results import apa, words
 from jeffreys.results.display import Columns, Grid, View
 from jeffreys.results.words import rows_used
+
+if TYPE_CHECKING:
+    from jeffreys.hypothesis.evidence import Evidence
 
 
 def single_view(test: Description, row: Columns, paradox: Diagnosis, extra: list[tuple[str, str]]) -> View:
@@ -81,37 +85,48 @@ def _conflict(test: Description, row: Columns, paradox: Diagnosis) -> list[str]:
     ]
 
 
-def batch_view(test: Description, columns: Columns, key_count: int, most: int) -> View:
-    """The tests with the most evidence for H1, and a count of the rest."""
-    log_bf = np.ravel(columns["log_bf10"])
-    keys = list(columns)[:key_count]
-    shown = np.arange(log_bf.size)
-    caption = ""
-    if log_bf.size > most:
-        shown = np.argpartition(-log_bf, most)[:most]
-        shown = shown[np.lexsort((shown, -log_bf[shown]))]
-        caption = f"The {most} tests with the most evidence for H1:"
-    formats: dict[str, tuple[str, Callable[[float], str]]] = {
-        "n": ("n", words.given),
-        "statistic": (test.statistic, words.number),
-        "log_p_value": ("p", words.from_log),
-        "log_bf10": ("BF10", words.from_log),
-        "p_null": ("P(H0|data)", words.chance),
-        "estimate": (f"observed {test.effect}", words.number),
-    }
-    if np.ndim(columns.get("model", "")):
-        formats["model"] = ("model", str)
-    rows = [
-        ([str(columns[key][index]) for key in keys] or [str(index)])
-        + [show(columns[name].flat[index]) for name, (_, show) in formats.items()]
-        for index in shown
+def strongest(log_bf10: Floats, most: int) -> Indices:
+    """The flat positions of all tests in order or, if they are too many, of those with the most evidence for H1."""
+    log_bf = np.ravel(log_bf10)
+    if log_bf.size <= most:
+        return np.arange(log_bf.size)
+    # Sorting only the leaders of each block keeps the memory small.
+    blocks = ((start, log_bf[start : start + BLOCK]) for start in range(0, log_bf.size, BLOCK))
+    leaders = np.concatenate(
+        [start + np.argpartition(-part, min(most, len(part) - 1))[:most] for start, part in blocks]
+    )
+    return leaders[np.lexsort((leaders, -log_bf[leaders]))][:most]
+
+
+def names_of(keys: Columns, shown: Indices) -> dict[str, list[str]]:
+    """The keys of some tests, or their positions where there are none."""
+    return {name: list(map(str, key[shown])) for name, key in keys.items()} or {"test": list(map(str, shown))}
+
+
+def batch_view(result: "Evidence", most: int) -> View:
+    """The tests with the most evidence for H1, and a count of the rest. No column is held longer than it is needed."""
+    test, tally, log_bf = result.description, result.tally, result.log_bf10
+    shown = strongest(log_bf, most)
+    at, keys = np.unravel_index(shown, log_bf.shape), names_of(result.keys, shown)
+    totals = [float(np.nansum(np.broadcast_to(n, log_bf.shape))) for n in (tally.n, tally.dropped, tally.excluded)]
+    estimates = result.estimate[at]
+    cells = [
+        ("n", map(words.given, np.broadcast_to(tally.n, log_bf.shape)[at])),
+        (test.statistic, map(words.number, result.statistic[at])),
+        ("p", map(words.from_log, result.log_p_value[at])),
+        ("BF10", map(words.from_log, log_bf[at])),
+        ("P(H0|data)", map(words.chance, expit(-log_bf[at]))),
+        (f"observed {test.effect}", map(words.number, estimates)),
     ]
-    grid = Grid([*(keys or ["test"]), *(title for title, _ in formats.values())], rows, caption, max(1, key_count))
-    totals = (float(np.nansum(columns[name])) for name in ("n", "dropped", "excluded"))
+    if np.ndim(model := result.extra_columns().get("model", "")):
+        cells.append(("model", map(str, model[at])))
+    header, columns = zip(*keys.items(), *cells, strict=True)
+    caption = f"The {most} tests with the most evidence for H1:" if log_bf.size > most else ""
+    grid = Grid(header, list(zip(*columns, strict=True)), caption, len(keys))
     for_h1, for_h0 = _verdicts(log_bf)
-    tally = f"{log_bf.size:,}, of which {for_h1:,} have BF10 > 3 and {for_h0:,} have BF01 > 3"
-    facts = [*_setting(test, *totals), ("Tests", tally)]
-    return View(test.heading, facts, [grid], _batch_notes(columns, np.isnan(log_bf)))
+    count = f"{log_bf.size:,}, of which {for_h1:,} have BF10 > 3 and {for_h0:,} have BF01 > 3"
+    facts, groups = [*_setting(test, *totals), ("Tests", count)], result.groups(at)
+    return View(test.heading, facts, [grid], _batch_notes(result), groups.abreast(keys) if groups else None)
 
 
 def _verdicts(log_bf: Floats) -> tuple[int, int]:
@@ -120,14 +135,12 @@ def _verdicts(log_bf: Floats) -> tuple[int, int]:
 
 
 def conclusion(log_bf10: float, null: str, alternative: str) -> str:
-    """One test, for the opening of a report."""
-    hypotheses = [f"H1 ({alternative})", f"H0 ({null})"]
-    favoured, other = hypotheses if log_bf10 >= 0 else hypotheses[::-1]
-    ratio = "infinitely more likely" if math.isinf(log_bf10) else f"{words.from_log(abs(log_bf10))} times as likely"
-    return (
-        f"The data give {words.verdict(log_bf10)}. They are {ratio} under {favoured} "
-        f"{'than' if math.isinf(log_bf10) else 'as'} under {other}."
-    )
+    """One test, for the opening of a report. The hypotheses are clauses, such as "the mean is 0"."""
+    favoured, other = (alternative, null) if log_bf10 >= 0 else (null, alternative)
+    grade, times = words.strength(log_bf10), words.from_log(abs(log_bf10))
+    opening = "are inconclusive, with only" if grade == "anecdotal" else "give"
+    ratio = "infinitely more likely if so than" if math.isinf(log_bf10) else f"{times} times as likely if so as"
+    return f"The data {opening} {grade} evidence that {favoured}. They are {ratio} if {other}."
 
 
 def batch_conclusion(log_bf10: Floats) -> str:
@@ -140,33 +153,33 @@ def batch_conclusion(log_bf10: Floats) -> str:
     )
 
 
-def _batch_notes(columns: Columns, untested: np.ndarray) -> list[str]:
+def _batch_notes(result: "Evidence") -> list[str]:
     notes = []
-    if conflicts := np.count_nonzero(columns["conflict"]):
+    if conflicts := np.count_nonzero(result.paradox.conflict):
         notes.append(
             f"In {words.counted(conflicts, 'test')}, p is below {ALPHA} while the Bayes factor favours H0 "
             "(the Jeffreys–Lindley paradox)."
         )
-    if (doubtful := np.flatnonzero(columns["caution"])).size:
-        first = columns["caution"].flat[doubtful[0]]
-        notes.append(
-            f"The caution column names a trouble in {words.counted(doubtful.size, 'test')}. The first: {first}"
-        )
-    if untested.any():
-        reason = columns["note"].flat[untested.argmax()] or "A statistic is missing."
+    if (doubtful := result.caution != "").any():
+        count, first = words.counted(np.count_nonzero(doubtful), "test"), result.caution.flat[doubtful.argmax()]
+        notes.append(f"The caution column names a trouble in {count}. The first: {first}")
+    if (untested := np.isnan(result.log_bf10)).any():
+        reason = result.note.flat[untested.argmax()] or "A statistic is missing."
         notes.append(f"{words.counted(np.count_nonzero(untested), 'test')} could not be run. The first: {reason}")
     return notes
 
 
-def apa_sentence(test: Description, row: Columns) -> str:
+def apa_sentence(test: Description, row: Columns, claims: tuple[str, str], size: str, one_sided: bool) -> str:
     """One test as a paper reports it."""
     log_bf = row["log_bf10"]
-    favoured, against = (test.alternative, test.null) if log_bf >= 0 else (test.null, test.alternative)
+    favoured, other = claims[::-1] if log_bf >= 0 else claims
+    # H0 says nothing of the direction that it was tested against.
+    against = f", against the hypothesis that {other}" if one_sided and log_bf < 0 else ""
     classical = f"{_statistic(test, row, apa.statistic(row['statistic']))}, {apa.p_value(row['p_value'])}"
     sentence = (
-        f"A Bayesian {test.title[0].lower()}{test.title[1:]} ({test.contrast + '; ' if test.contrast else ''}"
-        f"{words.counted(row['n'], test.unit)}; prior {test.prior}) gave {words.strength(log_bf)} evidence for "
-        f"{favoured} over {against}, {apa.bayes_factor(log_bf)}, {classical}"
+        f"A Bayesian {test.title[0].lower()}{test.title[1:]} ({test.contrast + '; ' if test.contrast else ''}{size}; "
+        f"prior {test.prior}) gave {words.strength(log_bf)} evidence that {favoured}{against}, "
+        f"{apa.bayes_factor(log_bf)}, {classical}"
     )
     if not math.isnan(row["effect_median"]):
         median, ends = words.interval(row["effect_median"], row["effect_lower"], row["effect_upper"])

@@ -112,11 +112,9 @@ def _copy(connection: database.Connection, columns: str, path: Path, settings: s
 def _xlsx(tables: "Mapping[str, pd.DataFrame]", path: Path) -> None:
     import xlsxwriter
 
-    for frame in tables.values():
-        if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
-            raise InputError(
-                f"A sheet cannot hold {len(frame):,} rows of {frame.shape[1]:,} columns. Write Parquet or CSV."
-            )
+    rows, columns = next(iter(tables.values())).shape
+    if rows >= _SHEET_ROWS or columns > _SHEET_COLUMNS:
+        raise InputError(f"A sheet cannot hold {rows:,} rows of {columns:,} columns. Write Parquet or CSV.")
     try:
         with (
             tempfile.TemporaryDirectory() as scratch,  # XlsxWriter leaves its parts behind when it is interrupted
@@ -124,10 +122,12 @@ def _xlsx(tables: "Mapping[str, pd.DataFrame]", path: Path) -> None:
         ):
             bold = book.add_format({"bold": True})
             for name, frame in tables.items():
-                sheet = book.add_worksheet(name)
-                sheet.freeze_panes(1, 0)
-                sheet.set_row(0, None, bold)
-                _fill(sheet, frame)
+                # The descriptives of a batch are longer than its result, and may run over into further sheets.
+                for part, start in enumerate(range(0, max(len(frame), 1), _SHEET_ROWS - 1), 1):
+                    sheet = book.add_worksheet(name if part == 1 else f"{name} {part}")
+                    sheet.freeze_panes(1, 0)
+                    sheet.set_row(0, None, bold)
+                    _fill(sheet, frame.iloc[start : start + _SHEET_ROWS - 1])
     except xlsxwriter.exceptions.XlsxFileError as error:
         raise OSError(str(error)) from None
 

@@ -157,7 +157,7 @@ class ModelTest(BayesFactor):
 
     def conclusion(self) -> str:
         if not self.fractional:
-            return wording.conclusion(self.log_bf10, self.null_text, "the whole model")
+            return wording.conclusion(self.log_bf10, self.null_text, "the whole model is needed")
         return (
             f"The data give {words.verdict(self.log_bf10)}, where H0 is {self.null_text}: the fractional Bayes factor "
             f"is {words.odds(self.log_bf10)}."

@@ -1,6 +1,6 @@
 """Fit a panel's words around it. Nothing is written over the data: a legend below explains every mark."""
 
-import textwrap
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, cast
@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, ScaledTranslation
+from numpy.typing import ArrayLike
 
 from jeffreys.errors import InputError
 from jeffreys.plots import style, ticks
@@ -72,9 +73,22 @@ def letters_for_names(ax: Axes) -> int:
     return int(min(26, max(10, ax.bbox.width / ax.figure.dpi * 55 / _font(ax))))
 
 
-def name_rows(ax: Axes, names: Sequence[str], label: str, values: Sequence[str], value_label: str) -> None:
-    """Rows at 0, 1, 2, … from the top, each with its name on the left and a value on the right."""
-    rows, right = range(len(names)), ax.secondary_yaxis("right")
+def labelled(name: str) -> str:
+    """A user's label for a legend, which would skip one that is empty or starts with an underscore."""
+    return f"\N{ZERO WIDTH SPACE}{shortened(name, 80)}"
+
+
+def name_columns(ax: Axes, places: Sequence[float], names: Sequence[str]) -> None:
+    """Names below the axes."""
+    letters = 2 * letters_for_names(ax) // len(names)
+    ax.set_xticks(places, [literal("\n".join(_broken(printable(name), letters, 2))) for name in names], usetex=False)
+
+
+def name_rows(
+    ax: Axes, names: Sequence[str], label: str, values: Sequence[str], value_label: str, at: ArrayLike | None = None
+) -> None:
+    """Rows from the top, by default at 0, 1, 2, …, each with its name on the left and a value on the right."""
+    rows, right = range(len(names)) if at is None else at, ax.secondary_yaxis("right")
     lines = 2 if _row_height(ax, len(names)) > 2.3 * _font(ax) else 1
     shown = ["\n".join(_broken(shortened(name, 400), letters_for_names(ax), lines)) for name in names]
     if len(set(shown)) < len(set(names)):
@@ -194,7 +208,7 @@ def _fitted(text: Text, line: str, width: float) -> str:
     letters = len(line)
     while True:
         parts = _broken(line, letters, _MOST_LINES)
-        text.set_text(literal("\n".join(parts).replace("\N{NBSP}", " ")))
+        text.set_text(literal("\n".join(parts)))
         box = text.get_window_extent()
         length = box.height if text.get_rotation() else box.width
         if length <= width or letters <= 8:
@@ -203,10 +217,14 @@ def _fitted(text: Text, line: str, width: float) -> str:
 
 
 def _broken(line: str, letters: int, most: int) -> list[str]:
-    parts = textwrap.wrap(line, letters, break_on_hyphens=False)
-    if len(parts) > most:
-        parts[most - 1 :] = [shortened(" ".join(parts[most - 1 :]), letters)]
-    return parts
+    """At most `most` lines. They break between words, or after the colon of an interaction, and never inside a word."""
+    parts: list[str] = []
+    for word in re.split(r"(?<=[ :])(?=[^ ])", line):
+        if parts and (len(parts) == most or len(parts[-1] + word.rstrip(" ")) <= letters):
+            parts[-1] += word
+        else:
+            parts.append(word)
+    return [shortened(part.rstrip(" ").replace("\N{NBSP}", " "), letters) for part in parts]
 
 
 def _legend(ax: Axes, width: float) -> None:

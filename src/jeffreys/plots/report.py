@@ -68,8 +68,9 @@ def _figures(result: Result) -> tuple[dict[str, tuple[str, str]], list[str]]:
     """
     figures: dict[str, tuple[str, str]] = {}
     failures = []
-    for name, kind in result.plots().items():
-        if kind.spare and figures.keys() - {"data"}:
+    kinds = result.plots()
+    for name, kind in kinds.items():
+        if (kind.spare and figures.keys() - {"data"}) or (name != "data" and kind is kinds.get("data")):
             continue
         try:
             figure = plot(result, name)

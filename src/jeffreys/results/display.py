@@ -63,7 +63,7 @@ class View:
     grids: Sequence[Grid] = ()
     notes: Sequence[str] = ()
     data: Grid | None = None
-    """The descriptives. `Result` adds them, and a report shows them beside the picture of the data."""
+    """The descriptives. `Result` adds them if there are none, and a report shows them below the data's picture."""
 
     def text(self) -> str:
         indent = max((len(label) for label, _ in self.facts), default=0) + 2
@@ -172,7 +172,7 @@ class Result(ABC):
     def shown(self, *, full: bool = False) -> View:
         """The view for a screen, or the full one, with the descriptives and what was done to the data file."""
         view, most = (self.full_view(), _IN_A_REPORT) if full else (self.view(), FEW_NOTES)
-        view = replace(view, data=self.descriptive_grid(_IN_A_REPORT if full else FEW_GROUPS))
+        view = replace(view, data=view.data or self.descriptive_grid(_IN_A_REPORT if full else FEW_GROUPS))
         if not self.file_notes:
             return view
         rest = len(self.file_notes) - most
@@ -244,6 +244,8 @@ def printable(text: str) -> str:
 
 
 def _wrapped(text: str, label: str = "") -> str:
+    if len(line := label + printable(text)) <= WIDTH:
+        return line.rstrip() if text else ""
     # A break beside "=" would split a figure from its name.
     glued = printable(text).replace(" = ", "\0=\0")
     lines = textwrap.fill(

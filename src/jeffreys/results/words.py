@@ -118,6 +118,11 @@ def percent(share: float) -> str:
     return "under 0.1%" if share < 0.001 else "over 99.9%" if share > 0.999 else f"{share:.1%}"
 
 
+def rate(share: float) -> str:
+    """An observed share as a percentage, with the digits that a rare or a nearly certain outcome needs."""
+    return MISSING if math.isnan(share) else f"{number(100 * share, _digits_apart(share, 1) if share < 1 else 3)}%"
+
+
 def setting(value: ArrayLike, name: str = "") -> str:
     """An option's value to four digits, or its name where it differs between tests."""
     return name if np.ndim(value) else f"{float(number(np.asarray(value).item(), 4).replace(',', '')):.6g}"

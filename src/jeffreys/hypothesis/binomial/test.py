@@ -127,7 +127,10 @@ class BinomialTest(base.Test):
     def describe(self) -> Description:
         title, statistic = "Binomial test" + IN_TITLE * bool(self.clusters), "t" if self.clusters else "z"
         setting = self.contrast, *self.prior.hypotheses(), str(self.prior)
-        return Description(title, *setting, statistic, "θ", "success rate", self.prior.null, unit="trial")
+        claims = base.claims_of(rates.rate_of(self.contrast), self.prior.side, self.prior.null)
+        return Description(
+            title, *setting, statistic, "θ", "success rate", self.prior.null, unit="trial", claims=claims
+        )
 
     def log_bf10(self) -> Floats:
         arrays = *self.independent(self.statistic() if self.clusters else None), self.null, self.prior.a, self.prior.b
@@ -156,7 +159,7 @@ class BinomialTest(base.Test):
         return self.prior.after(successes, trials - successes)
 
 
-class BinomialEvidence(Evidence):
+class BinomialEvidence(rates.RatesEvidence):
     """`Evidence` that also gives the number of successes."""
 
     test: BinomialTest
@@ -187,10 +190,11 @@ class BinomialEvidence(Evidence):
         return {"successes": self.successes} | (self.test.clusters.columns() if self.test.clusters else {})
 
     def extra_facts(self) -> list[tuple[str, str]]:
-        return [
-            ("Observed", f"{words.given(self.successes)} of {words.given(self.n)}, {words.number(self.estimate, 4)}"),
-            *([self.test.clusters.fact()] if self.test.clusters else []),
-        ]
+        return [self.test.clusters.fact()] if self.test.clusters else []
+
+    def arms(self) -> rates.Arms:
+        test = self.test
+        return rates.Arms("variable", (test.contrast or "outcome",), "", (test.successes, test.trials), test.clusters)
 
 
 def _to_rate(origin: Floats, x: Floats) -> Floats:

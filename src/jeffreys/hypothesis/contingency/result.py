@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,13 +11,17 @@ from jeffreys import names
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.contingency.test import ContingencyTest, Labels
 from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.hypothesis.groups import Rates
 from jeffreys.hypothesis.rates import FEW_EVENTS, with_jeffreys_label
 from jeffreys.numerics.blocks import Floats
-from jeffreys.results import words
+from jeffreys.results import apa, words
 from jeffreys.results.display import Columns, Grid, Value, View
 from jeffreys.results.distribution import Distribution
 
-_LARGEST_SHOWN = 20, 8
+if TYPE_CHECKING:
+    from jeffreys.plots.layout import Plot
+
+_MOST_COLUMNS = 8
 
 
 _EVEN_TOTALS = (
@@ -95,12 +99,44 @@ class ContingencyEvidence(Evidence):
     def extra_facts(self) -> list[tuple[str, str]]:
         return [("Cramér's V", f"{words.number(self.cramers_v)}, as observed")] if self.cramers_v >= 0 else []
 
+    def groups(self, at: Any = ...) -> Rates:
+        cells, (lines, columns), (down, across) = self.test.cells[at], self.labels, self.test.variables
+        totals = np.broadcast_to(cells.sum(axis=-1, keepdims=True), cells.shape)
+        with np.errstate(invalid="ignore"):
+            expected = totals * cells.sum(axis=-2, keepdims=True) / totals.sum(axis=-2, keepdims=True)
+        labels = {
+            down: [line for line in lines for _ in columns],
+            across + "_key" * (across == down): columns * len(lines),
+        }
+        flat = [array.reshape(*cells.shape[:-2], -1) for array in (cells, totals, expected)]
+        return Rates(labels, "Share of its row", flat[0], flat[1], flat[2])
+
+    def descriptive_grid(self, most: int) -> Grid | None:
+        lines, columns = self.labels
+        if np.ndim(self.log_bf10) or len(lines) > most or len(columns) > _MOST_COLUMNS:
+            return None
+        rows = [
+            [
+                label,
+                *(f"{words.given(count)} ({count / max(sum(line), 1):.0%})" for count in line),
+                words.given(sum(line)),
+            ]
+            for label, line in zip(lines, self.test.cells.tolist(), strict=True)
+        ]
+        down, across = self.test.variables
+        return Grid([down, *columns, "n"], rows, f"Counts of {down} by {across}, with their shares of each row:")
+
+    def data_plot(self) -> "Plot | None":
+        from jeffreys.hypothesis.contingency import plots
+
+        return super().data_plot() if np.ndim(self.log_bf10) else plots.of_table(self)
+
+    def observed_for_paper(self) -> str:
+        return f"Cramér's V was {apa.statistic(self.cramers_v).removeprefix('0')}." if self.cramers_v > 0 else ""
+
     def view(self, rows: int = 15) -> View:
         view, (lines, columns) = super().view(rows), self.labels
-        grids, notes = list(view.grids), list(view.notes)
-        if not np.ndim(self.log_bf10) and len(lines) <= _LARGEST_SHOWN[0] and len(columns) <= _LARGEST_SHOWN[1]:
-            cells = [[label, *map(words.given, line)] for label, line in zip(lines, self.test.cells, strict=True)]
-            grids.append(Grid(["", *columns], cells))
+        notes = list(view.notes)
         if not self.test.fourfold:
             free = (len(lines) - 1) * (len(columns) - 1)
             notes.insert(
@@ -108,4 +144,4 @@ class ContingencyEvidence(Evidence):
             )
         # The prior is on the cells, not on the effect that is shown.
         facts = [(name, self.description.prior if name == "Prior" else text) for name, text in view.facts]
-        return View(view.title, facts, grids, notes)
+        return replace(view, facts=facts, notes=notes)

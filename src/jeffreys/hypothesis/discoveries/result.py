@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from jeffreys.hypothesis import wording
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
@@ -61,6 +62,14 @@ class Discoveries(Result):
     def columns(self) -> Columns:
         batch = {(f"{name}_key" if name in _OWN else name): v for name, v in self.evidence.columns().items()}
         return batch | {name: getattr(self, name) for name in _OWN}
+
+    def descriptive_columns(self) -> Columns:
+        return self.evidence.descriptive_columns()
+
+    def descriptive_grid(self, most: int) -> Grid | None:
+        shown = self.index[:_ROWS_SHOWN]
+        groups = self.evidence.groups(np.unravel_index(shown, self.q_value.shape))
+        return groups.abreast(wording.names_of(self.evidence.keys, shown)) if groups and self.count else None
 
     def view(self) -> View:
         batch, shown = self.evidence.view(), self.index[:_ROWS_SHOWN]

@@ -21,6 +21,7 @@ def of_studies(result: MetaAnalysis | MetaEstimate) -> dict[str, Plot]:
     """The forest plot, then the mean effect, then τ."""
     caption = "Each study, the mean effect, and the range of true effects in new studies."
     studies = {"forest": Plot([layout.Panel(partial(forest, result=result), height(result))], caption)}
+    studies["data"] = studies["forest"]
     tau = {"tau": plot_of(result, partial(posterior_of, tau=True), "How much the true effects differ, if they do.")}
     if isinstance(result, MetaEstimate):
         return studies | {"posterior": plot_of(result, partial(posterior_of, tau=False), "The mean effect.")} | tau
@@ -35,7 +36,7 @@ def height(result: MetaAnalysis | MetaEstimate) -> float:
 
 def forest(ax: Axes, result: MetaAnalysis | MetaEstimate) -> list[str]:
     """Each study with its interval, then the mean effect and the prediction for a new study."""
-    columns = result.study_columns()
+    columns = result.descriptive_columns()
     shown = np.sort(np.argsort(columns["se"], kind="stable")[:_MOST_STUDIES])
     names, estimate, se, lower, upper = (column[shown] for column in columns.values())
     rows, last = np.arange(len(shown)), len(shown)

@@ -13,7 +13,7 @@ from jeffreys.hypothesis.meta import heterogeneity
 from jeffreys.hypothesis.meta.heterogeneity import Hypothesis, Studies
 from jeffreys.hypothesis.meta.test import MetaTest
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Result, View, as_frame
+from jeffreys.results.display import Columns, Result, View
 from jeffreys.results.distribution import Distribution
 
 if TYPE_CHECKING:
@@ -51,12 +51,12 @@ class MetaAnalysis(Evidence):
             return self.effect
         return heterogeneity.predictive(self.test.two_sided().mixture, self.test.prior.shape)
 
-    def study_columns(self) -> Columns:
+    def descriptive_columns(self) -> Columns:
         return _study_columns(self.labels, self.test.studies)
 
     def studies(self) -> "pd.DataFrame":
         """Each study's label, estimate, standard error and 95% confidence interval."""
-        return as_frame(self.study_columns())
+        return self.descriptives()
 
     @cached_property
     def _spread(self) -> dict[str, tuple[float, ...]]:
@@ -128,12 +128,12 @@ class MetaEstimate(Result):
         """The true effect of a new study."""
         return heterogeneity.predictive(self._mixture, self.hypothesis.prior)
 
-    def study_columns(self) -> Columns:
+    def descriptive_columns(self) -> Columns:
         return _study_columns(self.labels, self.hypothesis.studies)
 
     def studies(self) -> "pd.DataFrame":
         """Each study's label, estimate, standard error and 95% confidence interval."""
-        return as_frame(self.study_columns())
+        return self.descriptives()
 
     @cached_property
     def _summaries(self) -> dict[str, tuple[float, ...]]:

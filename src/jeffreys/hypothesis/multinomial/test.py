@@ -8,6 +8,7 @@ import numpy as np
 from jeffreys.hypothesis import base
 from jeffreys.hypothesis.binomial.test import BetaPrior
 from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.hypothesis.groups import Rates
 from jeffreys.numerics import gamma
 from jeffreys.numerics.blocks import ONE, Floats, scalar
 from jeffreys.results import words
@@ -38,7 +39,10 @@ class MultinomialTest(base.Test):
         null = "equal shares" if np.ptp(self.null) == 0 else "the expected shares"
         prior = f"shares ~ Dirichlet({words.given(float(self.prior.a))}, …)"
         effect = "θ", f"share of {self.labels[0]}", self.prior.null
-        return base.Description("Multinomial test", self.variable, null, "other shares", prior, "χ²", *effect)
+        subject = f"the categories of {self.variable}" if self.variable else "the categories"
+        claims = f"{subject} have {null}", f"{subject} depart from {null}"
+        setting = self.variable, null, "other shares", prior
+        return base.Description("Multinomial test", *setting, "χ²", *effect, claims=claims)
 
     def log_bf10(self) -> Floats:
         """The greatest likelihood ratio, less the prior's penalty. Unlike a sum of log Γ, neither loses digits."""
@@ -87,16 +91,21 @@ class MultinomialEvidence(Evidence):
         """The posterior under H1 of each category's share, on the last axis."""
         return self.test.prior.after(self.test.counts, self.test.total[..., None] - self.test.counts)
 
+    def groups(self, at: Any = ...) -> Rates:
+        counts = self.test.counts[at]
+        total = counts.sum(axis=-1, keepdims=True)
+        return Rates({self.test.variable or "category": self.labels}, "Share", counts, total, total * self.test.null)
+
     def view(self, rows: int = 15) -> View:
         view = super().view(rows)
         facts = [(name, self.description.prior if name == "Prior" else text) for name, text in view.facts]
         if np.ndim(self.log_bf10):
             return replace(view, facts=facts)
-        columns: tuple[Any, ...] = self.labels, self.counts, self.test.null, *self.shares.quantiles(0.5, 0.025, 0.975)
+        columns: tuple[Any, ...] = self.labels, self.test.null, *self.shares.quantiles(0.5, 0.025, 0.975)
         lines = [
-            [label, words.given(count), words.number(expected), *words.interval(*share)]
-            for label, count, expected, *share in zip(*(column[:rows] for column in columns), strict=True)
+            [label, words.number(expected), *words.interval(*share)]
+            for label, expected, *share in zip(*(column[:rows] for column in columns), strict=True)
         ]
-        caption = f"The first {rows} of {len(self.labels):,} categories" if len(self.labels) > rows else ""
-        grid = Grid(["category", "count", "expected", "share", "95% interval"], lines, caption)
+        which = f" of the first {rows} of {len(self.labels):,} categories" if len(self.labels) > rows else ""
+        grid = Grid(["category", "under H0", "under H1", "95% interval"], lines, f"The shares{which}:")
         return replace(view, facts=[fact for fact in facts if fact[0] != "Effect"], grids=[grid])

@@ -79,10 +79,10 @@ def proportions(
     checks.file_options(file, data)
 
     def analyse(found: rates.Rates) -> tuple[ProportionsTest, Tally]:
-        won, tried, tally, labels, variable, clusters = found
+        won, tried, tally, labels, variable, clusters, factor = found
         prior = StudentPrior(side, "ψ", width if lift is None else scale_of_lift(lift, won, tried))
         counts = won[0], tried[0], won[1], tried[1]
-        return ProportionsTest(prior, counts, baseline_prior, labels, variable, lift, clusters), tally
+        return ProportionsTest(prior, counts, baseline_prior, labels, variable, lift, clusters, factor), tally
 
     if group is not None:
         source = rates.gather(successes, trials, success, unit, data, file, by, group)

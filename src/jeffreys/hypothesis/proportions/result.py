@@ -1,13 +1,14 @@
 """The result of a test of two proportions."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit
 
-from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.proportions import kernel
 from jeffreys.hypothesis.proportions.test import ProportionsTest
+from jeffreys.hypothesis.rates import Arms, RatesEvidence
 from jeffreys.numerics import two_logits
 from jeffreys.numerics.blocks import elementwise
 from jeffreys.results import words
@@ -26,7 +27,7 @@ _BEYOND_PRIOR = (
 )
 
 
-class ProportionsEvidence(Evidence):
+class ProportionsEvidence(RatesEvidence):
     """`Evidence` that also says by how much the first arm differs from the second, and how surely."""
 
     test: ProportionsTest
@@ -80,12 +81,7 @@ class ProportionsEvidence(Evidence):
 
     def extra_facts(self) -> list[tuple[str, str]]:
         (first, second), (median, ends) = self.test.labels, self._lift_in_words()
-        arms = zip(self.test.labels, map(float, self.test.counts[::2]), map(float, self.test.counts[1::2]), strict=True)
-        observed = (
-            f"{arm}: {words.given(s)} of {words.given(n)} ({words.number(100 * s / n, 4)}%)" for arm, s, n in arms
-        )
         return [
-            ("Observed", "; ".join(observed)),
             *([self.test.clusters.fact()] if self.test.clusters else []),
             ("Lift", f"{median} for {first} over {second}, 95% credible interval {ends}"),
             (
@@ -98,12 +94,15 @@ class ProportionsEvidence(Evidence):
         view = super().view(rows)
         place = [name for name, _ in view.facts].index("Prior") + 1
         baseline = "Baseline", _BASELINES[self.test.baseline_prior]
-        return View(view.title, [*view.facts[:place], baseline, *view.facts[place:]], view.grids, view.notes)
+        return replace(view, facts=[*view.facts[:place], baseline, *view.facts[place:]])
 
-    def apa(self) -> str:
-        sentence = super().apa()
+    def arms(self) -> Arms:
+        test = self.test
+        return Arms(test.factor, test.labels, test.variable, test.counts, test.clusters)
+
+    def observed_for_paper(self) -> str:
         median, ends = self._lift_in_words()
-        return f"{sentence[:-1]}, a lift of {median}, 95% CrI {ends}."
+        return f"{self.observed()} The posterior median lift was {median}, 95% CrI {ends}."
 
 
 @np.errstate(over="ignore")

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from jeffreys.hypothesis import base
+from jeffreys.hypothesis import base, rates
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
 from jeffreys.hypothesis.priors import StudentPrior
@@ -33,6 +33,7 @@ class ProportionsTest(base.Test):
     variable: str
     lift: float | None
     clusters: Clusters | None = None
+    factor: str = "arm"
 
     def independent(self, t: Floats | None = None) -> tuple[Floats, ...]:
         """The counts as independent trials; see `Clusters.independent`."""
@@ -50,7 +51,9 @@ class ProportionsTest(base.Test):
         contrast = f"{self.variable}, {' − '.join(self.labels)}" if self.variable else ""
         hypotheses = f"{first} = {second}", f"{first} {self.prior.relation} {second}"
         title, statistic = "Test of two proportions" + IN_TITLE * bool(self.clusters), "t" if self.clusters else "z"
-        return Description(title, contrast, *hypotheses, prior, statistic, "ψ", "log odds ratio", unit="trial")
+        claims = base.claims_of(rates.rate_of(self.variable), self.prior.side, groups=self.labels)
+        effect = "ψ", "log odds ratio"
+        return Description(title, contrast, *hypotheses, prior, statistic, *effect, unit="trial", claims=claims)
 
     def scale_curve(self) -> base.ScaleCurve:
         return base.ScaleCurve(

@@ -10,7 +10,7 @@ from jeffreys import checks
 from jeffreys.data.samples import Moments, Samples, samples_of
 from jeffreys.errors import InputError
 from jeffreys.hypothesis import base, means
-from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.hypothesis.means_result import MeansEvidence
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.standardised import EffectTest, checked_prior
 from jeffreys.hypothesis.tally import Tally, blanked, reasons
@@ -28,7 +28,7 @@ _OUT_OF_RANGE = "The values are too large or too small to square. Change their u
 _MODELS = np.array(["equal variances", "unequal variances"], object)
 
 
-class TTestEvidence(Evidence):
+class TTestEvidence(MeansEvidence):
     """`Evidence` about two independent samples, which also says how their variances were modelled."""
 
     @property
@@ -43,9 +43,10 @@ class TTestEvidence(Evidence):
 
     def extra_facts(self) -> list[tuple[str, str]]:
         if not isinstance(self.test, WelchTest):
-            return [("Model", "equal variances")]
+            return [*super().extra_facts(), ("Model", "equal variances")]
         ratio = words.number(float(self.test.groups.sd_ratio))
-        return [("Model", f"unequal variances; the first group's sd is {ratio} times the second's")]
+        model = f"unequal variances; the first group's sd is {ratio} times the second's"
+        return [*super().extra_facts(), ("Model", model)]
 
 
 @records_call
@@ -68,7 +69,7 @@ def ttest(
     variance_prior: float = VARIANCE_PRIOR,
     by: By = None,
     **file: Unpack[FileOptions],
-) -> Evidence:
+) -> MeansEvidence:
     """The Bayesian t test of one sample, paired samples or two independent samples.
 
     By default H0 is δ = 0 and H1 is δ ~ Cauchy(0, scale), where δ = (mean − null)/sd. A difference is first minus
@@ -105,7 +106,7 @@ def ttest(
     prior = checked_prior(scale, location, prior_df, alternative, null_interval, of_data=True)
     settings = _Settings(prior, _checked_null(null), equal_var, _shape(equal_var, variance_prior))
     source = means.gather(x, y, data, file, group=group, levels=levels, pair=pair, paired=paired, by=by)
-    kind = TTestEvidence if pair is None and not paired and (y is not None or group is not None) else Evidence
+    kind = TTestEvidence if pair is None and not paired and (y is not None or group is not None) else MeansEvidence
     return kind.of_rows(lambda rows: _analyse(settings, samples_of(rows, levels, paired)), source)
 
 
@@ -128,7 +129,7 @@ def ttest_from_stats(
     equal_var: bool | None = None,
     sd_ratio: ArrayLike | None = None,
     variance_prior: float = VARIANCE_PRIOR,
-) -> Evidence:
+) -> MeansEvidence:
     """The Bayesian t test, from sample sizes with a reported t, or with means and sds. Arrays give a batch.
 
     Means and standard deviations choose their model as data do. With `equal_var=False`, `t` is Welch's statistic and
@@ -167,7 +168,7 @@ def ttest_from_stats(
             raise InputError("sd_ratio goes with a reported t. With means, give sd1 and sd2.")
         samples = _reported_samples(reported, sizes, prior)
         settings = _Settings(prior, _checked_null(null), equal_var, shape)
-        return (Evidence if n2 is None else TTestEvidence).of(*_analyse(settings, samples))
+        return (MeansEvidence if n2 is None else TTestEvidence).of(*_analyse(settings, samples))
     if _checked_null(null):
         raise InputError("A reported t is already measured from its null. null goes with means and sds.")
     statistic = base.option("t", checks.within("t", t))
@@ -183,7 +184,7 @@ def ttest_from_stats(
         checks.common_shape(**groups._asdict(), scale=prior.scale, location=prior.location, prior_df=prior.df)
         groups = groups._replace(sd_ratio=base.option("sd_ratio", groups.sd_ratio))
         test = WelchTest(prior, means.Contrast(_UNEQUAL), groups)
-    return Evidence.of(test, Tally(sum(sizes)))
+    return MeansEvidence.of(test, Tally(sizes[0] if n2 is None else sum(sizes)))
 
 
 @dataclass(frozen=True)
@@ -264,6 +265,7 @@ def _analyse(settings: _Settings, samples: Samples) -> tuple[EffectTest, Tally]:
     design = "Two-sample" if two else "Paired" if samples.labels else "One-sample"
     contrast = means.Contrast(design, samples.variable, samples.labels, settings.null)
     tally = Tally(sum(sizes), samples.dropped, samples.excluded, samples.keys, note, means.skew_caution(samples, t))
+    tally = replace(tally, samples=samples, raw_error=error)
     if not np.count_nonzero(unpooled):
         return TTest(settings.prior, contrast, t, tuple(counts)), tally
     groups = welch_kernel.Groups(t, counts[0], counts[1], sd_ratio, settings.shape)

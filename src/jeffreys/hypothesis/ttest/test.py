@@ -36,6 +36,13 @@ class TTest(EffectTest):
     def df(self) -> Floats:
         return kernel.design(*self.sizes)[1]
 
+    def estimate(self) -> Floats:
+        return elementwise(lambda t, *sizes: t / np.sqrt(kernel.design(*sizes)[0]), self.t, *self.sizes)
+
+    def log_p_value(self) -> Floats:
+        side = self.prior.side
+        return elementwise(lambda t, *sizes: base.log_p_of(side, t, kernel.design(*sizes)[1]), self.t, *self.sizes)
+
     def standard_error(self) -> Floats:
         return 1 / np.sqrt(kernel.design(*self.sizes)[0])
 

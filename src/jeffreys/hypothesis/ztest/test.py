@@ -12,7 +12,7 @@ from jeffreys.data.samples import samples_of
 from jeffreys.data.summary import Source
 from jeffreys.hypothesis import base, means
 from jeffreys.hypothesis.base import Description
-from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.hypothesis.means_result import MeansEvidence
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.tally import Tally, blanked, reasons
 from jeffreys.hypothesis.ztest import kernel
@@ -33,7 +33,7 @@ def ztest(
     alternative: Alternative = "two-sided",
     by: By = None,
     **file: Unpack[FileOptions],
-) -> Evidence:
+) -> MeansEvidence:
     """The Bayesian test of a normal mean whose standard deviation is known.
 
     H0 is δ = 0 and H1 is δ ~ N(0, scale²), where δ = (mean − null)/sd.
@@ -55,13 +55,13 @@ def ztest(
     sd = checks.single("sd", checks.within("sd", sd, 0, np.inf, strict=True))
     null = checks.single("null", checks.within("null", null, -1e308, 1e308))
     analyse = partial(_analyse, _prior(scale, alternative, of_data=True), null, sd)
-    return Evidence.of_rows(analyse, means.gather(x, None, data, file, by=by))
+    return MeansEvidence.of_rows(analyse, means.gather(x, None, data, file, by=by))
 
 
 @records_call
 def ztest_from_stats(
     z: ArrayLike, n: ArrayLike, *, scale: ArrayLike = 1, alternative: Alternative = "two-sided"
-) -> Evidence:
+) -> MeansEvidence:
     """The Bayesian z test of `ztest`, from a reported z statistic and its sample size. Arrays give a batch.
 
     Args:
@@ -78,7 +78,7 @@ def ztest_from_stats(
     statistic, size = base.option("z", checks.within("z", z)), base.option("n", checks.count("n", n, 1))
     prior = _prior(scale, alternative)
     checks.common_shape(z=statistic, n=size, scale=prior.scale)
-    return Evidence.of(ZTest(prior, statistic, size, means.Contrast("One-sample")), Tally(size))
+    return MeansEvidence.of(ZTest(prior, statistic, size, means.Contrast("One-sample")), Tally(size))
 
 
 def _prior(scale: ArrayLike, alternative: Alternative, of_data: bool = False) -> StudentPrior:
@@ -96,7 +96,7 @@ def _analyse(prior: StudentPrior, null: float, sd: float, source: Source) -> tup
     note, failed = reasons([*means.sample_faults(samples, 1), too_far])
     z, n = blanked(failed, z, arm.n)
     test = ZTest(prior, z, n, means.Contrast("One-sample", samples.variable, (), null))
-    return test, Tally(arm.n, samples.dropped, 0, samples.keys, note)
+    return test, Tally(arm.n, samples.dropped, 0, samples.keys, note, samples=samples, raw_error=sd / np.sqrt(n))
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,8 @@ class ZTest(base.Test):
 
     def describe(self) -> Description:
         hypotheses = self.contrast.hypotheses(self.prior)
-        return Description("One-sample z test", self.contrast.title(), *hypotheses, str(self.prior), "z")
+        claims = self.contrast.claims(self.prior)
+        return Description("One-sample z test", self.contrast.title(), *hypotheses, str(self.prior), "z", claims=claims)
 
     def scale_curve(self) -> base.ScaleCurve:
         return base.ScaleCurve(partial(kernel.log_bf, self.prior.side), (self.z, self.n))
