@@ -162,7 +162,7 @@ def test_the_paradox_in_a_large_test():
     assert result.paradox.flip_scale == close(0.127, 5e-4)
     assert result.p_value == close(stats.chi2_contingency([[251_900, 4_748_100], [250_000, 4_750_000]], False).pvalue)
     assert np.log1p(result.lift_interval()) == close(math.log(1.0076) + np.array([-1.959964, 1.959964]) * error, 1e-6)
-    assert "a lift of 0.760%, 95% CrI [0.218%, 1.30%]" in result.apa()
+    assert "lift was 0.760%, 95% CrI [0.218%, 1.30%]" in result.apa()
 
 
 @pytest.mark.parametrize("rate", [0.001, 0.5, 0.97])

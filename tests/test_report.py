@@ -40,7 +40,7 @@ class Page(HTMLParser):
 def test_the_page_of_a_test_is_complete(tmp_path):
     result = sleep()
     page = Page(result, tmp_path)
-    assert "strong evidence for H1. They are 17.3 times as likely under H1" in page.text
+    assert "strong evidence that the mean of extra differs between drug1 and drug2. They are 17.3 times" in page.text
     for part in ("Cauchy(0, 0.7071)", "10 pairs; no rows dropped", result.apa(), f"jeffreys {version('jeffreys')}"):
         assert part in page.text
     assert len(page.plots) == 4
@@ -57,7 +57,7 @@ def test_the_call_on_the_page_reproduces_the_result(tmp_path, monkeypatch):
 def test_evidence_for_the_null_and_dropped_rows(tmp_path):
     result = jf.ttest([0.1, -0.2, np.nan, 0.3, -0.25, np.nan])
     text = Page(result, tmp_path).text
-    assert f"{result.bf01:.2f} times as likely under H0" in text
+    assert f"{result.bf01:.2f} times as likely if so as if the mean differs from 0" in text
     assert "2 rows dropped" in text
     assert "no rows dropped" not in text
 
@@ -89,7 +89,7 @@ def test_labels_stay_text(tmp_path):
 
 
 def test_a_batch_lists_more_than_a_screen(tmp_path):
-    assert sum(tag == "tr" for tag, _ in Page(by_site(40), tmp_path).tags) == 41
+    assert sum(tag == "tr" for tag, _ in Page(by_site(40), tmp_path).tags) == 2 * 41  # the data and the tests
 
 
 def test_a_million_tests_stay_under_5_mb(tmp_path):
@@ -112,7 +112,7 @@ def test_a_plot_that_cannot_be_computed_is_named(tmp_path):
     with mock.patch.object(type(result.test), "at_scale", side_effect=jf.AccuracyError("No convergence.")):
         page = Page(result, tmp_path)
     assert "The robustness plot could not be drawn. No convergence." in page.text
-    assert len(page.plots) == 2
+    assert len(page.plots) == 1
 
 
 def test_refusals(tmp_path):

@@ -52,6 +52,8 @@ def _rows_of_groups(ax: Axes, result: Evidence, groups: Groups) -> list[str]:
     if isinstance(groups, Rates) and groups.expected is not None:
         expected = (groups.expected / groups.total)[part]
         ax.plot(expected, rows, marker="|", color=style.H0, label="expected under H0", **_TICK)
+    elif isinstance(groups, Rates) and count == 1:
+        ax.plot(result.description.null_effect, 0, marker="|", color=style.H0, label="expected under H0", **_TICK)
     layout.name_rows(ax, groups.names[part], ", ".join(groups.labels), groups.cells()[part], "")
     _name_axis(ax, groups)
     return [result.description.heading, f"The first {len(rows)} of {count:,} groups" if len(rows) < count else ""]

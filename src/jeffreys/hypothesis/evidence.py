@@ -248,7 +248,7 @@ class Evidence(BayesFactor):
 
     def conclusion(self) -> str:
         if np.ndim(self.log_bf10):
-            return wording.batch_conclusion(np.ravel(self.log_bf10))
+            return wording.batch_conclusion(np.ravel(self.log_bf10), *self._claims)
         return f"{wording.conclusion(self.log_bf10, *self._claims)} {self.observed()}".rstrip()
 
     @property

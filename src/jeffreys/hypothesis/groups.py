@@ -78,14 +78,14 @@ class Means(Groups):
     mean: Floats
     sd: Floats
 
-    legend = "Mean (sd) and n"
+    legend = "Mean (sd) and size"
 
     def values(self) -> dict[str, Floats]:
         return {"n": _whole(self.n), "mean": self.mean, "sd": np.where(self.n > 1, self.sd, np.nan)}
 
     def cells(self) -> list[str]:
         parts = zip(*(words.column(value.ravel().tolist()) for value in self.values().values()), strict=True)
-        return [f"{mean} ({sd}) {n}" for n, mean, sd in parts]
+        return [f"{mean} ({sd}), n = {n}" for n, mean, sd in parts]
 
     @np.errstate(all="ignore")
     def intervals(self) -> tuple[Floats, Floats, Floats]:

@@ -83,6 +83,6 @@ class MeansEvidence(SamplesEvidence):
     def observed_for_paper(self) -> str:
         if (samples := self.tally.samples) is None:
             return ""
-        centre, ends = words.interval(self.raw_effect, *self.raw_interval)
+        centre, ends = apa.interval(self.raw_effect, *self.raw_interval)
         difference = f", a difference of {centre}" if samples.labels else ""
         return f"{super().observed_for_paper().removesuffix('.')}{difference}, 95% CI {ends}."

@@ -143,12 +143,12 @@ def conclusion(log_bf10: float, null: str, alternative: str) -> str:
     return f"The data {opening} {grade} evidence that {favoured}. They are {ratio} if {other}."
 
 
-def batch_conclusion(log_bf10: Floats) -> str:
+def batch_conclusion(log_bf10: Floats, null: str, alternative: str) -> str:
     """Many tests, for the opening of a report."""
     (for_h1, for_h0), tested = _verdicts(log_bf10), np.count_nonzero(~np.isnan(log_bf10))
     return (
-        f"Of {words.counted(tested, 'test')}, the evidence is at least moderate for H1 in {for_h1:,} and for H0 in "
-        f"{for_h0:,}, and inconclusive in {tested - for_h1 - for_h0:,}."
+        f"In {for_h1:,} of {words.counted(tested, 'test')} there is at least moderate evidence that {alternative}, and "
+        f"in {for_h0:,} that {null}. The evidence is inconclusive in {tested - for_h1 - for_h0:,}."
         + (f" Another {log_bf10.size - tested:,} could not be run." if tested < log_bf10.size else "")
     )
 
@@ -182,6 +182,6 @@ def apa_sentence(test: Description, row: Columns, claims: tuple[str, str], size:
         f"{apa.bayes_factor(log_bf)}, {classical}"
     )
     if not math.isnan(row["effect_median"]):
-        median, ends = words.interval(row["effect_median"], row["effect_lower"], row["effect_upper"])
+        median, ends = apa.interval(row["effect_median"], row["effect_lower"], row["effect_upper"])
         sentence += f", posterior median {test.effect} = {median}, 95% CrI {ends}{_basis(row)}"
     return sentence + "."

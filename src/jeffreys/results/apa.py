@@ -12,6 +12,13 @@ def statistic(value: float) -> str:
     return f"{value:.2f}" if abs(value) >= 0.1 else words.number(value, 2)
 
 
+def interval(centre: float, lower: float, upper: float) -> tuple[str, str]:
+    """An estimate and its interval to two decimals, or with more digits where the interval is too short for those."""
+    if not 0.1 <= upper - lower < 1e6:
+        return words.interval(centre, lower, upper)
+    return f"{centre:z,.2f}", f"[{lower:,.2f}, {upper:,.2f}]"
+
+
 def p_value(p: float) -> str:
     """With its name, as in "p = .003"."""
     return "p < .001" if p < 0.001 else "p > .999" if p >= 0.9995 else f"p = {p:.3f}".replace("0.", ".")

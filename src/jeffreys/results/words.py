@@ -38,12 +38,14 @@ def given(value: float) -> str:
 
 
 def column(values: Sequence[float]) -> list[str]:
-    """Numbers to be compared: whole ones in full, and others with enough digits to show how they differ."""
+    """Numbers to be compared: whole ones in full, and others with the decimals that give the largest four digits."""
     finite = [value for value in values if math.isfinite(value)]
-    if all(value == round(value) for value in finite):
+    if all(value == round(value) and abs(value) < 1e18 for value in finite):
         return list(map(given, values))
-    digits = _digits_apart(min(finite), max(finite))
-    return [number(value, digits) for value in values]
+    decimals = max(0, 3 - math.floor(math.log10(max(map(abs, finite)))))
+    # Those that would keep only one digit, or run to a long row of zeros, are written by themselves.
+    least = max(10.0 ** (1 - decimals), 1e-4)
+    return [f"{value:,.{decimals}f}" if least <= abs(value) < 1e12 else number(value) for value in values]
 
 
 def _digits_apart(lower: float, upper: float) -> int:

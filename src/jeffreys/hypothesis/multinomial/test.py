@@ -8,7 +8,7 @@ import numpy as np
 from jeffreys.hypothesis import base
 from jeffreys.hypothesis.binomial.test import BetaPrior
 from jeffreys.hypothesis.evidence import Evidence
-from jeffreys.hypothesis.groups import Rates
+from jeffreys.hypothesis.groups import MOST_ABREAST, Rates
 from jeffreys.numerics import gamma
 from jeffreys.numerics.blocks import ONE, Floats, scalar
 from jeffreys.results import words
@@ -95,6 +95,10 @@ class MultinomialEvidence(Evidence):
         counts = self.test.counts[at]
         total = counts.sum(axis=-1, keepdims=True)
         return Rates({self.test.variable or "category": self.labels}, "Share", counts, total, total * self.test.null)
+
+    def observed_for_paper(self) -> str:
+        counts = (f"{words.given(count)} for {label}" for label, count in zip(self.labels, self.counts, strict=True))
+        return f"The counts were {', '.join(counts)}." if len(self.labels) <= MOST_ABREAST else ""
 
     def view(self, rows: int = 15) -> View:
         view = super().view(rows)
