@@ -3,6 +3,7 @@ from . import logbf as logbf
 from . import paradox as paradox
 from .comparison.result import Comparison as Comparison
 from .comparison.terms import TermComparison as TermComparison
+from .data.reading import read as read
 from .design.result import Power as Power
 from .design.result import SequentialDesign as SequentialDesign
 from .errors import AccuracyError as AccuracyError
@@ -32,7 +33,6 @@ from .hypothesis.ttest.analysis import ttest as ttest
 from .hypothesis.ttest.analysis import ttest_from_stats as ttest_from_stats
 from .hypothesis.ztest.test import ztest as ztest
 from .hypothesis.ztest.test import ztest_from_stats as ztest_from_stats
-from .io.files import read as read
 from .io.writers import write as write
 from .linear.anova.analysis import anova as anova
 from .linear.anova.result import Anova as Anova

@@ -148,7 +148,10 @@ def file_options(file: FileOptions, data: object) -> None:
     for option, value in file.items():
         if option not in FileOptions.__annotations__:
             raise InputError(f"There is no option {option!r}. Check its spelling in the function's help.")
-        if value is not None and not isinstance(data, (str, os.PathLike)):
+        if value is not None and option == "where":
+            if data is None:
+                raise InputError("where names columns, so it needs a path or a data frame as data.")
+        elif value is not None and not isinstance(data, (str, os.PathLike)):
             raise InputError(f"{option} applies only when data is the path of a file.")
 
 

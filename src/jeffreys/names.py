@@ -13,6 +13,13 @@ PLAIN_WIDTH = "".join(map(chr, range(0x21, 0x7F)))
 _NARROWED = str.maketrans(FULL_WIDTH, PLAIN_WIDTH)
 
 
+class UnknownNameError(InputError):
+    """A column or a label is not in the data."""
+
+    wanted: object
+    known: list[Any]
+
+
 def folded(name: object) -> str:
     """A name without its letter case, padding and character width."""
     text = " ".join(str(name).split()).casefold()
@@ -35,9 +42,11 @@ def find(wanted: object, known: Sequence[Any], kind: str, place: str) -> int:
 
 def unknown(wanted: object, known: Sequence[Any], kind: str, place: str) -> InputError:
     """The error for a name that is not among the `known` ones."""
-    return InputError(
+    error = UnknownNameError(
         f"There is no {kind} {wanted!r} in {place}.{checks.hint(wanted, known)} It has {checks.listing(known)}."
     )
+    error.wanted, error.known = wanted, list(known)
+    return error
 
 
 def _same_number(name: object, wanted: object) -> bool:

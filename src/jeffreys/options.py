@@ -12,6 +12,8 @@ Alternative = Annotated[
 ]
 Column = Annotated[ArrayLike | str, Option(names_columns=True, is_one_word=True)]
 """Values, or the name of their column in `data`."""
+Outcomes = Annotated[ArrayLike | str | Sequence[str], Option(names_columns=True)]
+"""Values, or the names of one or more columns in `data`."""
 Reported = Annotated[ArrayLike | str, Option(names_columns=True)]
 """Reported numbers, or the name of their column in `data`."""
 By = Annotated[
@@ -35,9 +37,11 @@ VARIANCE_PRIOR = 1.0
 
 
 class FileOptions(TypedDict, total=False):
-    """Reading a file.
+    """Reading the data.
 
     Attributes:
+        where: Use only the rows that meet this condition, such as "age >= 18 and arm != 'pilot'". This option alone
+            also applies to a frame.
         sheet: The name of a workbook's sheet, or its position counted from 1.
         encoding: The encoding of a text file, such as "cp1250", where labels look wrong without it.
         decimal: The decimal mark, for a file whose numbers could be read either way.
@@ -47,6 +51,7 @@ class FileOptions(TypedDict, total=False):
         accept: The lines to take as they stand, although they look like a summary or a header.
     """
 
+    where: str | None
     sheet: str | int | None
     encoding: str | None
     decimal: Literal[".", ","] | None

@@ -67,10 +67,15 @@ class Argument:
         return [number(flag, word) for word in words] if items[0] in (int, float) else words
 
     @property
+    def lists_columns(self) -> bool:
+        """Whether its words can only be the names of columns, of which it takes several."""
+        return self.option.names_columns and Sequence[str] in self.kinds
+
+    @property
     def _placeholder(self) -> str | None:
         """What stands for the value in `--help`."""
         if self.option.names_columns:
-            return "COLUMN" if self.option.is_one_word else "COLUMN|N"
+            return "COLUMN" if self.option.is_one_word or self.lists_columns else "COLUMN|N"
         return "N" if {float, int} & set(self.kinds) or Sequence[int] in self.kinds else None
 
     def _is_choice(self, word: str) -> bool:

@@ -25,6 +25,8 @@ def function_of(command: Command) -> Callable[..., None]:
     def run(*words: Any, **options: Any) -> None:
         parsed = signature.bind(*words, **options).arguments
         file, output = parsed.pop("file", None), parsed.pop("output", shows())
+        if file is None and data is not None:
+            file = _file_after_columns(parsed, arguments)
         output.check_targets(file)
         given = {name: arguments[name].value(command.flag(name), typed, bool(file)) for name, typed in parsed.items()}
         output.show(command.result(given if file is None else given | {"data": file}))
@@ -40,6 +42,13 @@ def function_of(command: Command) -> Callable[..., None]:
     run.__annotations__ = {name: slot.annotation for name, slot in signature.parameters.items()}
     run.__doc__ = command.help
     return run
+
+
+def _file_after_columns(parsed: dict[str, Any], arguments: dict[str, Argument]) -> Path | None:
+    """An option that lists columns takes every word after it. Columns need a file, so the last word is that."""
+    lists = [words for name, words in parsed.items() if arguments[name].lists_columns and len(words) > 1]
+    lists.sort(key=lambda words: words[-1] == "-" or Path(words[-1]).exists())
+    return Path(lists[-1].pop()) if lists else None
 
 
 def _arguments(command: Command) -> dict[str, Argument]:

@@ -108,7 +108,7 @@ class Comparison(Result):
         return columns if self.error is None else columns | {"error": self.error[order]}
 
     def columns(self) -> Columns:
-        return self.model_columns() | {"n": self.n, "dropped": self.dropped}
+        return self.model_columns() | {"n": self.n, "dropped": self.dropped, "excluded": self.excluded}
 
     def view(self) -> View:
         return View(self.title, [*self.facts, rows_fact(self.n, self.dropped)], self.grids(), self.notes)

@@ -56,7 +56,10 @@ def aggregate(
     size = len(columns[next(iter(aggregates))])
     if not size:
         raise InputError("The data have no rows.")
-    coded = {role: encode(columns[role]) for role in roles}
+    coded = {role: encode(columns[role], table.orders.get(role)) for role in roles}
+    if table.outcomes and table.keys:
+        positions, codes = coded[table.keys[0]]
+        coded[table.keys[0]] = np.array(table.outcomes, object)[positions], codes
     group, count = np.zeros(size, np.intp), 1
     for role in table.keys:
         group, count = _ranks(group * (len(coded[role][0]) + 1) + coded[role][1])

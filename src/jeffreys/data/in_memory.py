@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -30,6 +30,8 @@ class Rows:
     columns: Mapping[str, NDArray[Any]]
     names: Mapping[str, str]
     running: bool = False
+    orders: Mapping[str, list[Any]] = field(default_factory=dict)
+    """For the roles whose labels have an order of their own, that order."""
 
     @property
     def over_time(self) -> "Callable[[], Rows]":
@@ -47,7 +49,7 @@ class Rows:
         return [self._reduce(*pair, len(last_rows)) for pair in zip(summaries, first_looks, strict=True)]
 
     def _reduce(self, summary: Summary, first_look: Indices | None = None, looks: int = 0) -> Cells:
-        coded = [encode(self.columns[role]) for role in summary.splits]
+        coded = [encode(self.columns[role], self.orders.get(role)) for role in summary.splits]
         shape = tuple(len(labels) + 1 for labels, _ in coded)
         numbers = {role: self.columns[role] for role in summary.columns}
         size = len(self.columns[(*summary.columns, *summary.splits)[0]])

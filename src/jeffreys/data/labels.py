@@ -23,11 +23,21 @@ def check_cells(names: Sequence[str], cells: int, rows: int) -> None:
         )
 
 
-def encode(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def encode(labels: NDArray[Any], order: Sequence[Any] | None = None) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted distinct labels, and each label's position among them. Missing labels get the next position.
 
-    Text is sorted without regard to letter case, and comes after numbers.
+    Text is sorted without regard to letter case, and comes after numbers. Labels that have an `order` of their own
+    follow that.
     """
+    distinct, codes = _sorted(labels)
+    if order is None:
+        return distinct, codes
+    rank = {label: index for index, label in enumerate(order)}
+    moved = np.argsort([rank.get(label, len(rank)) for label in distinct.tolist()], kind="stable")
+    return distinct[moved], np.append(np.argsort(moved), len(moved))[codes]
+
+
+def _sorted(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     if labels.dtype != object:
         distinct, codes = np.unique(labels, return_inverse=True)
         return distinct[distinct == distinct], codes

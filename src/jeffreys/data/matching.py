@@ -44,7 +44,8 @@ def matched(source: Source, levels: Sequence[Any] | None) -> tuple[Source, tuple
 
 def _in_memory(source: Rows, levels: Sequence[Any] | None) -> tuple[Source, tuple[str, ...]]:
     """The ids come in the order in which their pairs were completed."""
-    (groups, group), (ids, pair) = encode(source.columns["group"]), encode(source.columns["pair"])
+    groups, group = encode(source.columns["group"], source.orders.get("group"))
+    ids, pair = encode(source.columns["pair"])
     found, size = as_python(groups), len(ids) + 1
     chosen = names.two_levels(found, levels, source.names["group"])
     values, counts, last_row = np.full((2, size), np.nan), np.zeros((2, size)), np.zeros(size, np.intp)

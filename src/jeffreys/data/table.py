@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,13 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys import checks
-from jeffreys.data import engines, in_engine
+from jeffreys import checks, names
+from jeffreys.data import engines, in_engine, shaping
 from jeffreys.data.engines import Frame, collect
 from jeffreys.data.in_memory import Rows
 from jeffreys.data.summary import Cells, Source, Summary
 from jeffreys.errors import InputError
+from jeffreys.expr.columns import Computed, computed, condition
 from jeffreys.io.cleaning.missing import MISSING_NUMBERS
 from jeffreys.options import FileOptions
 from jeffreys.results.call import record_notes
@@ -44,6 +45,8 @@ class Table:
     """What was done to a file. The result of the analysis that is running shows these."""
     orders: Mapping[str, list[Any]] = field(default_factory=dict)
     """For the roles whose labels have an order of their own, that order."""
+    outcomes: tuple[str, ...] = ()
+    """Where several columns are stacked in one role, their names. The first key holds each row's position in these."""
 
     def rows(self) -> dict[str, NDArray[Any]]:
         """Every row, by role. Missing numbers are NaN; missing labels are None, NaN or NaT."""
@@ -51,7 +54,9 @@ class Table:
 
     def source(self) -> Source:
         """The quickest way to reduce these rows."""
-        return Rows({role: c.copy() for role, c in self.rows().items()}, self.names) if self.small else self
+        if not self.small:
+            return self
+        return Rows({role: column.copy() for role, column in self.rows().items()}, self.names, orders=self.orders)
 
     def reduce(self, *summaries: Summary) -> list[Cells]:
         return in_engine.reduce(self, summaries)
@@ -66,7 +71,7 @@ class Table:
             return None
         # A pandas frame may share its memory with the user's, who can still edit it.
         frame = self.frame.clone() if self.frame.implementation.is_pandas() else self.frame
-        return lambda: Rows(collect(frame), self.names, running=True)
+        return lambda: Rows(collect(frame), self.names, running=True, orders=self.orders)
 
 
 def load(
@@ -77,44 +82,103 @@ def load(
     by: Any = None,
     either: Collection[str] = (),
     whole_rows: bool = False,
+    batch: str = "",
 ) -> Table:
     """Select columns by role. With `data`, the mappings' values name columns; without it they are arrays.
 
     Roles whose value is None are left out. The labels in `either` may be read from a file as numbers. With
-    `whole_rows`, a file's row that has only some of its numbers is refused, as in a table of counts.
+    `whole_rows`, a file's row that has only some of its numbers is refused, as in a table of counts. The role `batch`
+    may list several columns, which become groups under the key "outcome".
+
+    A name that no column has is read as an expression, and only the rows that meet `file["where"]` are kept.
     """
     several = isinstance(by, list | tuple) and (data is not None or all(map(_is_array, by)))
     keys = {f"key{index}": key for index, key in enumerate(by if several else [by]) if key is not None}
     numbers, labels = ({r: v for r, v in given.items() if v is not None} for given in (numbers, {**labels, **keys}))
-    is_path = isinstance(data, str | os.PathLike)
     checks.file_options(file, data)
     if data is None:
         plain = {role: f"by{index + 1}" if several else "by" for index, role in enumerate(keys)}
         called = {role: _name_of(array, plain.get(role, role)) for role, array in (numbers | labels).items()}
         if len({called[role] for role in keys}) < len(keys):
             called |= plain
-        frame = _from_arrays(numbers, labels, called)
-    else:
-        for role, name in (numbers | labels).items():
-            if not isinstance(name, str | int | np.integer):
-                raise InputError(f"With data=, {'by' if role in keys else role} must be the name of a column.")
-        called = {role: str(name) for role, name in (numbers | labels).items()}
-        if is_path:
-            from jeffreys.io import files
+        return _of_frame(_from_arrays(numbers, labels, called), numbers, called, tuple(keys))
+    outcomes: dict[str, Any] = {}
+    for given in (numbers, labels):
+        if isinstance(given.get(batch), list | tuple) and given[batch]:
+            outcomes = {f"{batch}_{index}": name for index, name in enumerate(given.pop(batch))}
+            given |= outcomes
+    for role, name in (numbers | labels).items():
+        if not isinstance(name, str | int | np.integer):
+            option = "by" if role in keys else batch if role in outcomes else role
+            raise InputError(f"With data=, {option} must be the name of a column.")
+    table = _shaped(data, numbers, labels, file, tuple(keys), either, whole_rows)
+    return shaping.stacked(table, batch, list(outcomes)) if outcomes else table
 
-            roles = ({role: called[role] for role in given} for given in (numbers, labels))
-            read = files.load(Path(data), next(roles), next(roles), file, either, whole_rows)
-            record_notes(read.notes)
-            small = read.size is not None and not keys and read.size <= FEW_ROWS
-            frame = nw.from_native(read.relation)
-            return Table(frame, called, tuple(keys), read.size is not None, small, tuple(read.notes), read.orders)
-        frame = engines.select(_as_frame(data), numbers | labels, numbers)
+
+def _shaped(
+    data: Any,
+    numbers: Mapping[str, Any],
+    labels: Mapping[str, Any],
+    file: FileOptions,
+    keys: tuple[str, ...],
+    either: Collection[str],
+    whole_rows: bool,
+) -> Table:
+    """A column's own name comes first, even if it looks like arithmetic. Only reading the data shows their names."""
+    wanted, where = {**numbers, **labels}, file.get("where")
+    formulas: dict[str, Computed] = {} if where is None else {shaping.KEPT: condition(where)}
+    while True:
+        plain_numbers, plain_labels = (
+            {r: n for r, n in given.items() if r not in formulas} for given in (numbers, labels)
+        )
+        inputs = shaping.add_inputs(formulas.values(), plain_numbers, plain_labels, either)
+        try:
+            table = _read(data, plain_numbers, plain_labels, file, keys, either, whole_rows)
+            break
+        except names.UnknownNameError as error:
+            unread = {role: name for role, name in wanted.items() if role not in formulas and isinstance(name, str)}
+            if error.wanted not in unread.values() or not computed(error.wanted, error):
+                raise
+            known = set(map(names.folded, error.known))
+            absent = {role: name for role, name in unread.items() if names.folded(name) not in known}
+            if not (found := {role: each for role, name in absent.items() if (each := computed(name, error))}):
+                raise
+            formulas |= found
+    record_notes(table.notes)
+    if not formulas:
+        return table
+    table = shaping.computed(table, formulas, inputs, wanted, numbers)
+    return replace(table, names={role: str(name) for role, name in wanted.items()})
+
+
+def _read(
+    data: Any,
+    numbers: Mapping[str, Any],
+    labels: Mapping[str, Any],
+    file: FileOptions,
+    keys: tuple[str, ...],
+    either: Collection[str],
+    whole_rows: bool,
+) -> Table:
+    called = {role: str(name) for role, name in {**numbers, **labels}.items()}
+    if not isinstance(data, str | os.PathLike):
+        return _of_frame(engines.select(_as_frame(data), {**numbers, **labels}, numbers), numbers, called, keys)
+    from jeffreys.io import files
+
+    roles = ({role: called[role] for role in given} for given in (numbers, labels))
+    read = files.load(Path(data), next(roles), next(roles), file, either, whole_rows)
+    small = read.size is not None and not keys and read.size <= FEW_ROWS
+    frame = nw.from_native(read.relation)
+    return Table(frame, called, keys, read.size is not None, small, tuple(read.notes), read.orders)
+
+
+def _of_frame(frame: Frame, numbers: Mapping[str, Any], called: dict[str, str], keys: tuple[str, ...]) -> Table:
     in_memory = isinstance(frame, nw.DataFrame)
     small = in_memory and not keys and len(frame.to_native()) <= FEW_ROWS
     orders = {role: list(kind.categories) for role, kind in frame.collect_schema().items() if isinstance(kind, nw.Enum)}
     if frame.implementation.is_polars() and not small:
         frame = frame.lazy()  # its lazy engine streams, and copies no column
-    return Table(_typed(frame, numbers, called), called, tuple(keys), in_memory, small, orders=orders)
+    return Table(_typed(frame, numbers, called), called, keys, in_memory, small, orders=orders)
 
 
 def _is_array(value: Any) -> bool:

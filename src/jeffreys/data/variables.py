@@ -89,8 +89,8 @@ def load_rows(
         if variable.tree is not None or (is_number and not variable.is_factor and variable.name not in factors):
             columns |= {name: _numbers(name, cells[roles[name]]) for name in variable.columns}
             continue
-        labels, codes = encode(cells[role])
-        factor = _in_order(Factor(labels.tolist(), codes), loaded.orders.get(role))
+        labels, codes = encode(cells[role], loaded.orders.get(role))
+        factor = Factor(labels.tolist(), codes)
         if (
             variable.is_factor
             or variable.name in factors
@@ -138,15 +138,6 @@ def _numbers(name: str, cells: NDArray[Any]) -> Floats:
         row = np.argmax(np.isinf(values)) + 1
         raise InputError(f"Column {name!r} is infinite in row {row:,} of the data. Correct or empty the cell.")
     return values
-
-
-def _in_order(factor: Factor, order: list[Any] | None) -> Factor:
-    """The levels of an ordered category, or of labelled codes, in their own order."""
-    if order is None:
-        return factor
-    rank = {label: index for index, label in enumerate(order)}
-    moved = np.argsort([rank.get(level, len(rank)) for level in factor.levels], kind="stable")
-    return Factor([factor.levels[at] for at in moved], np.append(np.argsort(moved), len(moved))[factor.codes])
 
 
 def _observed(levels: list[Any], codes: NDArray[np.intp]) -> Factor:

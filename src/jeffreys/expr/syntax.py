@@ -18,10 +18,15 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 ARITHMETIC: Grammar = (COMPARISONS, ("+", "-"), ("*", "/"))
 TERMS: Grammar = (("~",), ("+", "-"), ("*", "/", "%in%"), (":",))
 """Model formulas, as R writes them. The arguments of a call are arithmetic there too."""
+LOGIC: Grammar = (("or", "|"), ("and", "&"), ("not",), (*COMPARISONS, "in", "not in"), *ARITHMETIC[1:])
+"""Conditions and computed columns. Only this grammar has text in quotes, lists, and words as operators."""
 
 _TOKEN = re.compile(
     r"`(?P<name>[^`]+)`|(?P<number>(?>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?![\w.]))"
     r"|(?P<word>[\w.]+)|(?P<symbol>\*\*|[<>=!]=|%in%|\S)"
+)
+_LOGIC_TOKEN = re.compile(
+    r"""(?P<keyword>(?:and|or|not\s+in|not|in)(?![\w.]))|(?P<text>'[^']*'|"[^"]*")|""" + _TOKEN.pattern
 )
 _SLIPS = {
     "!": "a factorial is written factorial(x)",
@@ -29,6 +34,11 @@ _SLIPS = {
     "=": "equality is written ==",
     "`": "this quote is never closed",
     ")": "this bracket was never opened",
+}
+_LOGIC_SLIPS = _SLIPS | {
+    **dict.fromkeys("!~", "the opposite of a condition is written with not"),
+    **dict.fromkeys("&|", "conditions are joined by one and, or one or"),
+    **dict.fromkeys("'\"", "this quote is never closed"),
 }
 
 
@@ -39,9 +49,9 @@ class Node:
     A long sum is one chain, so that it costs no depth. A power is a chain of two, joined by "**" however it was typed.
     """
 
-    kind: Literal["number", "name", "call", "chain"]
+    kind: Literal["number", "name", "call", "chain", "text", "list"]
     word: str = ""
-    """The number as it was typed, the name without backticks, or the function."""
+    """The number as it was typed, the name without backticks, the text without quotes, or the function."""
     operands: tuple["Node", ...] = ()
     operators: tuple[str, ...] = ()
     start: int = field(default=0, compare=False)
@@ -59,6 +69,13 @@ class _Token(NamedTuple):
     end: int
 
 
+def _token(match: re.Match[str]) -> _Token:
+    kind = match.lastgroup or ""
+    if kind == "keyword":
+        return _Token("symbol", " ".join(match[kind].split()), *match.span())
+    return _Token(kind, match[kind][1:-1] if kind == "text" else match[kind], *match.span())
+
+
 class Expression:
     """Text with its tree. `role` says what the text is, for messages: "The density"."""
 
@@ -68,8 +85,8 @@ class Expression:
         if len(text) > longest:
             raise InputError(f"{role} has {len(text):,} characters, and the limit is {longest:,}. Simplify it.")
         self.text, self.role = text.strip(), role
-        found = ((match.lastgroup or "", match) for match in _TOKEN.finditer(self.text))
-        tokens = [_Token(kind, match[kind], *match.span()) for kind, match in found]
+        self._is_logic = grammar is LOGIC
+        tokens = list(map(_token, (_LOGIC_TOKEN if self._is_logic else _TOKEN).finditer(self.text)))
         self._ahead = [_Token("end", "", len(self.text), len(self.text)), *reversed(tokens)]
         self.tree = self._chain(grammar, 0, 0)
         if self._ahead[-1].kind != "end":
@@ -93,13 +110,33 @@ class Expression:
     def _chain(self, grammar: Grammar, level: int, depth: int) -> Node:
         if level == len(grammar):
             return self._signed(grammar, depth)
-        start, operands, operators = self._ahead[-1].start, [self._chain(grammar, level + 1, depth)], []
+        start = self._ahead[-1].start
+        if grammar[level] == ("not",):
+            if depth > DEEPEST or not self._take("not"):
+                return self._chain(grammar, level + 1, depth)
+            return Node("call", "not", (self._chain(grammar, level, depth + 1),), (), start, self._end())
+        operands, operators = [self._chain(grammar, level + 1, depth)], []
         while token := self._take(*grammar[level]):
             operators.append(token.word)
-            operands.append(self._chain(grammar, level + 1, depth))
+            is_list = token.word in ("in", "not in")
+            operands.append(self._list(depth) if is_list else self._chain(grammar, level + 1, depth))
         if not operators:
             return operands[0]
         return Node("chain", "", tuple(operands), tuple(operators), start, self._end())
+
+    def _list(self, depth: int) -> Node:
+        if not (bracket := self._take("(", "[")):
+            raise self.error("in needs a list, such as (1, 2) or ('a', 'b')", self._end())
+        return Node("list", "", self._items(bracket, depth), (), bracket.start, self._end())
+
+    def _items(self, bracket: _Token, depth: int) -> tuple[Node, ...]:
+        """Values between commas, up to the closing bracket."""
+        grammar = LOGIC if self._is_logic else ARITHMETIC
+        items = [self._chain(grammar, 0, depth + 1)]
+        while self._take(","):
+            items.append(self._chain(grammar, 0, depth + 1))
+        self._close(bracket)
+        return tuple(items)
 
     def _signed(self, grammar: Grammar, depth: int) -> Node:
         """A power binds tighter than the sign before it, so that -x**2 is -(x**2)."""
@@ -122,17 +159,17 @@ class Expression:
             raise self._unexpected()
         kind, word, start, end = self._ahead.pop()
         if kind != "word" or not (bracket := self._take("(")):
+            if kind == "text":
+                return Node("text", word, start=start, end=end)
+            if self._is_logic and kind == "word" and word.lower() in ("true", "false"):
+                kind, word = "number", str(int(word.lower() == "true"))
             return Node("number" if kind == "number" else "name", word, start=start, end=end)
-        arguments = [self._chain(ARITHMETIC, 0, depth + 1)]
-        while self._take(","):
-            arguments.append(self._chain(ARITHMETIC, 0, depth + 1))
-        self._close(bracket)
-        return Node("call", word, tuple(arguments), (), start, self._end())
+        return Node("call", word, self._items(bracket, depth), (), start, self._end())
 
     def _close(self, bracket: _Token) -> None:
         if self._ahead[-1].kind == "end":
             raise self.error("this bracket is never closed", bracket.start)
-        if not self._take(")"):
+        if not self._take("]" if bracket.word == "[" else ")"):
             raise self._unexpected()
 
     def _end(self) -> int:
@@ -144,6 +181,8 @@ class Expression:
         if kind == "end":
             return self.error("a value is missing at the end", start)
         if kind != "symbol" or word == "(":
-            return self.error("an operator is missing; a product needs *, as in 2*x", start)
-        advice = f"; {_SLIPS[word]}" if word in _SLIPS else ". Put an unusual name in backticks"
+            example = "a name with spaces needs backticks" if self._is_logic else "a product needs *, as in 2*x"
+            return self.error(f"an operator is missing; {example}", start)
+        slips = _LOGIC_SLIPS if self._is_logic else _SLIPS
+        advice = f"; {slips[word]}" if word in slips else ". Put an unusual name in backticks"
         return self.error(f"{word!r} is not allowed here{advice}", start)

@@ -12,7 +12,7 @@ from jeffreys.numerics.blocks import Floats, scalar
 
 LONGEST_TRANSFORM = 1000
 
-_FUNCTIONS: dict[str, Callable[..., Floats]] = {
+FUNCTIONS: dict[str, Callable[..., Floats]] = {
     "I": np.positive,
     "abs": np.abs,
     "exp": np.exp,
@@ -22,6 +22,8 @@ _FUNCTIONS: dict[str, Callable[..., Floats]] = {
     "log1p": np.log1p,
     "sqrt": np.sqrt,
 }
+OVER_COLUMNS = ("mean", "sum")
+"""The functions of several values, which are taken within each row."""
 _STANDARDISING = ("center", "scale")
 _FACTOR = ("C", "factor")
 _SIGNS: dict[str, Callable[..., Floats]] = {"-": np.negative, "+": np.positive}
@@ -62,19 +64,26 @@ class Variable:
         if not node.operands:
             return columns[node.word] if node.kind == "name" else scalar(float(node.word))
         result, *others = (self._value(operand, columns, standards) for operand in node.operands)
-        for operator, other in zip(node.operators, others, strict=True):
+        for operator, other in zip(node.operators, others, strict=False):
             result = np.asarray(_OPERATORS[operator](result, other), float)
         if node.word in _STANDARDISING:
             sd = float(np.std(result, ddof=min(1, np.size(result) - 1))) if node.word == "scale" else 1
             origin, unit = standards.setdefault(node, (float(np.mean(result)), sd))
             result = (result - origin) / unit
+        elif node.word in OVER_COLUMNS:
+            result = sum(others, result) / (len(node.operands) if node.word == "mean" else 1)
         elif node.kind == "call":
-            result = (_FUNCTIONS | _SIGNS)[node.word](result)
-        if not np.isfinite(result).all():
+            result = (FUNCTIONS | _SIGNS)[node.word](result)
+        if self.columns and not np.isfinite(result).all():
             row = np.argmin(np.isfinite(result))
             where = " and ".join(f"{name} is {columns[name][row]:g}" for name in self.columns)
             raise InputError(f"{self.name} has no finite value where {where}. Change the transform or that row.")
         return result
+
+
+def constant(tree: Node) -> float:
+    """The value of arithmetic that reads no column."""
+    return float(Variable("", (), tree).evaluate({}, {}))
 
 
 def column(name: str) -> Variable:
@@ -84,7 +93,7 @@ def column(name: str) -> Variable:
 
 def column_or_transform(text: str) -> Variable:
     """The variable in an option: a transform if it starts with a listed function or a backtick, else a column."""
-    if not (text.startswith("`") or text.partition("(")[0] in (*_FUNCTIONS, *_STANDARDISING)):
+    if not (text.startswith("`") or text.partition("(")[0] in (*FUNCTIONS, *_STANDARDISING, *OVER_COLUMNS)):
         return column(text)
     expression = Expression(text, "The transform", LONGEST_TRANSFORM)
     return variable_of(expression, expression.tree)
@@ -99,10 +108,12 @@ def variable_of(expression: Expression, tree: Node) -> Variable:
     if tree.word in _FACTOR and [operand.kind for operand in tree.operands] == ["name"]:
         return Variable(name, columns, is_factor=True)
     for node in nodes:
-        if node.kind == "call" and (node.word not in (*_FUNCTIONS, *_STANDARDISING, *_SIGNS) or len(node.operands) > 1):
+        is_known = node.word in (*FUNCTIONS, *_STANDARDISING, *_SIGNS) and len(node.operands) == 1
+        if node.kind == "call" and not (is_known or node.word in OVER_COLUMNS):
             raise expression.error(
-                f"this use of {node.word!r} is not allowed.{checks.hint(node.word, set(_FUNCTIONS) - {node.word})} The "
-                f"functions of one value are {', '.join([*_FUNCTIONS, *_STANDARDISING])}; C(column) marks a factor",
+                f"this use of {node.word!r} is not allowed.{checks.hint(node.word, set(FUNCTIONS) - {node.word})} The "
+                f"functions of one value are {', '.join([*FUNCTIONS, *_STANDARDISING])}; mean and sum take several; "
+                "C(column) marks a factor",
                 node.start,
             )
         if len(node.operators) > 1 and node.operators[0] in COMPARISONS:

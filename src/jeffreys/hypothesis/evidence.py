@@ -134,8 +134,8 @@ class Evidence(BayesFactor):
 
     @property
     def excluded(self) -> Value:
-        """The rows left out because their group is not in `levels`."""
-        return self._count(self.tally.excluded)
+        """The rows left out because they do not meet `where`, or because their group is not in `levels`."""
+        return self._count(self.tally.excluded + (self.exclusion.of(self.keys) if self.exclusion else 0))
 
     @property
     def note(self) -> Value:
@@ -240,7 +240,8 @@ class Evidence(BayesFactor):
         """One screen. Of a batch it shows at most `rows` tests."""
         if np.ndim(self.log_bf10):
             return wording.batch_view(self, rows)
-        columns = self.columns(False) | self._reported_effect()
+        others = {"excluded": self._count(self.tally.excluded)}  # `where` has a line of its own
+        columns = self.columns(False) | self._reported_effect() | others
         return wording.single_view(self.description, columns, self.paradox, self.extra_facts())
 
     def full_view(self) -> View:

@@ -94,7 +94,7 @@ def gather(
         return Rows({"x": first, "y": second}, {"x": "x", "y": "y"})
     from jeffreys.data import table
 
-    return table.load(data, {"x": x, "y": y}, {"group": group, "pair": pair}, file, by).source()
+    return table.load(data, {"x": x, "y": y}, {"group": group, "pair": pair}, file, by, batch="x").source()
 
 
 def sample_faults(samples: Samples, least: int) -> Iterator[tuple[Any, str]]:

@@ -52,7 +52,7 @@ def gather(
     if successes is None or (data is None and (isinstance(successes, str) or not hasattr(successes, "__len__"))):
         raise InputError("Give successes and trials, an array of outcomes, or data= with the name of a column.")
     if trials is None:
-        return table.load(data, {}, {"outcome": successes, "group": group}, file, by).source()
+        return table.load(data, {}, {"outcome": successes, "group": group}, file, by, batch="outcome").source()
     _refuse_label(success)
     return table.load(data, {"successes": successes, "trials": trials}, {"group": group}, file, by).source()
 

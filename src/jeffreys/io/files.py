@@ -1,12 +1,11 @@
 """The one path by which a file of any format becomes columns of numbers and labels."""
 
-import os
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import duckdb
 import numpy as np
@@ -40,26 +39,11 @@ class Columns:
     """For the roles whose labels have an order of their own, that order."""
 
 
-def read(path: str | os.PathLike[str], **file: Unpack[FileOptions]) -> "pd.DataFrame":
-    """The clean table in a file, as the analyses see it. `frame.attrs["notes"]` says what was done to it.
-
-    A column holds numbers if all its cells are numbers, and otherwise labels.
-
-    Args:
-        path: A file in any format that the analyses read, or "-" for standard input.
-        **file: How to read it; see `FileOptions`.
-
-    Examples:
-        >>> table = jf.read("examples/typed.csv")
-        >>> table.shape, sorted(set(table["Arm"]))
-        ((9, 3), ['Caffeine', 'Placebo'])
-    """
+def clean_table(path: Path, file: FileOptions) -> "pd.DataFrame":
+    """Every column, with what was done to the file in `attrs["notes"]`."""
     import pandas as pd
 
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must be the name of a file, not a {type(path).__name__}.")
-    checks.file_options(file, path)
-    with _reading(Path(path), [], [], file) as (source, request):
+    with _reading(path, [], [], file) as (source, request):
         sheet = _scanned_sheet(source, request) if formats.is_scanned(source) else _sheet(source, request)
         rows.keep_data(sheet, request)
         columns = {}

@@ -14,22 +14,22 @@ import numpy as np
 
 from jeffreys.checks import at_home
 from jeffreys.errors import InputError
-from jeffreys.results.display import Result
+from jeffreys.results.display import Exclusion, Result
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
 _LONGEST_LIST = 12
-_NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+_NOTES: ContextVar[list[str | Exclusion] | None] = ContextVar("notes", default=None)
 
 
-def record_notes(notes: Iterable[str]) -> None:
-    """Add to the `file_notes` of the result that is being made."""
+def record_notes(notes: Iterable[str | Exclusion]) -> None:
+    """Add to the `file_notes` of the result that is being made, or set its `exclusion`."""
     if (recorded := _NOTES.get()) is not None:
         recorded.extend(notes)
 
 
 def records_call(function: Callable[P, R]) -> Callable[P, R]:
-    """Set `call`, `source` and `file_notes` on what `function` returns.
+    """Set `call`, `source`, `file_notes` and `exclusion` on what `function` returns.
 
     Frames and long arrays appear in the call as their argument's name.
     """
@@ -41,7 +41,7 @@ def records_call(function: Callable[P, R]) -> Callable[P, R]:
     def recording(*args: P.args, **options: P.kwargs) -> R:
         given = dict(zip(names, args, strict=False)) | options
         _check_indexes(given, has_samples="paired" in names)
-        notes: list[str] = []
+        notes: list[str | Exclusion] = []
         token = _NOTES.set(notes)
         try:
             result = function(*args, **options)
@@ -49,7 +49,8 @@ def records_call(function: Callable[P, R]) -> Callable[P, R]:
             _NOTES.reset(token)
             record_notes(notes)  # for an analysis that runs this one
         if notes:
-            object.__setattr__(result, "file_notes", tuple(dict.fromkeys(notes)))
+            object.__setattr__(result, "file_notes", tuple(dict.fromkeys(n for n in notes if isinstance(n, str))))
+            object.__setattr__(result, "exclusion", next((n for n in notes if isinstance(n, Exclusion)), None))
         words = [_literal(value, key) for key, value in zip(names, args, strict=False)]
         words += [f"{key}={_literal(value, key)}" for key, value in options.items() if value is not None]
         object.__setattr__(result, "call", f"{name}({', '.join(words)})")

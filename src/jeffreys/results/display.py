@@ -96,6 +96,26 @@ def _templates() -> "jinja2.Environment":
     )
 
 
+@dataclass(frozen=True)
+class Exclusion:
+    """The rows that do not meet the condition in `where`."""
+
+    condition: str
+    rows: int
+    by_group: Mapping[tuple[Any, ...], int]
+    """With `by`, their number under each group's keys."""
+
+    def of(self, keys: Mapping[str, Any]) -> Value:
+        """Their number in each of these groups."""
+        if not (keys and self.by_group):
+            return self.rows
+        by = list(keys.values())[-len(next(iter(self.by_group))) :]  # the keys of `by` follow that of the outcome
+        return np.array([self.by_group.get(key, 0) for key in zip(*map(as_python, by), strict=True)])
+
+    def __str__(self) -> str:
+        return f"{self.condition}; this excludes {self.rows:,} row{'' if self.rows == 1 else 's'}"
+
+
 class Result(ABC):
     """The base of every result. A subclass gives its `columns` and `view`, and its words and plots if it has any."""
 
@@ -105,6 +125,13 @@ class Result(ABC):
     """The file that its data came from, which no output may replace."""
     file_notes: tuple[str, ...] = ()
     """What was done to that file: each row left out with its reason, and each merge of labels."""
+    exclusion: Exclusion | None = None
+    """What `where` left out."""
+
+    @property
+    def excluded(self) -> Value:
+        """The rows that do not meet the condition in `where`."""
+        return self.exclusion.rows if self.exclusion else 0
 
     @abstractmethod
     def columns(self) -> Columns:
@@ -173,6 +200,9 @@ class Result(ABC):
         """The view for a screen, or the full one, with the descriptives and what was done to the data file."""
         view, most = (self.full_view(), _IN_A_REPORT) if full else (self.view(), FEW_NOTES)
         view = replace(view, data=view.data or self.descriptive_grid(_IN_A_REPORT if full else FEW_GROUPS))
+        if self.exclusion:
+            after = next((at + 1 for at, (label, _) in enumerate(view.facts) if label == "Data"), len(view.facts))
+            view = replace(view, facts=[*view.facts[:after], ("Where", str(self.exclusion)), *view.facts[after:]])
         if not self.file_notes:
             return view
         rest = len(self.file_notes) - most

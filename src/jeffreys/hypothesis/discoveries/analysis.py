@@ -52,6 +52,7 @@ def discoveries(evidence: Evidence, *, fdr: float = 0.05) -> Discoveries:
     object.__setattr__(found, "call", f"jf.discoveries({evidence.call}, fdr={fdr!r})")
     object.__setattr__(found, "source", evidence.source)
     object.__setattr__(found, "file_notes", evidence.file_notes)
+    object.__setattr__(found, "exclusion", evidence.exclusion)
     return found
 
 

@@ -141,9 +141,13 @@ class MetaEstimate(Result):
         return {name: _summary(distribution) for name, distribution in found.items()}
 
     def columns(self) -> Columns:
-        return {"model": "random", "prior": "jeffreys", "n": self.n, "dropped": self.dropped} | _as_columns(
-            self._summaries
-        )
+        return {
+            "model": "random",
+            "prior": "jeffreys",
+            "n": self.n,
+            "dropped": self.dropped,
+            "excluded": self.excluded,
+        } | _as_columns(self._summaries)
 
     def view(self) -> View:
         median, ends = words.interval(*self._summaries["effect"])

@@ -18,7 +18,17 @@ from jeffreys.hypothesis.ttest import kernel
 from jeffreys.hypothesis.ttest import welch as welch_kernel
 from jeffreys.hypothesis.ttest.test import MixedTest, TTest, WelchTest
 from jeffreys.numerics.blocks import Floats
-from jeffreys.options import ERROR_MATTERS, MEDIUM_SCALE, VARIANCE_PRIOR, Alternative, By, Column, FileOptions, Levels
+from jeffreys.options import (
+    ERROR_MATTERS,
+    MEDIUM_SCALE,
+    VARIANCE_PRIOR,
+    Alternative,
+    By,
+    Column,
+    FileOptions,
+    Levels,
+    Outcomes,
+)
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns, Value
@@ -51,7 +61,7 @@ class TTestEvidence(MeansEvidence):
 
 @records_call
 def ttest(
-    x: Column,
+    x: Outcomes,
     y: Column | None = None,
     *,
     data: Any = None,
@@ -76,7 +86,7 @@ def ttest(
     second.
 
     Args:
-        x: The values, or with `data` the name of their column.
+        x: The values, or with `data` a column's name or an expression. Several give one test each.
         y: A second sample or column.
         data: A path or a frame.
         group: The label of each row's group, in place of `y`.

@@ -17,14 +17,14 @@ from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.tally import Tally, blanked, reasons
 from jeffreys.hypothesis.ztest import kernel
 from jeffreys.numerics.blocks import Floats
-from jeffreys.options import Alternative, By, Column, FileOptions
+from jeffreys.options import Alternative, By, FileOptions, Outcomes
 from jeffreys.results.call import records_call
 from jeffreys.results.distribution import Distribution, Tabulated
 
 
 @records_call
 def ztest(
-    x: Column,
+    x: Outcomes,
     *,
     sd: float,
     data: Any = None,

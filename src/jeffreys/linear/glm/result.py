@@ -86,11 +86,26 @@ class GlmFit(Result):
         for name, column in self._by_coefficient().items():
             values = np.array(list(column.values()))
             columns |= {"lower": values[:, 0], "upper": values[:, 1]} if name == "ci" else {name: values}
-        return columns | {"n": self.n, "dropped": self.dropped, "dispersion": self.dispersion}
+        return columns | {
+            "n": self.n,
+            "dropped": self.dropped,
+            "excluded": self.excluded,
+            "dispersion": self.dispersion,
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """The fit as Python values, with a mapping by coefficient for each of its estimates."""
-        scalars = ("family", "method", "level", "dispersion", "corrected_intercept", "separated", "n", "dropped")
+        scalars = (
+            "family",
+            "method",
+            "level",
+            "dispersion",
+            "corrected_intercept",
+            "separated",
+            "n",
+            "dropped",
+            "excluded",
+        )
         estimates = {name: dict(column) for name, column in self._by_coefficient().items()}
         return estimates | {"separating": list(self.separating)} | {name: getattr(self, name) for name in scalars}
 

@@ -1,0 +1,105 @@
+"""Reshape a table in its own engine: compute columns, keep the rows that meet a condition, and stack outcomes."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from jeffreys import checks
+from jeffreys.data.computing import Query
+from jeffreys.data.engines import Frame, collect
+from jeffreys.data.in_engine import aggregate
+from jeffreys.errors import InputError
+from jeffreys.expr.columns import Computed, Input
+from jeffreys.results.call import record_notes
+from jeffreys.results.display import Exclusion, as_python
+
+if TYPE_CHECKING:
+    from jeffreys.data.table import Table
+
+KEPT = "meets_condition"
+"""The role of the condition in `where`."""
+_OUTCOME = "key_outcome"
+
+
+def add_inputs(
+    formulas: Iterable[Computed], numbers: dict[str, Any], labels: dict[str, Any], either: Collection[str]
+) -> dict[Input, str]:
+    """The role of each column that the formulas read. Those that have none yet are added to `numbers` or `labels`."""
+    roles = {(name, True): role for role, name in numbers.items()}
+    roles |= {(name, False): role for role, name in labels.items() if role not in either}
+    for name, is_number in (each for formula in formulas for each in formula.inputs.values()):
+        (numbers if is_number else labels)[roles.setdefault((name, is_number), f"input{len(roles)}")] = name
+    return roles
+
+
+@np.errstate(all="ignore")  # pandas computes in NumPy
+def computed(
+    table: "Table",
+    formulas: Mapping[str, Computed],
+    inputs: Mapping[Input, str],
+    roles: Collection[str],
+    numbers: Collection[str],
+) -> "Table":
+    """The table with only these `roles`, some of which `formulas` compute, in the rows that meet its condition."""
+    query = Query(table, inputs)
+    values = {
+        role: query.holds(formula) if role == KEPT else query.value(formula, role in numbers)
+        for role, formula in formulas.items()
+    }
+    frame = query.frame.with_columns(**values)
+    if KEPT not in formulas:
+        return replace(table, frame=frame.select(*roles))
+    record_notes([_exclusion(table, frame, formulas[KEPT].expression.text)])
+    return replace(table, frame=frame.select(*roles, KEPT).filter(nw.col(KEPT)).select(*roles))
+
+
+def _exclusion(table: "Table", frame: Frame, condition: str) -> Exclusion:
+    frame = frame.select(*table.keys, nw.col(KEPT).cast(nw.Int32) if table.keys else KEPT)
+    counts = {"rows": nw.len(), "kept": nw.col(KEPT).sum()}
+    by_group: dict[tuple[Any, ...], int] = {}
+    if table.keys:
+        groups = aggregate(replace(table, names={role: role for role in table.keys}), counts, frame=frame)
+        rows, kept = groups.values["rows"], groups.values["kept"]
+        keys = zip(*map(as_python, groups.keys.values()), strict=True)
+        by_group = dict(zip(keys, (rows - kept).astype(int).tolist(), strict=True))
+    else:
+        counts["kept"] = counts["kept"] if frame.implementation.is_pandas() else nw.col(KEPT).cast(nw.Int64).sum()
+        rows, kept = collect(frame.select(**counts)).values()
+    if not rows.sum():
+        raise InputError("The data have no rows.")
+    if not kept.sum():
+        raise InputError(
+            f"None of the {int(rows.sum()):,} rows meets the condition {condition!r}. where says which rows to keep; "
+            "check it, and the spelling of its labels."
+        )
+    return Exclusion(condition, int(rows.sum() - kept.sum()), by_group)
+
+
+def stacked(table: "Table", role: str, outcomes: Sequence[str]) -> "Table":
+    """The columns `outcomes`, one below the other in `role`, with a first key that tells them apart."""
+    called, schema = [table.names[each] for each in outcomes], table.frame.collect_schema()
+    if len(set(called)) < len(called):
+        raise InputError(f"The outcomes {checks.listing(called)} name a column twice. Name each once.")
+    shared = {each: name for each, name in table.names.items() if each not in set(outcomes)}
+    kinds = {schema[each] for each in outcomes}
+    textual = {kind in (nw.String, nw.Categorical, nw.Enum) for kind in kinds}
+    if len(textual) > 1:
+        raise InputError(f"The outcomes {checks.listing(called)} hold different kinds of values. Test them apart.")
+    common = nw.String if True in textual else nw.Float64
+    frames = [
+        table.frame.select(
+            *shared,
+            (nw.col(each).cast(common) if len(kinds) > 1 else nw.col(each)).alias(role),
+            nw.lit(index, nw.Int32).alias(_OUTCOME),
+        )
+        for index, each in enumerate(outcomes)
+    ]
+    while len(frames) > 1:  # in pairs, because a lazy engine nests each union in the one before
+        frames = [nw.concat(frames[at : at + 2]) for at in range(0, len(frames), 2)]
+    key = "outcome_key" if "outcome" in (table.names[each] for each in table.keys) else "outcome"
+    names = shared | {role: "each outcome", _OUTCOME: key}
+    frame = nw.maybe_reset_index(frames[0])
+    return replace(table, frame=frame, names=names, keys=(_OUTCOME, *table.keys), small=False, outcomes=tuple(called))
