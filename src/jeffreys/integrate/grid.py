@@ -1,4 +1,7 @@
-"""The integral of a target over up to four parameters: whether it is finite, its value, its margins, and draws."""
+"""The integral of a target over its parameters: whether it is finite, its value, its margins, and draws.
+
+Up to four parameters have a grid. More are sampled.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -11,11 +14,13 @@ from jeffreys.integrate import tails
 from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
 from jeffreys.integrate.coordinates import Box
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.marginal import MarginalCurve
+from jeffreys.integrate.marginal import Margin, MarginalCurve
 from jeffreys.integrate.peaks import MOST_NOISE, Peaks, find_modes
+from jeffreys.integrate.sampled import LOG_TOTAL_ERROR, ImportanceSample, SampledMargin
 from jeffreys.numerics.blocks import Elementwise, Floats
 
 MOST_DIMENSIONS = 4
+"""The most that a grid covers."""
 
 _TOLERANCES = {1: 1e-11, 2: 1e-9, 3: 1e-8, 4: 2e-5}
 _WORST = {1: 3e-7, 2: 3e-7, 3: 3e-7, 4: 2e-4}
@@ -41,7 +46,7 @@ class Integral:
         verdicts = [(tail.axis.end(tail.side), tail.converges()) for tail in self.tails]
         self.divergent = [end for end, verdict in verdicts if verdict is False] + target.poles(self.modes.points[0])
         self.undecided = [end for end, verdict in verdicts if verdict is None] if usable else ["every parameter varies"]
-        self._margins: dict[int, MarginalCurve] = {}
+        self._margins: dict[int, Margin] = {}
 
     @property
     def proper(self) -> bool | None:
@@ -62,41 +67,62 @@ class Integral:
                 "could not be decided. Give a proper prior, or finite bounds on the parameters."
             )
 
+    @cached_property
+    def sample(self) -> ImportanceSample | None:
+        """The weighted points that take the place of a grid, if there are too many parameters for one."""
+        if len(self.target.space) <= MOST_DIMENSIONS:
+            return None
+        _ = self._plan  # it refuses a tail that is too heavy to follow, or too noisy
+        return ImportanceSample(self.target, self.modes, self.tails)
+
+    @property
+    def quantile_error(self) -> float:
+        """The greatest standard error of a median or a 95% limit, as a share of the interval. 0 on a grid."""
+        return self.sample.weighted.error if self.sample else 0.0
+
+    @property
+    def log_total_error(self) -> float:
+        """The standard error of `log_total`. 0 on a grid."""
+        return self.sample.total.error if self.sample else 0.0
+
     @np.errstate(all="ignore")
-    def margin(self, index: int) -> MarginalCurve:
-        """One axis's margin. Each is a separate computation of the whole integral, so they check one another."""
+    def margin(self, index: int) -> Margin:
+        """One axis's margin."""
         if index not in self._margins:
-            box, tolerance = self._plan
-            margin = MarginalCurve(
-                ConditionalIntegrals(self.target, box, index),
-                self.tails[2 * index : 2 * index + 2],
-                self.modes,
-                tolerance,
-            )
-            total = margin.table.log_total()
-            for other in self._margins.values():
-                if not abs(total - other.table.log_total()) < self.slack:
-                    raise AccuracyError(
-                        f"The margins of {margin.axis.name} and {other.axis.name} disagree on the total mass, so "
-                        "neither is certified. The posterior may have a mode or a spike that was not found."
-                    )
-            self._margins[index] = margin
+            tails = self.tails[2 * index : 2 * index + 2]
+            self._margins[index] = SampledMargin(self.sample, tails) if self.sample else self._on_grid(tails)
         return self._margins[index]
+
+    def _on_grid(self, tails: list[tails.Tail]) -> MarginalCurve:
+        """Each margin is a separate computation of the whole integral, so they check one another."""
+        box, tolerance = self._plan
+        margin = MarginalCurve(ConditionalIntegrals(self.target, box, tails[0].index), tails, self.modes, tolerance)
+        total = margin.table.log_total()
+        for other in self._margins.values():
+            if not abs(total - other.table.log_total()) < self.slack:
+                raise AccuracyError(
+                    f"The margins of {margin.axis.name} and {other.axis.name} disagree on the total mass, so "
+                    "neither is certified. The posterior may have a mode or a spike that was not found."
+                )
+        return margin
 
     @property
     def slack(self) -> float:
         """How far two computations of the log integral may differ."""
-        return min(100 * self._plan[1], 3 * _WORST[len(self.target.space)])
+        size = len(self.target.space)
+        return 6 * LOG_TOTAL_ERROR if self.sample else min(100 * self._plan[1], 3 * _WORST[size])
 
     def log_total(self) -> float:
         """The log of the integral."""
+        if self.sample:
+            return self.sample.total.log_total
         margins = [self.margin(index) for index in range(min(2, len(self.target.space)))]
         return float(margins[0].table.log_total())
 
     @cached_property
     def _plan(self) -> tuple[Floats, float]:
         """The box outside which the mass is negligible, and the tolerance that rounding errors allow."""
-        size = len(self.target.space)
+        size = min(len(self.target.space), MOST_DIMENSIONS)
         tolerance, ends, noise = _TOLERANCES[size], [], 0.0
         peak = max(tail.heights.max() for tail in self.tails)
         for tail in self.tails:
@@ -112,7 +138,7 @@ class Integral:
             if rounding > 10 * _WORST[size]:
                 raise _too_noisy()
             noise = max(noise, rounding / 3, beyond[last])
-        box = np.reshape(ends, (size, 2)).T
+        box = np.reshape(ends, (-1, 2)).T
         spread = 7 * np.linalg.norm(self.modes.frames[1:], axis=2)
         reached = np.r_[box, self.modes.points[1:] - spread, self.modes.points[1:] + spread]
         return np.array([reached.min(axis=0), reached.max(axis=0)]), max(tolerance, noise)
@@ -141,7 +167,7 @@ class Integral:
         sine = _expectation(margin, lambda u: np.sin(axis.value(u) / radian))
         return float(radian * np.arctan2(sine, _expectation(margin, lambda u: np.cos(axis.value(u) / radian))))
 
-    def _heavy_mean(self, margin: MarginalCurve, tilt: "_Tilt") -> float:
+    def _heavy_mean(self, margin: Margin, tilt: "_Tilt") -> float:
         """The mean through a second integral, weighted towards the tails that decide it."""
         tilted = Integral(replace(self.target, terms=[*self.target.terms, tilt]))
         if tilted.divergent:
@@ -164,7 +190,9 @@ class Integral:
 
         The bound on the weights is the largest seen so far (Caffo, Booth and Davison 2002).
         """
-        margin, free = self.margin(0), len(self.target.space) - 1
+        if self.sample:
+            return self.sample.draws(count, rng)
+        margin, free = cast(MarginalCurve, self.margin(0)), len(self.target.space) - 1
         if not free:
             return margin.to_u(margin.table.icdf(rng.random(count)))[:, None]
         edges = margin.table.icdf((1 + np.tanh(np.linspace(-9, 9, 401))) / 2)
@@ -201,7 +229,7 @@ def _too_noisy() -> AccuracyError:
     )
 
 
-def _expectation(margin: MarginalCurve, function: Elementwise) -> Floats:
+def _expectation(margin: Margin, function: Elementwise) -> Floats:
     link = replace(margin.table.link, to_value=lambda z: function(margin.to_u(z)))
     return cast(Floats, replace(margin.table, link=link).mean())
 
@@ -209,7 +237,7 @@ def _expectation(margin: MarginalCurve, function: Elementwise) -> Floats:
 class _Tilt:
     """The log of a parameter's distance from its bound, or from about its centre if it has none."""
 
-    def __init__(self, margin: MarginalCurve) -> None:
+    def __init__(self, margin: Margin) -> None:
         self._margin, self.space = margin, Box([margin.axis])
 
     def log(self, u: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The marginal density of one coordinate, as checked Chebyshev panels in z = asinh((u − centre)/width)."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.polynomial import chebyshev
 
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
-from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.peaks import Peaks, climb, conditional_frame
 from jeffreys.integrate.tails import Tail
 from jeffreys.numerics.blocks import Floats
@@ -43,14 +42,15 @@ class Curve:
         return list(self.edges)
 
 
-class MarginalCurve:
+class Margin:
     """One axis of a proper target, given its two tails."""
 
-    def __init__(self, conditionals: ConditionalIntegrals, tails: list[Tail], modes: Peaks, tolerance: float) -> None:
-        self.conditionals, self.tails, self.modes, self.tolerance = conditionals, tails, modes, tolerance
-        self.axis: Axis = tails[0].axis
+    table: Tabulated
+    """The distribution of z, whose `log_total` is the log integral of the target."""
+
+    def __init__(self, tails: list[Tail]) -> None:
+        self.tails, self.axis = tails, tails[0].axis
         self.index, self.centre, self.width = tails[0].index, tails[0].centre, tails[0].width
-        self._log_peak = max(tail.heights.max() for tail in tails)
 
     def to_z(self, u: Floats) -> Floats:
         return np.arcsinh((u - self.centre) / self.width)
@@ -62,11 +62,16 @@ class MarginalCurve:
         """log du/dz."""
         return cast(Floats, np.log(self.width / 2) + np.logaddexp(z, -z))
 
-    @cached_property
-    def table(self) -> Tabulated:
-        """The distribution of z, whose `log_total` is the log integral of the target."""
+
+class MarginalCurve(Margin):
+    """A margin by quadrature."""
+
+    def __init__(self, conditionals: ConditionalIntegrals, tails: list[Tail], modes: Peaks, tolerance: float) -> None:
+        super().__init__(tails)
+        self.conditionals, self.modes, self.tolerance = conditionals, modes, tolerance
+        self._log_peak = max(tail.heights.max() for tail in tails)
         curve = self._curve()
-        return Tabulated(curve, curve.edge_list, (), (curve.edges[0], curve.edges[-1]), Link())
+        self.table = Tabulated(curve, curve.edge_list, (), (curve.edges[0], curve.edges[-1]), Link())
 
     def peaks(self, z: Floats) -> list[Peaks]:
         """For each mode of the target, the conditional modes at `z`."""

@@ -19,8 +19,10 @@ _REACH = 0.4
 """The step of the finite differences, in standard deviations."""
 _LENGTHS = np.array([1 / 256, 1 / 32, 1 / 8, 0.5, 1, 2, 6, 24])
 """The multiples of Newton's step that are tried at once, in place of a line search."""
-_MOST_MODES = 6
+_MOST_MODES, _MOST_STARTS = 6, 40
 _MOST_STEPS = 50
+_FEW_AXES = 4
+"""Random starts can fill a space of up to this many axes."""
 _USUAL = np.array([0.0, 0.6, -0.7, 1.5, -1.6, 3.5, -3.4])
 """Starting coordinates. They are not symmetric, so that no start lies on a saddle of a symmetric density."""
 _SMALL_GAIN = 0.02
@@ -181,16 +183,21 @@ def _starts(target: LogDensity) -> Floats:
     """Starts for the search: for each axis and each of its likeliest values, the highest point found that has it."""
     rng, size = np.random.default_rng(0), len(target.space)
     choices = [np.unique(np.r_[_USUAL, target.hints[index] if target.hints else ()]) for index in range(size)]
-    points = np.stack([rng.choice(values, 40 * 3**size if target.hints else 30) for values in choices], axis=1)
+    points = np.stack(
+        [rng.choice(values, 40 * 3 ** min(size, _FEW_AXES) if target.hints else 30) for values in choices], axis=1
+    )
     heights = target.log(points)
+    # With many axes, all the highest points are variations of one, so some that were drawn at random start too.
+    scattered = points[np.argsort(-heights)[: 2 * size if size > _FEW_AXES else 0]]
     for index in [*range(size)] * 2:
         varied = np.tile(points[heights.argmax()], (len(choices[index]), 1))
         varied[:, index] = choices[index]
         points, heights = np.r_[points, varied], np.r_[heights, target.log(varied)]
     order = np.argsort(-heights)
     points = points[order][np.isfinite(heights[order]) | (order == order[0])]
-    leaders = [np.sort(np.unique(column, return_index=True)[1])[: 10 if target.hints else 2] for column in points.T]
-    return cast(Floats, points[np.unique(np.concatenate(leaders))])
+    each = min(10, _MOST_STARTS // size) if target.hints else 2
+    leaders = [np.sort(np.unique(column, return_index=True)[1])[:each] for column in points.T]
+    return cast(Floats, np.r_[points[np.unique(np.concatenate(leaders))], scattered])
 
 
 def conditional_frame(frame: Floats, index: int) -> tuple[float, Floats, Floats]:

@@ -9,9 +9,8 @@ from typing import cast
 import numpy as np
 import sympy
 
-from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
+from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks, find_modes
 from jeffreys.models.likelihood.moving_support import MovingSupport, nestings
@@ -43,11 +42,6 @@ def explore(
     density: Density, prior: Sequence[Factor], sample: Observations, fraction: float = 1.0
 ) -> Integral | MovingSupport:
     """The posterior with its modes found and its tails followed, whether or not it is proper."""
-    if len(density.space) > MOST_DIMENSIONS:
-        raise InputError(
-            f"A posterior can have up to {MOST_DIMENSIONS} parameters, and this model has {len(density.space)}. Put "
-            "numbers in place of some, or take the prior to a sampler with to_stan or to_pymc."
-        )
     space = admissible(density, sample).within(axis for factor in prior for axis in factor.space.axes)
     with np.errstate(all="ignore"):
         exact = Likelihood(_summands(density, space.axes), sample.values, sample.counts * fraction)

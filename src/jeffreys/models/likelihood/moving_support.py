@@ -18,7 +18,7 @@ from jeffreys.errors import AccuracyError, InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.marginal import MarginalCurve
+from jeffreys.integrate.marginal import Margin
 from jeffreys.integrate.tails import Tail
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.symbolic.density import Density
@@ -242,7 +242,7 @@ class MovingSupport:
         for integral in sorted(self.integrals, key=lambda integral: not integral.divergent):
             integral.require_proper()
 
-    def margin(self, index: int) -> MarginalCurve:
+    def margin(self, index: int) -> Margin:
         self.log_total()
         integral, place = self._holder(index)
         return integral.margin(place)
@@ -250,6 +250,14 @@ class MovingSupport:
     def mean(self, index: int) -> float:
         integral, place = self._holder(index)
         return integral.mean(place)
+
+    @property
+    def quantile_error(self) -> float:
+        return max(integral.quantile_error for integral in self.integrals)
+
+    @property
+    def log_total_error(self) -> float:
+        return self.integrals[0].log_total_error
 
     def log_total(self) -> float:
         first, second = (float(integral.margin(0).table.log_total()) for integral in self.integrals)

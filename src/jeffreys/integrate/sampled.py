@@ -1,0 +1,164 @@
+"""A proper target in more dimensions than a grid can cover, as weighted quasi-random points. They are seeded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+from scipy import special
+
+from jeffreys.errors import AccuracyError
+from jeffreys.integrate import proposal, quasi_random
+from jeffreys.integrate.coordinates import Axis
+from jeffreys.integrate.log_density import LogDensity
+from jeffreys.integrate.marginal import Margin
+from jeffreys.integrate.peaks import Peaks
+from jeffreys.integrate.quasi_random import SCRAMBLINGS, Block, Estimate
+from jeffreys.integrate.tails import Tail
+from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.special import LOG_SQRT_2PI
+from jeffreys.results.distribution import Tabulated
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PchipInterpolator
+
+QUANTILE_ERROR = 0.0025
+"""The standard error allowed in a quantile, as a share of the 95% interval's width. Four of them make 1%."""
+LOG_TOTAL_ERROR = 0.002
+"""The standard error allowed in a log integral. The four in a fractional Bayes factor then leave it good to 1%."""
+
+_LEVELS = np.array([0.025, 0.5, 0.975])
+_BLOCKS = 2 ** np.arange(3, 10)
+"""The sizes at which the error is judged: from 16,384 points to a million."""
+_LAST_ERROR = 0.005
+"""What is accepted when the points run out, as in very heavy tails. Two such errors make 1%."""
+_KNOTS = special.ndtri(0.975) / 4 * np.arange(-7, 8)
+"""The normal scores of the quantiles that a smooth cdf first passes through. Those of `_LEVELS` are among them."""
+_LAST_SCORE = 6.5
+"""A cdf is continued to this normal score, which leaves out 4e-11."""
+_TRIMMED = 1e-3
+"""The share of the mass that draws may misplace, so that a few great weights do not have nearly all rejected."""
+
+
+class Weighted(NamedTuple):
+    """Points, one to a row, and weights that add up to 1."""
+
+    points: Floats
+    weights: Floats
+    error: float
+    """The greatest standard error of any parameter's median or 95% limits, as a share of that interval's width."""
+
+
+class ImportanceSample:
+    """The points are drawn when first needed, and are as many as the error requires."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, target: LogDensity, modes: Peaks, tails: Sequence[Tail]) -> None:
+        self._proposal, self._log_unit = proposal.fitted(target, modes, tails)
+        self._axes, self._points = target.space.axes, quasi_random.Points(len(target.space), 0, [0])
+
+    def _weighed(self, block: Block) -> tuple[Floats, Floats]:
+        points, log_weights = self._proposal.weighed(block.uniform, block.normal)
+        return points, np.exp(log_weights - self._log_unit)
+
+    @cached_property
+    def total(self) -> Estimate:
+        """The log of the integral, with its standard error."""
+        with np.errstate(all="ignore"):
+            found = quasi_random.log_integral(self._points, lambda block: self._weighed(block)[1], LOG_TOTAL_ERROR)
+        if found is None:
+            raise _too_irregular("The integral over the parameters")
+        return Estimate(found.log_total + self._log_unit, found.error)
+
+    @cached_property
+    def weighted(self) -> Weighted:
+        """Enough points to give every parameter's quantiles."""
+        parts: list[tuple[Floats, Floats]] = []
+        with np.errstate(all="ignore"):
+            for blocks in _BLOCKS:
+                parts += [self._weighed(self._points.block(index)) for index in range(len(parts), blocks)]
+                points, weights = map(np.concatenate, zip(*parts, strict=True))
+                scrambling = np.tile(np.arange(len(parts[0][1])) * SCRAMBLINGS // len(parts[0][1]), blocks)[weights > 0]
+                points, weights = points[weights > 0], weights[weights > 0] / weights.sum()
+                errors = [_error(axis, u, weights, scrambling) for axis, u in zip(self._axes, points.T, strict=True)]
+                if np.max(errors) <= (QUANTILE_ERROR if blocks < _BLOCKS[-1] else _LAST_ERROR):
+                    return Weighted(points, weights, max(errors))
+        raise _too_irregular(f"The quantiles of {self._axes[np.argmax(errors)].name}")
+
+    @np.errstate(all="ignore")
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        """Independent draws of the coordinates, by rejection from the proposal."""
+        weights = np.sort(self.weighted.weights)[::-1]
+        excess = np.cumsum(weights) - weights * np.arange(1, len(weights) + 1)
+        bound = weights[np.searchsorted(excess, _TRIMMED) - 1] / weights.mean()
+        kept: list[Floats] = []
+        while (missing := count - sum(map(len, kept))) > 0:
+            points, log_weights = self._proposal.drawn(int(min(1.1 * bound * missing + 100, 2**15)), rng)
+            kept.append(points[np.exp(log_weights - self._log_unit) > bound * rng.random(len(points))])
+        return np.concatenate(kept)[:count]
+
+
+class SampledMargin(Margin):
+    """A margin from weighted points."""
+
+    def __init__(self, sample: ImportanceSample, tails: list[Tail]) -> None:
+        super().__init__(tails)
+        smooth = _Smooth.through(self.to_z(sample.weighted.points[:, self.index]), sample.weighted.weights)
+        smooth = replace(smooth, log_total=sample.total.log_total)
+        self.table = Tabulated(smooth, smooth.edges, (), (smooth.scores.x[0], smooth.scores.x[-1]))
+
+
+def _error(axis: Axis, u: Floats, weights: Floats, scrambling: Floats) -> float:
+    """The greatest standard error of the quantiles at `_LEVELS`, as a share of the distance between the outer two."""
+    order = np.argsort(u)
+    ordered, below = u[order], np.cumsum(weights[order])
+    quantiles = np.interp(_LEVELS, below, ordered)
+    shares = [weights * ((u <= quantile) - level) for quantile, level in zip(quantiles, _LEVELS, strict=True)]
+    spreads = np.array([np.bincount(scrambling, share).std(ddof=1) for share in shares]) * np.sqrt(SCRAMBLINGS)
+    # The spread misses a far tail that no scrambling has reached, so allow for one more of the heaviest points.
+    errors = np.hypot(spreads, abs(np.array(shares)).max(axis=1))
+    lower, upper = axis.value(np.interp([_LEVELS - 2 * errors, _LEVELS + 2 * errors], below, ordered))
+    return float((upper - lower).max() / 4 / np.ptp(axis.value(quantiles)))
+
+
+@dataclass(frozen=True)
+class _Smooth:
+    """A log density, from the normal score of its cdf as a rising cubic spline."""
+
+    scores: "PchipInterpolator"
+    log_total: float = 0.0
+
+    @classmethod
+    def through(cls, values: Floats, weights: Floats) -> "_Smooth":
+        """With knots added, as between two modes, until it is within the sampling error of the points' own cdf."""
+        from scipy.interpolate import PchipInterpolator
+
+        order = np.argsort(values)
+        fine = np.linspace(_KNOTS[0], _KNOTS[-1], 32 * (len(_KNOTS) - 1) + 1)
+        levels = special.ndtr(fine)
+        quantiles = np.interp(levels, np.cumsum(weights[order]) - weights[order] / 2, values[order])
+        noise, chosen = np.sqrt(levels * (1 - levels) * (weights @ weights)), np.arange(len(fine)) % 32 == 0
+        slopes = np.diff(quantiles[chosen][[0, 2, -3, -1]])[::2] / (_KNOTS[2] - _KNOTS[0])
+        ends = quantiles[[0, -1]] + slopes * (_LAST_SCORE - _KNOTS[-1]) * [-1, 1]
+        while True:
+            knots = np.r_[ends[0], quantiles[chosen], ends[1]], np.r_[-_LAST_SCORE, fine[chosen], _LAST_SCORE]
+            scores = PchipInterpolator(*knots)
+            misfit = abs(special.ndtr(scores(quantiles)) - levels) / noise
+            if not misfit.max() > 1:
+                return cls(scores)
+            chosen[misfit.argmax()] = True
+
+    def __call__(self, x: Floats) -> Floats:
+        log_slope = np.log(np.maximum(self.scores(x, 1), 1e-300))
+        return cast(Floats, self.log_total + log_slope - self.scores(x) ** 2 / 2 - LOG_SQRT_2PI)
+
+    def edges(self) -> list[Floats]:
+        return list(self.scores.x)
+
+
+def _too_irregular(what: str) -> AccuracyError:
+    return AccuracyError(
+        f"{what} did not reach the accuracy required within the limit on sampled points: the posterior is too curved, "
+        "or has separate modes. Fix a parameter, bound it, or choose parameters that depend less on one another."
+    )
