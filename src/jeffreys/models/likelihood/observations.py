@@ -1,46 +1,108 @@
-"""A model's view of the data: checked against the support, and made into a likelihood."""
+"""A model's view of the data, and its check against the support."""
 
-import os
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import fisher
-from jeffreys.models.symbolic.density import Density
+from jeffreys.models.symbolic import printing
+from jeffreys.models.symbolic.density import GROUP, Density
 from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats, Indices
-from jeffreys.options import FileOptions
+from jeffreys.results import words
 
 _SCAN = np.sinh(np.linspace(-6.5, 6.5, 261))
 
 
 @dataclass(frozen=True)
 class Observations:
-    """The distinct observed values in order, how often each occurs, and the first row, from 1, that holds it."""
+    """The distinct rows in the order of their values, how often each occurs, and the first, from 1, that holds it."""
 
     values: Floats
+    """Where an observation is censored, a finite end of its interval."""
     counts: Floats
     rows: Indices
     dropped: int = 0
+    ends: Floats | None = None
+    """If any may be censored, two rows: the least and the greatest value that each observation may have."""
+    entry: Floats | None = None
+    given: Mapping[str, Floats] = field(default_factory=dict)
+    """The covariates, and under `GROUP` each row's position among the `levels`."""
+    levels: tuple[str, ...] = ()
+    in_other_groups: int = 0
+    called: Mapping[str, str] = field(default_factory=dict)
+    """The user's name for each column, by its option."""
 
     @property
     def n(self) -> int:
         return int(self.counts.sum())
 
+    @property
+    def is_exact(self) -> NDArray[np.bool_]:
+        return np.ones(len(self.values), bool) if self.ends is None else self.ends[0] == self.ends[1]
+
     def quantiles(self, levels: Floats) -> Floats:
         return self.values[np.searchsorted(np.cumsum(self.counts), levels * self.n)]
 
-    def typical(self, size: int) -> "Observations":
-        """`size` observations spread through the sample, all different where it allows."""
-        which = (np.arange(1, size + 1) * len(self.values)) // (size + 1)
-        which, counts = np.unique(which, return_counts=True)
-        return Observations(self.values[which], counts.astype(float), self.rows[which])
+    def columns(self, density: Density) -> list[Floats]:
+        """The covariates of a density, in its order."""
+        return [self.given[name] for name in density.given.names]
+
+    def take(self, which: Any, counts: Floats | None = None) -> Self:
+        """Some of the rows, which may be given other counts."""
+        return replace(
+            self,
+            values=self.values[which],
+            counts=self.counts[which] if counts is None else counts.astype(float),
+            rows=self.rows[which],
+            ends=None if self.ends is None else self.ends[:, which],
+            entry=None if self.entry is None else self.entry[which],
+            given={name: column[which] for name, column in self.given.items()},
+        )
+
+    def parts(self) -> list[Self]:
+        """The rows of each group, or all of them as one."""
+        return [self.take(self.given[GROUP] == index) for index in range(len(self.levels))] or [self]
+
+    def typical(self, size: int) -> Self:
+        """`size` observations spread through each group, all different and uncensored where it allows."""
+        groups, exact, picked = self.given.get(GROUP, np.zeros(len(self.values))), self.is_exact, []
+        for index, places in enumerate(np.array_split(np.arange(size), max(1, len(self.levels)))):
+            own = np.flatnonzero(groups == index)
+            own = own[exact[own]] if np.count_nonzero(exact[own]) >= len(places) else own
+            picked.append(own[np.arange(1, len(places) + 1) * len(own) // (len(places) + 1)])
+        return self.take(*np.unique(np.concatenate(picked), return_counts=True))
+
+    def thinned(self, size: int) -> Self:
+        """About `size` observations drawn at random, or all if there are no more. Each group gets an equal share."""
+        if len(self.values) <= size:
+            return self
+        groups = self.given.get(GROUP, np.zeros(len(self.values))).astype(int)
+        shares = np.minimum(size / (groups.max() + 1) / np.bincount(groups, self.counts), 1)
+        counts = np.random.default_rng(0).binomial(self.counts.astype(np.int64), shares[groups])
+        return self.take(counts > 0, counts[counts > 0])
+
+    def facts(self) -> list[tuple[str, str]]:
+        """The lines of a result that say what the rows are, beyond their number."""
+        facts = []
+        if self.levels:
+            numbered = "; ".join(f"{index} is {level}" for index, level in enumerate(self.levels, 1))
+            others = f". Other groups hold {words.counted(self.in_other_groups, 'row')}" * bool(self.in_other_groups)
+            facts.append(("Groups", f"{self.called['group']}: {numbered}{others}"))
+        kinds = []
+        if self.ends is not None:
+            above, below = self.ends[1] == np.inf, self.ends[0] == -np.inf
+            named = {"right-censored": above, "left-censored": below, "in an interval": ~(self.is_exact | above | below)}
+            kinds = [f"{self.counts[which].sum():,.0f} {kind}" for kind, which in named.items() if which.any()]
+        if kinds := kinds + [f"late entry at {self.called.get('entry')}"] * (self.entry is not None):
+            facts.append(("Censoring", f"{', '.join(kinds)}. The prior is that of complete data"))
+        return facts
 
     def refuse(self, bad: Any, problem: str) -> None:
         """Name the first row with a `bad` value, if there is one."""
@@ -54,58 +116,65 @@ class Observations:
             )
 
 
-def read(data: Any, value: str | None, file: FileOptions) -> Observations:
-    """Observations from an array, or from the column `value` of a file or a frame."""
-    if value is None:
-        if isinstance(data, str | os.PathLike | dict) or hasattr(data, "columns"):
-            raise InputError("With a file or a frame as data, name the column of observations with value.")
-        checks.file_options(file, data)
-        column = checks.floats(checks.numbers("data", data))
-    else:
-        from jeffreys.data import table
-
-        if not isinstance(data, str | Path | dict) and not hasattr(data, "columns"):
-            raise InputError("value names a column, so data must be a file or a frame.")
-        column = np.asarray(table.load(data, {"value": value}, {}, file).rows()["value"], dtype=float)
-    if column.ndim > 1:
-        raise InputError(f"data must be one list of observations, not an array of shape {column.shape}.")
-    column = np.atleast_1d(column)
-    rows = np.flatnonzero(~np.isnan(column))
-    if not len(rows):
-        raise InputError("The data hold no observations that are not missing.")
-    values, first, counts = np.unique(column[rows], return_index=True, return_counts=True)
-    sample = Observations(values, counts.astype(float), rows[first] + 1, len(column) - len(rows))
-    sample.refuse(np.isinf(values), "not finite")
-    return sample
-
-
 def admissible(density: Density, sample: Observations) -> Space:
     """The parameter values that bounds of x with one parameter allow. Refuses, by row, data that none allow."""
-    x, axes = sample.values, list(density.space.axes)
+    axes = dict(zip(density.space.names, density.space.axes, strict=True))
+    for part, rows in zip(density.parts, sample.parts(), strict=True):
+        if len(rows.values):
+            own = _admissible(part, rows, [axes[name] for name in part.space.names])
+            axes |= {axis.name: axis for axis in own}
+    return Space(list(axes.values()))
+
+
+def _admissible(density: Density, sample: Observations, axes: list[Axis]) -> list[Axis]:
+    exact = sample.take(sample.is_exact)
     if density.discrete:
-        sample.refuse(x != np.floor(x), "not a whole number, as this discrete model needs")
+        exact.refuse(exact.values != np.floor(exact.values), "not a whole number, as this discrete model needs")
     for bound, sign, word in ((density.low, 1, "below the least"), (density.high, -1, "above the greatest")):
         held = [index for index, axis in enumerate(axes) if bound.has(symbol_of(axis))]
-        if len(held) > 1:
+        if len(held) > 1 or (held and bound.has(*density.given.symbols)):
             continue
-        limit = Program([symbol_of(axes[index]) for index in held], [bound])
+        # A censored observation is possible as long as its interval reaches the support.
+        reach = sample if sample.ends is None else replace(sample, values=sample.ends[int(sign > 0)])
         if held:
-            axes[held[0]] = _narrowed(axes[held[0]], limit, sign, sample)
+            limit = Program([symbol_of(axes[held[0]])], [bound])
+            axes[held[0]] = _narrowed(axes[held[0]], limit, sign, reach)
         else:
-            sample.refuse(sign * x < sign * limit()[0], f"{word} value that the model allows, {limit()[0]:.10g}")
-    space = Space(axes)
-    values = space.values(space.probes(3, 1.0)) if density.moves else fisher.probe_values(density, 3).reshape(-1, 3)
-    logs = np.broadcast_to(density.log_at(x[:, None], values), (len(x), 3))
+            limits = Program(density.given.symbols, [bound])(*sample.columns(density))[0]
+            shown = f"{limits:.10g}" if not np.ndim(limits) else printing.text(bound)
+            reach.refuse(sign * reach.values < sign * limits, f"{word} value that the model allows, {shown}")
+    space, x = Space(axes), exact.values[:, None]
+    probes = space.values(space.probes(3, 1.0)) if density.moves else fisher.probe_values(density, 3)[: len(space)]
+    values = [*probes, *(column[:, None] for column in exact.columns(density))]
+    logs = density.log_at(x, values) + np.zeros((len(x), 1))
     low, high = density.ends(*values)
-    lost = np.isnan(logs) | (logs == np.inf) | ((x[:, None] == low) | (x[:, None] == high)) & (logs == -np.inf)
-    lost &= ~((x[:, None] < low) | (x[:, None] > high))
-    sample.refuse(lost.all(axis=1), "a point where the density is zero, infinite or undefined")
-    return space
+    lost = np.isnan(logs) | (logs == np.inf) | ((x == low) | (x == high)) & (logs == -np.inf)
+    lost &= ~((x < low) | (x > high))
+    exact.refuse(lost.all(axis=1), "a point where the density is zero, infinite or undefined")
+    return axes
+
+
+def hints(space: Space, sample: Observations) -> list[Floats]:
+    """For each axis, values that a location, a scale, a rate, a variance or a slope might have."""
+    places = sample.quantiles(np.array([0.02, 0.15, 0.3, 0.5, 0.7, 0.85, 0.98]))
+    mean = np.average(sample.values, weights=sample.counts)
+    spreads = np.array([places[4] - places[2], np.sqrt(np.average((sample.values - mean) ** 2, weights=sample.counts))])
+    sizes = np.r_[spreads, abs(mean), abs(places[3]), spreads[1] ** 2, (mean / spreads[1]) ** 2, spreads[1] ** 2 / mean]
+    likely = np.r_[places, np.log(places[[1, 3, 5]]), mean / spreads[1]]
+    for column in (column for name, column in sample.given.items() if name != GROUP):
+        middles, spread = np.quantile(column, [0.25, 0.5, 0.75]), column.std()
+        likely, sizes = np.r_[likely, middles], np.r_[sizes, abs(middles), spread, spread / 5]
+    found = []
+    for axis in space.axes:
+        u = axis.coordinate(likely) if axis.is_line else np.r_[axis.coordinate(places), np.log(sizes), -np.log(sizes)]
+        u = np.r_[u, axis.usual[0]] if axis.usual[0] else u
+        found.append(u[np.isfinite(u)])
+    return found
 
 
 def _narrowed(axis: Axis, limit: Program, sign: int, sample: Observations) -> Axis:
     """The part of `axis` on which a bound of x leaves every observation inside."""
-    extreme, scan = sample.values[0 if sign > 0 else -1], np.unique(axis.value(_SCAN * (1 if axis.is_line else 2)))
+    extreme, scan = sign * np.min(sign * sample.values), np.unique(axis.value(_SCAN * (1 if axis.is_line else 2)))
     if axis.is_line:
         scan = np.sinh(2 * _SCAN)
     bounds = sign * limit(scan)[0]

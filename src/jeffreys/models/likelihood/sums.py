@@ -1,6 +1,7 @@
 """The log likelihood of a sample, at many parameter points at once."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
 from typing import cast
@@ -8,6 +9,7 @@ from typing import cast
 import numpy as np
 import sympy
 
+from jeffreys.integrate.log_density import Term
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import Expr, F
 from jeffreys.models.symbolic.parameters import Space
@@ -27,12 +29,12 @@ class Summands:
     def __init__(self, density: Density, space: Space) -> None:
         self.space = space
         coefficients: dict[Expr, Expr] = defaultdict(int)
-        for coefficient, statistic in _products(density.log):
+        data = [X, *density.given.symbols]
+        for coefficient, statistic in _products(density.log, data):
             coefficients[statistic] += coefficient
         by_parameters = defaultdict(list)
-        sums = {
-            s: sympy.Dummy() for s in coefficients if s.func is F.gap or (s.func is F.abs and s.args[0].func is F.gap)
-        }
+        gaps = (s for s in coefficients if s.func is F.gap or (s.func is F.abs and s.args[0].func is F.gap))
+        sums = {s: sympy.Dummy() for s in gaps if not s.has(*density.given.symbols)}
         terms = space.input_terms()
         self.absolute = [statistic.func is F.abs for statistic in sums]
         self.roots = Program(terms, [(s.args[0] if s.func is F.abs else s).args[1] for s in sums])
@@ -40,7 +42,7 @@ class Summands:
         for statistic in (s for s in coefficients if s not in sums):
             by_parameters[tuple(i for i, symbol in enumerate(space.symbols) if statistic.has(symbol))].append(statistic)
         sums |= {statistic: sympy.Dummy() for group in by_parameters.values() for statistic in group}
-        self.groups = {held: Program([X, *terms], group, [X]) for held, group in by_parameters.items()}
+        self.groups = {held: Program([*data, *terms], group, data) for held, group in by_parameters.items()}
         """The statistics, by the parameters that they hold."""
         total = sympy.Add(*(coefficients[statistic] * symbol for statistic, symbol in sums.items()))
         self.total = Program([*terms, *sums.values()], [total])
@@ -49,20 +51,24 @@ class Summands:
         self.total_of_values = Program([*space.symbols, *sums.values()], [total])
 
 
-def _products(node: Expr) -> list[tuple[Expr, Expr]]:
+def _products(node: Expr, data: list[Expr]) -> list[tuple[Expr, Expr]]:
     pairs = []
     for term in sympy.Add.make_args(node):
-        coefficient, statistic = term.as_independent(X, as_Add=False)
-        inner = _products(statistic) if statistic.is_Add else [(1, statistic)]
+        coefficient, statistic = term.as_independent(*data, as_Add=False)
+        inner = _products(statistic, data) if statistic.is_Add else [(1, statistic)]
         pairs += [(coefficient * factor, rest) for factor, rest in inner]
     return pairs
 
 
 class Likelihood:
-    """The log likelihood of `values`, each counted `weights` times."""
+    """The log likelihood of `values`, each counted `weights` times, with the covariates `given`."""
 
-    def __init__(self, summands: Summands, values: Floats, weights: Floats) -> None:
+    def __init__(self, summands: Summands, values: Floats, weights: Floats, given: Sequence[Floats] = ()) -> None:
         self.summands, self.space, self.values, self.weights = summands, summands.space, values, weights
+        self.given, self.cost = given, len(values) if any(summands.groups) else 1
+
+    def on(self, values: Floats, weights: Floats) -> "Likelihood":
+        return Likelihood(self.summands, values, weights)
 
     def log(self, u: Floats) -> Floats:
         blocks = (u[:, start : start + _BLOCK] for start in range(0, max(1, u.shape[1]), _BLOCK))
@@ -74,7 +80,7 @@ class Likelihood:
     @cached_property
     def _sufficient(self) -> list[Floats]:
         """The sums that hold no parameter."""
-        statistics = self.summands.groups[()](self.values, *self.space.inputs(np.zeros(len(self.space))))
+        statistics = self.summands.groups[()](self.values, *self.given, *self.space.inputs(np.zeros(len(self.space))))
         return [scalar(np.sum(statistic * self.weights)) for statistic in statistics]
 
     @cached_property
@@ -111,10 +117,10 @@ class Likelihood:
         width, parts = max(1, _CELLS // len(self.values)), []
         # NumPy is quickest with the longer axis last.
         across = width > len(self.values)
-        x = self.values[:, None] if across else self.values
+        data = [column[:, None] if across else column for column in (self.values, *self.given)]
         for start in range(0, max(1, len(inputs[0])), width):
             part = slice(start, start + width)
-            statistics = program(x, *(row[part] if across else row[part, None] for row in inputs), nudged=nudged)
+            statistics = program(*data, *(row[part] if across else row[part, None] for row in inputs), nudged=nudged)
             parts.append([self.weights @ block if across else block @ self.weights for block in statistics])
         return np.concatenate(parts, axis=1)
 
@@ -138,7 +144,7 @@ class Precise:
 class StandIn:
     """The likelihood of a condensed sample. Its noise includes its distance from that of the whole sample."""
 
-    def __init__(self, short: Likelihood, whole: Likelihood) -> None:
+    def __init__(self, short: Term, whole: Term) -> None:
         self.space, self.log, self._whole = short.space, short.log, whole
         self.rounding = short.noise
 

@@ -1,0 +1,136 @@
+"""The likelihood of any rows, as a sum with a term for each group and each kind of observation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from jeffreys.integrate.coordinates import Axis
+from jeffreys.models.likelihood import probabilities
+from jeffreys.models.likelihood.observations import Observations
+from jeffreys.models.likelihood.sums import Likelihood, Summands, condensed
+from jeffreys.models.symbolic.density import Density
+from jeffreys.models.symbolic.parameters import Space
+from jeffreys.models.symbolic.program import nudge, rounding
+from jeffreys.numerics.blocks import Floats
+
+_CELLS = 2**15
+
+
+@dataclass(frozen=True)
+class Censored:
+    """The log probabilities of lying above `values` (`side` 1), below them (−1), or from them to `upper` (0)."""
+
+    density: Density
+    space: Space
+    side: int
+    values: Floats
+    weights: Floats
+    given: Sequence[Floats] = ()
+    upper: Floats | None = None
+
+    @property
+    def cost(self) -> int:
+        return len(self.values) * probabilities.of(self.density).cost * (1 if self.side else 4)
+
+    def on(self, values: Floats, weights: Floats) -> Self:
+        return replace(self, values=values, weights=weights)
+
+    def log(self, u: Floats, nudged: bool = False) -> Floats:
+        known, by_name = probabilities.of(self.density), dict(zip(self.space.names, self.space.values(u), strict=True))
+        own = [by_name[name] for name in self.density.space.names]
+        own = [nudge(row, -1 - index) for index, row in enumerate(own)] if nudged else own
+        total, width = np.empty(u.shape[1]), max(1, _CELLS // len(self.values))
+        for part in (slice(start, start + width) for start in range(0, len(total), width)):
+            x, values = self.values[:, None], [*(row[part] for row in own), *(z[:, None] for z in self.given)]
+            if self.upper is None:
+                total[part] = self.weights @ known.tail(self.side, x, values, nudged)
+            else:
+                total[part] = self.weights @ known.between(x, self.upper[:, None], values, nudged)
+        return total
+
+    def noise(self, u: Floats) -> Floats:
+        return rounding(self.log(u), self.log(u, nudged=True))
+
+
+@dataclass(frozen=True)
+class Joint:
+    """A sum of log likelihoods, each with the density that it comes from."""
+
+    space: Space
+    terms: Sequence[tuple[Density, Likelihood | Censored]]
+
+    @property
+    def cost(self) -> int:
+        """About how many evaluations of a density each parameter point takes."""
+        return sum(term.cost for _, term in self.terms)
+
+    @property
+    def plain(self) -> Likelihood | None:
+        """The only term, if all rows are exact values from one distribution."""
+        (_, first), *others = self.terms
+        return first if isinstance(first, Likelihood) and not others and not first.given else None
+
+    def log(self, u: Floats) -> Floats:
+        return sum((term.log(u) for _, term in self.terms), np.zeros(u.shape[1]))
+
+    def noise(self, u: Floats) -> Floats:
+        return sum((term.noise(u) for _, term in self.terms), np.zeros(u.shape[1]))
+
+    def condensed(self, fineness: int) -> Self:
+        """With Gauss rules in place of the rows of each term that is a function of one value."""
+        return replace(self, terms=[(density, _condensed(density, term, fineness)) for density, term in self.terms])
+
+
+def likelihood(density: Density, space: Space, sample: Observations, fraction: float = 1.0) -> Joint:
+    """The likelihood raised to `fraction`."""
+    pairs = zip(density.parts, sample.parts(), strict=True)
+    return Joint(space, [(part, term) for part, rows in pairs for term in _terms(part, space, rows, fraction)])
+
+
+def log_likelihood(density: Density, sample: Observations) -> float:
+    """The log likelihood of a density that has no parameter left."""
+    total = 0.0
+    for part, term in likelihood(density, density.space, sample).terms:
+        is_exact = isinstance(term, Likelihood)
+        total += part.log_likelihood(term.values, term.weights, term.given) if is_exact else term.log(np.empty((0, 1)))[0]
+    return total
+
+
+def _terms(density: Density, space: Space, sample: Observations, fraction: float) -> Iterator[Likelihood | Censored]:
+    def rows(which: Observations) -> tuple[Floats, list[Floats]]:
+        return which.counts * fraction, which.columns(density)
+
+    if len((exact := sample.take(sample.is_exact)).values):
+        yield Likelihood(_summands(density, space.axes), exact.values, *rows(exact))
+    if sample.ends is not None:
+        lower, upper = sample.ends
+        sides = np.where(upper == np.inf, 1, np.where(lower == -np.inf, -1, 0))
+        for side in np.unique(sides[~sample.is_exact]).tolist():
+            which = (sides == side) & ~sample.is_exact
+            start = lower[which] if density.discrete and side > 0 else sample.values[which]
+            yield Censored(density, space, side, start, *rows(sample.take(which)), None if side else upper[which])
+    if sample.entry is not None and len(sample.entry):
+        # A late entrant is known to have lasted until then, so the probability of that is divided out.
+        weights, given = rows(sample)
+        entries, back = (sample.entry, np.arange(len(weights))) if given else np.unique(sample.entry, return_inverse=True)
+        yield Censored(density, space, 1, entries, -np.bincount(back, weights), given)
+
+
+@lru_cache(maxsize=32)
+def _summands(density: Density, axes: tuple[Axis, ...]) -> Summands:
+    return Summands(density, Space(axes))
+
+
+def _condensed(density: Density, term: Likelihood | Censored, fineness: int) -> Likelihood | Censored:
+    if term.given or term.cost < 2 or (isinstance(term, Censored) and (density.discrete or not term.side)):
+        return term
+    axis = density.x_axis
+    y = axis.coordinate(term.values)
+    inner, sign = np.isfinite(y), np.sign(term.weights[0])
+    if np.count_nonzero(inner) < 2:
+        return term
+    nodes, weights = condensed(y[inner], sign * term.weights[inner], fineness)
+    return term.on(np.r_[axis.value(nodes), term.values[~inner]], np.r_[sign * weights, term.weights[~inner]])

@@ -1,0 +1,142 @@
+"""The probability that x lies in an interval: by a closed form where one is found, and otherwise by quadrature."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import cast
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
+
+from jeffreys.models.priors import fisher, nodes
+from jeffreys.models.symbolic import antiderivatives
+from jeffreys.models.symbolic.density import Density
+from jeffreys.models.symbolic.functions import F
+from jeffreys.models.symbolic.program import Program, nudge
+from jeffreys.models.symbolic.rewriting import X
+from jeffreys.numerics.blocks import Floats
+
+_BLOCK = 1024
+_TOLERANCE, _MOST_HALVINGS = 1e-10, 4
+_PANELS = 48
+"""Between many values of x, no panel of the quadrature spans more than this fraction of their range."""
+_MOST_INTEGERS = 5000
+_NODES = chebyshev.chebpts2(9)
+_FINE, _COARSE = (
+    chebyshev.chebint(np.linalg.inv(chebyshev.chebvander(each, len(each) - 1)), lbnd=-1).sum(axis=0)
+    for each in (_NODES, _NODES[::2])
+)
+_MAGNIFIED = 64
+"""`nudged` values are this many errors from the plain ones, as `program.rounding` expects."""
+
+
+class Probabilities:
+    """Log probabilities under a density. Intervals include their ends.
+
+    `values` are the parameters followed by the covariates, and broadcast against x. With `nudged`, errors are
+    magnified, as they are by a `Program`.
+    """
+
+    def __init__(self, density: Density) -> None:
+        self.density = density
+        closed = antiderivatives.log_tails(density, fisher.probe_values(density, 6)) or {}
+        wide = [X, *density.given.symbols]
+        self._closed = {side: Program([X, *density.symbols], [log], wide) for side, log in closed.items()}
+        self.cost = 1 if closed else 100 if density.given or density.moves else 10
+        """About how many evaluations of the density each value of x takes."""
+
+    @np.errstate(all="ignore")
+    def tail(self, side: int, x: Floats, values: Sequence[Floats], nudged: bool = False) -> Floats:
+        """The log probability of x or more (`side` 1), or of x or less (−1)."""
+        if self.density.discrete:
+            x = np.ceil(x) if side > 0 else np.floor(x)
+        low, high = self.density.ends(*values)
+        near, far = (low, high) if side > 0 else (high, low)
+        whole, none = side * x <= side * near, side * x >= side * far + self.density.discrete
+        if self._closed:
+            logs = self._closed[side](x, *values, nudged=nudged)[0]
+        else:
+            logs, errors = self._integrated(side, np.where(whole | none, np.nan, x), values)
+            logs = np.minimum(logs, 0)
+            logs = nudge(logs, 0) + _MAGNIFIED * errors if nudged else logs
+        return np.where(whole, 0, np.where(none, -np.inf, logs)) if np.any(whole | none) else logs
+
+    @np.errstate(all="ignore")
+    def between(self, lower: Floats, upper: Floats, values: Sequence[Floats], nudged: bool = False) -> Floats:
+        """The log probability of an interval, as a difference in whichever tail is the smaller."""
+        gap = self.density.discrete
+        above, below = self.tail(1, lower, values, nudged), self.tail(-1, upper, values, nudged)
+        beyond = self.tail(1, upper + gap, values, nudged), self.tail(-1, lower - gap, values, nudged)
+        larger, smaller = np.minimum(above, below), np.where(above < below, *beyond)
+        return cast(Floats, larger + np.log(-np.expm1(np.fmin(smaller - larger, -1e-300))))
+
+    def _integrated(self, side: int, x: Floats, values: Sequence[Floats]) -> tuple[Floats, Floats]:
+        """The logs and their errors; NaN where x is."""
+        density, shape = self.density, np.broadcast_shapes(x.shape, *map(np.shape, values))
+        is_shared = len(shape) == 2 and x.shape == (shape[0], 1) and all(np.shape(v) == shape[1:] for v in values)
+        has_kinks = density.moves or any(atom.has(X) for atom in density.expression.atoms(F.abs))
+        distinct, back = np.unique(side * x, return_inverse=True) if is_shared else (x, x)
+        if is_shared and not has_kinks and len(known := side * distinct[~np.isnan(distinct)]) > 1:
+            if not density.discrete or abs(known[-1] - known[0]) < _MOST_INTEGERS:
+                found = _chained(density, side, known, np.array(values))
+                logs, errors = (np.r_[part, np.full((1, shape[1]), np.nan)][back.ravel()] for part in found)
+                return logs, errors
+        flat = np.array([np.broadcast_to(row, shape).ravel() for row in (x, *values)])
+        logs, errors = np.full((2, flat.shape[1]), np.nan)
+        wanted = np.flatnonzero(~np.isnan(flat).any(axis=0))
+        for block in np.array_split(wanted, 1 + len(wanted) // _BLOCK) if len(wanted) else ():
+            logs[block], errors[block] = _beyond(density, side, flat[0, block], flat[1:, block])
+        return logs.reshape(shape), errors.reshape(shape)
+
+
+@lru_cache(maxsize=64)
+def of(density: Density) -> Probabilities:
+    """The probabilities of a density, whose closed form is looked for only once."""
+    return Probabilities(density)
+
+
+def _beyond(density: Density, side: int, x: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The log integral from each x to one end of the support, at its own column of `values`, and the error."""
+    breaks = density.breaks(values)
+    breaks = np.maximum(breaks, x) if side > 0 else np.minimum(breaks, x + density.discrete)
+    pieces = nodes.pieces(density, values, density.stepped_log, breaks)
+    logs, errors, rows = np.full(len(x), -np.inf), np.zeros(len(x)), np.arange(len(x))
+    for halvings in range(_MOST_HALVINGS if pieces else 0):
+        parts = [part for piece in pieces for part in piece.take(rows).nodes(halvings, 2 * halvings)]
+        terms = [density.stepped_log(p.anchor, p.sign, p.log_step, *values[:, rows])[0] + p.log_weight for p in parts]
+        stacked = np.fmax(np.concatenate(terms), -1e300)
+        stacked[stacked > 50] = -1e300  # no node holds more than the whole mass, but a far one may overflow
+        top = stacked.max(axis=0)
+        weights = np.exp(np.maximum(stacked - top, -600))
+        coarse, outer = np.concatenate([[part.coarse, part.outer] for part in parts], axis=1) @ weights
+        total = weights.sum(axis=0)
+        logs[rows], errors[rows] = top + np.log(total), abs(coarse / total - 1) ** 1.5 + outer / total
+        if not len(rows := rows[(errors[rows] > _TOLERANCE) & (top > -1e300)]):
+            break
+    return logs, errors
+
+
+def _chained(density: Density, side: int, x: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """`_beyond` for values of x that all columns share, in order towards the end: each adds a stretch to the next."""
+    last, error = _beyond(density, side, np.full(values.shape[1], x[-1]), values)
+    if density.discrete:
+        edges = np.arange(x[0], x[-1] + side, side)
+        logs = density.log_at(edges[:-1, None], values) + 0 * last
+        wrong, places = np.full(logs.shape, -np.inf), (side * (x - x[0])).astype(int)
+    else:
+        axis = density.x_axis
+        y = side * axis.coordinate(x)
+        edges = np.union1d(y, np.linspace(y[0], y[-1], _PANELS))
+        half, places = np.diff(edges) / 2, np.searchsorted(edges, y)
+        at = side * (edges[:-1] + half * (1 + _NODES[:, None]))
+        heights = density.log_at(axis.value(at)[:, :, None], values) + (axis.log_slope(at) + np.log(half))[:, :, None]
+        top = np.fmax(heights.max(axis=0), -1e300)
+        shares = np.exp(np.fmax(heights - top, -600))
+        fine, coarse = np.tensordot(_FINE, shares, 1), np.tensordot(_COARSE, shares[::2], 1)
+        logs = top + np.log(fine)
+        wrong = logs + special.xlogy(1.7, abs(coarse / fine - 1))
+    totals, wrongs = (
+        np.logaddexp.accumulate(np.r_[end[None], steps[::-1]])[::-1][places]
+        for end, steps in ((last, logs), (last + np.log(error), wrong))
+    )
+    return totals, np.exp(wrongs - totals)

@@ -1,0 +1,93 @@
+"""A density at its data: with parameters for each group, and the covariates' values as its design."""
+
+import reprlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import sympy
+
+from jeffreys import checks
+from jeffreys.errors import InputError
+from jeffreys.integrate.coordinates import Axis
+from jeffreys.integrate.log_density import LogDensity
+from jeffreys.integrate.peaks import find_modes
+from jeffreys.models.likelihood import joint
+from jeffreys.models.likelihood.observations import Observations, hints
+from jeffreys.models.symbolic.density import GROUP, MOST_PARAMETERS, Density, Design
+from jeffreys.models.symbolic.functions import F
+from jeffreys.models.symbolic.parameters import Space
+from jeffreys.numerics.blocks import Floats
+
+MOST_DESIGN_ROWS = 2000
+"""A prior is derived from this many weighted rows. The data of a larger design leave it next to no influence."""
+_ROWS_TO_LOCATE = 200
+
+
+def at_data(density: Density, sample: Observations, shared: Sequence[str] | None) -> Density:
+    """The density of these rows. It is `density` itself if they have neither groups nor covariates."""
+    if not density.given and not sample.levels:
+        return density
+    names = [*density.given.names, *([GROUP] if sample.levels else [])]
+    given = Space([Axis(name, 0 if sample.given[name].min() >= 0 else -np.inf, np.inf) for name in names])
+    space, by_group = _by_group(density.space, len(sample.levels), shared, names)
+    expression, low, high = (part.xreplace(by_group) for part in (density.expression, density.low, density.high))
+    design = _design(np.array([sample.given[name] for name in names]), sample.counts)
+    found = Density(expression, low, high, space, density.discrete, given, design)
+    return found.substituted({}, _located(found, sample)) if density.given else found
+
+
+def _by_group(
+    space: Space, groups: int, shared: Sequence[str] | None, given: Sequence[str]
+) -> tuple[Space, dict[sympy.Symbol, sympy.Expr]]:
+    """The parameters of all groups, and each one that is not shared as a choice among its groups'."""
+    if not groups:
+        return space, {}
+    shared = [shared] if isinstance(shared, str) else () if shared is None else shared
+    if not isinstance(shared, list | tuple):
+        raise InputError(f"shared must be a list of parameters, not {reprlib.repr(shared)}.")
+    for name in shared:
+        checks.choice("Each name in shared", name, space.names)
+    own = {a: [replace(a, name=f"{a.name}_{j + 1}") for j in range(groups)] for a in space.axes if a.name not in shared}
+    whole = Space([each for axis in space.axes for each in own.get(axis, [axis])])
+    if len(whole) > MOST_PARAMETERS:
+        raise InputError(
+            f"{groups:,} groups give {len(whole):,} parameters, and the limit is {MOST_PARAMETERS}. Share some "
+            "parameters with shared, or choose fewer groups with levels."
+        )
+    if len({*whole.names, *given}) < len(whole) + len(given):
+        raise InputError(f"The groups' parameters, {checks.listing(whole.names)}, repeat a name. Rename a parameter.")
+    group = sympy.Symbol(GROUP)
+    return whole, {sympy.Symbol(axis.name): F.pick(group, *Space(axes).symbols) for axis, axes in own.items()}
+
+
+def _design(columns: Floats, counts: Floats) -> Design:
+    """The distinct rows, or of too many a systematic sample in which rows of great leverage are certain."""
+    order = np.lexsort(columns)
+    columns = columns[:, order]
+    starts = np.flatnonzero(np.r_[True, (columns[:, 1:] != columns[:, :-1]).any(axis=0)])
+    columns, weights = columns[:, starts], np.add.reduceat(counts[order], starts)
+    if len(weights) <= MOST_DESIGN_ROWS:
+        return Design(columns, weights)
+    centred = (columns - np.average(columns, axis=1, weights=weights)[:, None]) * np.sqrt(weights)
+    spread = centred / np.fmax(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
+    sizes = weights / weights.sum() + (spread * (np.linalg.pinv(spread @ spread.T) @ spread)).mean(axis=0)
+    chances = np.minimum(MOST_DESIGN_ROWS * sizes / sizes.sum(), 1)
+    chosen = np.diff(np.floor(np.r_[0, np.cumsum(chances)] + 0.5)) > 0
+    return Design(columns[:, chosen], (weights / chances)[chosen])
+
+
+@np.errstate(all="ignore")
+def _located(density: Density, sample: Observations) -> Space:
+    """The parameters, probed where the likelihood is. Beside a dose of 1e-9 or a year, values near 1 are extreme."""
+    space, few = density.space, sample.thinned(_ROWS_TO_LOCATE)
+    if "value" not in sample.called or density.moves:
+        return space
+    likelihood = joint.likelihood(density, space, few)
+    modes = find_modes(LogDensity(space, [likelihood], few.n, hints=hints(space, few)))
+    if not modes.settled[0]:
+        return space
+    # One observation's spread of each parameter, if the others were known.
+    units = np.sqrt(few.n) / np.linalg.norm(np.linalg.inv(modes.frames[0]), axis=0) / len(space)
+    usual = zip(space.axes, modes.points[0].tolist(), units.tolist(), strict=True)
+    return Space([replace(axis, usual=(u, unit if axis.is_line else min(unit, 1))) for axis, u, unit in usual])

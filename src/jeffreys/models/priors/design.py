@@ -1,0 +1,183 @@
+"""The Fisher information of a design: the sum over its rows, by the chain rule.
+
+Covariates mostly enter through a few predictors, such as a mean a + b·z. With B the information on those and J their
+Jacobian, a row gives JᵀBJ. B has a closed form in exponential families and Student's t, and is otherwise integrated
+once for each value of the predictors that it depends on.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import cast
+
+import numpy as np
+import sympy
+
+from jeffreys.integrate.coordinates import Axis
+from jeffreys.models.priors import closed_forms, fisher
+from jeffreys.models.priors.interpolated import InterpolatedTerm
+from jeffreys.models.symbolic.density import Density, Design
+from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.parameters import Space
+from jeffreys.models.symbolic.program import Program
+from jeffreys.models.symbolic.rewriting import Rewriter, X
+from jeffreys.numerics.blocks import Floats
+
+_CELLS = 2**15
+"""Rows times parameter points that are worked on at once."""
+_WELL_CONDITIONED = 1e-5
+"""A pivot under this share of its diagonal entry has lost too many digits to the products, and is found again by QR."""
+_JOLT = 64 * 2.0**-53
+
+
+def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> tuple[Floats, Floats]:
+    """As `fisher.estimated_log_pivots`, for the mean information of the rows."""
+    found = [_pivots(root[:, list(order)[::-1]], error) for root, error in _roots(density, values)]
+    logs, errors = (np.concatenate(part) for part in zip(*found, strict=True))
+    return logs.T[::-1], np.where(np.isfinite(logs).all(axis=1), np.fmin(errors, np.inf), np.inf)
+
+
+def is_quick(density: Density) -> bool:
+    """Whether the information needs no integral, so that it costs about as much as the likelihood."""
+    return all(_information(part).closed is not None for part in density.parts)
+
+
+class DirectTerm(InterpolatedTerm):
+    """A prior's factor that is computed wherever it is needed."""
+
+    def _evaluate(self, u: Floats) -> tuple[Floats, Floats]:
+        if len(self.space) == 1:
+            return super()._evaluate(u)
+        return self._estimate(u)
+
+
+def _roots(density: Density, values: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """For blocks of points, a matrix R with the information R·Rᵀ at each, and its relative error."""
+    designs = [cast(Design, part.design) for part in density.parts]
+    total, width = sum(design.weights.sum() for design in designs), sum(len(design.weights) for design in designs)
+    for block in np.array_split(values, 1 + values.shape[1] * width // _CELLS, axis=1):
+        roots, error = [], np.zeros(block.shape[1])
+        for part, design in zip(density.parts, designs, strict=True):
+            own = [density.space.names.index(name) for name in part.space.names]
+            with np.errstate(all="ignore"):
+                entries, rough = _information(part).root([*block[own, :, None], *design.columns])
+            root = np.zeros((block.shape[1], len(values), len(entries) // len(own), len(design.weights)))
+            for index, entry in enumerate(entries):
+                root[:, own[index % len(own)], index // len(own)] = entry * np.sqrt(design.weights / total)
+            roots.append(root.reshape(block.shape[1], len(values), root.shape[2] * root.shape[3]))
+            error = np.maximum(error, rough)
+        yield np.concatenate(roots, axis=2) if len(roots) > 1 else roots[0], error
+
+
+@np.errstate(all="ignore")
+def _pivots(root: Floats, error: Floats) -> tuple[Floats, Floats]:
+    products = root @ root.swapaxes(1, 2)
+    diagonal = np.einsum("pii->pi", products).copy()
+    pivots = np.einsum("pii->pi", _cholesky(products)) ** 2
+    share = (pivots / diagonal).min(axis=1)
+    errors = error + 2.0**-50 / share
+    if root.shape[2] >= root.shape[1] and np.any(poor := ~(share > _WELL_CONDITIONED) & np.isfinite(diagonal).all(1)):
+        rows = root[poor].swapaxes(1, 2)
+        # Householder's method keeps the digits of rows of very unequal weight if the heaviest come first.
+        rows = np.take_along_axis(rows, np.argsort(-abs(rows).max(axis=2, keepdims=True), axis=1), axis=1)
+        jolts = 1 + _JOLT * np.random.default_rng(0).uniform(-1, 1, rows.shape[1:])
+        exact, jolted = (np.einsum("pii->pi", np.linalg.qr(each, mode="r")) ** 2 for each in (rows, rows * jolts))
+        change = abs(np.log(jolted / exact)).max(axis=1)
+        pivots[poor], errors[poor] = exact, error[poor] + np.where(change < 0.5, change / 64, np.inf)
+    return np.log(pivots), errors
+
+
+def _cholesky(matrices: Floats) -> Floats:
+    """The lower factors, with NaN where NumPy's would refuse the whole stack."""
+    lower, rest = np.zeros_like(matrices), matrices.copy()
+    for j in range(matrices.shape[-1]):
+        lower[..., j:, j] = column = rest[..., j:, j] / np.sqrt(rest[..., j, [j]])
+        rest[..., j:, j:] -= column[..., :, None] * column[..., None, :]
+    return lower
+
+
+class _RowInformation:
+    """A square root of one row's information, at parameter values and covariates that broadcast."""
+
+    def __init__(self, density: Density) -> None:
+        self._base, predictors = _in_predictors(density)
+        self._probes = fisher.probe_values(density, 4)
+        known = Rewriter(density.positive)
+        inner = [predictors.get(symbol, symbol) for symbol in self._base.symbols]
+        jacobian = sympy.Matrix(inner[: len(self._base.space)]).jacobian(density.space.symbols)
+        program = partial(Program, density.symbols, wide=density.given.symbols)
+        self._inner, self._jacobian = (program(list(map(known.value, each))) for each in (inner, jacobian))
+        self.closed: Program | None = None
+        if (information := closed_forms.exact_information(self._base)) is not None:
+            lower, diagonal = information.applyfunc(sympy.factor).LDLdecomposition(hermitian=False)
+            scores = lower.applyfunc(sympy.factor).xreplace(predictors).T * jacobian
+            logs = [known.log(sympy.factor(pivot).xreplace(predictors)) / 2 for pivot in diagonal.diagonal()]
+            entries = [_times_exp(score, log, known) for row, log in enumerate(logs) for score in scores[row, :]]
+            self.closed = None if sympy.Tuple(*entries).has(sympy.nan, sympy.zoo) else program(entries)
+
+    def root(self, inputs: list[Floats]) -> tuple[list[Floats], Floats]:
+        """Its entries, by predictor and then by parameter, and for each point their relative error."""
+        if self.closed is not None:
+            return self.closed(*inputs), np.zeros(len(inputs[0]))
+        inner, size = self._inner(*inputs), len(self._base.space)
+        inner = [self._idle.get(index, row) for index, row in enumerate(inner)]
+        shape = np.broadcast_shapes((len(inputs[0]), 1), *map(np.shape, inner))
+        points = np.array([np.broadcast_to(row, shape).ravel() for row in inner])
+        distinct, back = np.unique(points, axis=1, return_inverse=True)
+        found, errors = fisher.estimated_matrix(self._base, distinct)
+        lower = _cholesky(found)[back.ravel()].reshape(*shape, size, size)
+        slopes = self._jacobian(*inputs)
+        count = len(slopes) // size
+        entries = [
+            cast(Floats, sum(lower[..., i, row] * slopes[i * count + column] for i in range(row, size)))
+            for row in range(size)
+            for column in range(count)
+        ]
+        return entries, errors[back.ravel()].reshape(shape).max(axis=1)
+
+    @cached_property
+    def _idle(self) -> dict[int, Floats]:
+        """An ordinary value for each predictor that the information does not change with, as is so of a location."""
+        points, idle = np.array(np.broadcast_arrays(*self._inner(*self._probes))), {}
+        usual, errors = fisher.estimated_matrix(self._base, points)
+        scale = np.sqrt(np.einsum("pii,pjj->pij", usual, usual))
+        for index in range(len(self._base.space)):
+            moved = points.copy()
+            moved[index] = 0.7 * moved[index] + 0.1
+            found, rough = fisher.estimated_matrix(self._base, moved)
+            sure = np.maximum(errors, rough) < fisher.TOLERANCE
+            if sure.any() and (abs(found - usual) / scale)[sure].max() < 10 * fisher.TOLERANCE:
+                idle[index] = moved[index, sure.argmax()]
+        return idle
+
+
+_information: Callable[[Density], _RowInformation] = lru_cache(maxsize=64)(_RowInformation)
+
+
+def _times_exp(factor: Expr, log: Expr, known: Rewriter) -> Expr:
+    """factor·exp(log), with the factor's positive parts in the exponent, where a tiny one can offset a huge one."""
+    parts = sympy.Mul.make_args(factor)
+    positive = sympy.Mul(*(part for part in parts if not part.is_Atom and known.is_positive(part)))
+    return known.value(factor / positive) * F.exp(log + known.log(positive))
+
+
+def _in_predictors(density: Density) -> tuple[Density, dict[Expr, Expr]]:
+    """The density with a parameter of its own for each predictor, and the formula of each."""
+    expression, predictors = density.expression, dict[Expr, Expr]()
+    given, parameters = set(density.given.symbols), set(density.space.symbols)
+    while True:
+        name, candidates = sympy.Symbol(f"predictor {len(predictors)}"), set()
+        for node in sympy.preorder_traversal(expression):
+            free = node.as_independent(X, as_Add=node.is_Add)[0] if node.is_Add or node.is_Mul else node
+            candidates |= {free, *([free.as_coeff_Add()[1]] if free.is_Add else [])}
+        candidates = {c for c in candidates if c.free_symbols & given and c.free_symbols & parameters}
+        trials = [(expression.subs(c, name), c) for c in candidates if c.free_symbols <= given | parameters]
+        # The best predictor leaves the fewest symbols, and then the shortest formula.
+        trials.sort(key=lambda trial: (len(trial[0].free_symbols), sympy.count_ops(trial[0]), str(trial[1])))
+        if not trials or len(trials[0][0].free_symbols) >= len(expression.free_symbols):
+            break
+        expression, predictors[name] = trials[0]
+    known, used = Rewriter(density.positive), expression.free_symbols | density.high.free_symbols
+    axes = [Axis(name.name, 0 if known.is_positive(each) else -np.inf, np.inf) for name, each in predictors.items()]
+    axes += [axis for axis in density.space.axes if sympy.Symbol(axis.name) in used]
+    left = [axis for axis in density.given.axes if sympy.Symbol(axis.name) in used | density.low.free_symbols]
+    return Density(expression, density.low, density.high, Space(axes), density.discrete, Space(left)), predictors
