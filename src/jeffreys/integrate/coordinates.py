@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
@@ -17,6 +17,8 @@ class Axis:
     name: str
     low: float
     high: float
+    usual: tuple[float, float] = field(default=(0.0, 1.0), compare=False, repr=False)
+    """An ordinary coordinate, and an ordinary distance from it."""
 
     @property
     def is_line(self) -> bool:

@@ -50,7 +50,7 @@ def from_information(
     density: Density, names: Sequence[str], minors: tuple[Sequence[int], Sequence[int]]
 ) -> Iterator[Expr]:
     """The square root of a ratio of two minors of the exact information, as a function of `names` alone."""
-    information = exact_information(density)
+    information = exact_information(density) if density.design is None else None
     if information is None:
         return
     fixed = {symbol_of(axis): _round_value(axis) for axis in density.space.axes if axis.name not in names}

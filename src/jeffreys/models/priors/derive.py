@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 
 from jeffreys.errors import AccuracyError, InputError
-from jeffreys.models.priors import closed_forms, fisher
+from jeffreys.models.priors import closed_forms, design, fisher
 from jeffreys.models.priors.interpolated import InterpolatedTerm, NarrowedTerm
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import Expr, F
@@ -33,20 +33,24 @@ class _Pivots:
 
     def estimate(self, u: Floats, far: bool = False) -> tuple[Floats, Floats]:
         axes, values = self.density.space.axes, np.array(self.density.space.values(u))
-        pivots, errors = fisher.estimated_log_pivots(self.density, values, self.order[self.rows.start :], far)
+        if self.density.design is None:
+            pivots, errors = fisher.estimated_log_pivots(self.density, values, self.order[self.rows.start :], far)
+        else:
+            pivots, errors = design.log_pivots(self.density, values, self.order[self.rows.start :])
         # Next to a bound, a value cannot be placed exactly where its coordinate is.
         misplaced = sum(abs(axis.coordinate(v) - row) for axis, v, row in zip(axes, values, u, strict=True))
         return pivots[: self.rows.stop - self.rows.start].sum(axis=0) / 2, errors + misplaced
 
     def certified(self, values: Floats) -> Floats:
-        pivots = fisher.log_pivots(self.density, values, self.order[self.rows.start :])
+        certified = fisher.log_pivots if self.density.design is None else design.certified_log_pivots
+        pivots = certified(self.density, values, self.order[self.rows.start :])
         return cast(Floats, pivots[: self.rows.stop - self.rows.start].sum(axis=0) / 2)
 
     def interactions(self, pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
         """The pairs of parameters in which a mixed difference is not zero."""
         space, found = self.density.space, []
         spreads = np.repeat([1.0, 2.5, 6.0], 5)
-        first, second = space.probes(15, 1, seed=1) * spreads, space.probes(15, 1, seed=2) * spreads
+        first, second = space.probes(15, spreads, seed=1), space.probes(15, spreads, seed=2)
         for pair in pairs or [(0, 0)]:
             corners = [
                 np.where(np.isin(np.arange(len(space)), moved)[:, None], second, first) for moved in ((), *pair, pair)
@@ -69,7 +73,7 @@ class _Pivots:
         base = starts[:, [np.argmax(self.estimate(starts)[1] < _SURE / 10)]]
 
         section = _Section(self, group, base)
-        u = space.probes(48, 1, seed=4) * np.r_[[2.5] * 16, np.geomspace(1, 16, 32)]
+        u = space.probes(48, np.r_[[2.5] * 16, np.geomspace(1, 16, 32)], seed=4)
         logs, errors = section.estimate(u)
         sure = errors < _SURE
         fitted = sure & (np.arange(len(sure)) < 16)
@@ -82,7 +86,8 @@ class _Pivots:
                         return term
                     # The formula is right, but cancels in floats where a posterior's tail still needs it.
                     return InterpolatedTerm(space, section.estimate, section.certified, expression=candidate)
-        return InterpolatedTerm(space, section.estimate, section.certified)
+        is_direct = self.density.design is not None and design.is_quick(self.density, len(group))
+        return (design.DirectTerm if is_direct else InterpolatedTerm)(space, section.estimate, section.certified)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import cast
 import numpy as np
 import sympy
 
+from jeffreys.errors import AccuracyError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import closed_forms, fisher
 from jeffreys.models.priors.interpolated import InterpolatedTerm
@@ -26,6 +27,8 @@ _CELLS = 2**15
 """Rows times parameter points that are worked on at once."""
 _WELL_CONDITIONED = 1e-5
 """A pivot under this share of its diagonal entry has lost too many digits to the products, and is found again by QR."""
+_WORST = 1e-6
+_MOST_INTERPOLATED = 3
 _JOLT = 64 * 2.0**-53
 
 
@@ -36,33 +39,47 @@ def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> tuple[
     return logs.T[::-1], np.where(np.isfinite(logs).all(axis=1), np.fmin(errors, np.inf), np.inf)
 
 
-def is_quick(density: Density) -> bool:
-    """Whether the information needs no integral, so that it costs about as much as the likelihood."""
-    return all(_information(part).closed is not None for part in density.parts)
+def certified_log_pivots(density: Density, values: Floats, order: Sequence[int]) -> Floats:
+    """As `fisher.log_pivots`."""
+    logs, errors = log_pivots(density, values, order)
+    if np.any(failed := errors > _WORST):
+        raise AccuracyError(
+            f"The Fisher information at {density.space.describe(values[:, failed.argmax()])} could not be certified. "
+            "It may be singular there, as when these rows cannot tell some parameters apart."
+        )
+    return logs
+
+
+def is_quick(density: Density, dimensions: int) -> bool:
+    """Whether a factor in so many parameters is quicker to compute at each point than to interpolate."""
+    closed = all(_information(part).closed is not None for part in density.parts if part.space)
+    return dimensions > _MOST_INTERPOLATED or (dimensions > 1 and closed)
 
 
 class DirectTerm(InterpolatedTerm):
     """A prior's factor that is computed wherever it is needed."""
 
     def _evaluate(self, u: Floats) -> tuple[Floats, Floats]:
-        if len(self.space) == 1:
-            return super()._evaluate(u)
         return self._estimate(u)
 
 
 def _roots(density: Density, values: Floats) -> Iterator[tuple[Floats, Floats]]:
     """For blocks of points, a matrix R with the information R·Rᵀ at each, and its relative error."""
-    designs = [cast(Design, part.design) for part in density.parts]
+    parts = [part for part in density.parts if part.space]
+    designs = [cast(Design, part.design) for part in parts]
     total, width = sum(design.weights.sum() for design in designs), sum(len(design.weights) for design in designs)
     for block in np.array_split(values, 1 + values.shape[1] * width // _CELLS, axis=1):
         roots, error = [], np.zeros(block.shape[1])
-        for part, design in zip(density.parts, designs, strict=True):
+        for part, design in zip(parts, designs, strict=True):
             own = [density.space.names.index(name) for name in part.space.names]
             with np.errstate(all="ignore"):
                 entries, rough = _information(part).root([*block[own, :, None], *design.columns])
             root = np.zeros((block.shape[1], len(values), len(entries) // len(own), len(design.weights)))
             for index, entry in enumerate(entries):
                 root[:, own[index % len(own)], index // len(own)] = entry * np.sqrt(design.weights / total)
+            # At a dose of 0, the slope of dose**power in the power is 0·log 0.
+            if np.any(at_zero := (design.columns == 0).any(axis=0)):
+                root[..., at_zero] = np.nan_to_num(root[..., at_zero], posinf=np.inf, neginf=-np.inf)
             roots.append(root.reshape(block.shape[1], len(values), root.shape[2] * root.shape[3]))
             error = np.maximum(error, rough)
         yield np.concatenate(roots, axis=2) if len(roots) > 1 else roots[0], error

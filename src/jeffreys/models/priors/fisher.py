@@ -49,6 +49,13 @@ def matrix(density: Density, values: Floats) -> Floats:
     return found.T.reshape(-1, size, size)
 
 
+def estimated_matrix(density: Density, values: Floats) -> tuple[Floats, Floats]:
+    """`matrix` with each point's error in place of a refusal."""
+    size = len(density.space)
+    found, errors = _integrate(density, values, _matrix, size * size, patient=False)
+    return found.T.reshape(-1, size, size), errors
+
+
 def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> Floats:
     """Row j is the log information on parameter `order[j]` that those later in `order` leave unexplained."""
     return _certified(density, values, partial(_pivots, order), len(order), 10 * TOLERANCE)
@@ -64,10 +71,13 @@ def estimated_log_pivots(density: Density, values: Floats, order: Sequence[int],
 
 def check_density(density: Density) -> None:
     """Refuse a formula that is not a density at a few ordinary parameter points."""
-    space = density.space
+    space = density.inputs
     used = density.expression.free_symbols | density.low.free_symbols | density.high.free_symbols
     if unused := [symbol.name for symbol in space.symbols if symbol not in used]:
-        raise InputError(f"The density does not depend on {unused[0]}. Remove it from the parameters.")
+        declared = "given" if unused[0] in density.given.names else "the parameters"
+        raise InputError(f"The density does not depend on {unused[0]}. Remove it from {declared}.")
+    if density.given and density.design is None:
+        return  # the rest must wait for the covariates' values
     if X not in used and (density.low.is_infinite or density.high.is_infinite):
         raise InputError("The density does not depend on x, which is the name of the observation.")
     values = probe_values(density, 6)
@@ -87,7 +97,8 @@ def check_density(density: Density) -> None:
 
 def probe_values(density: Density, count: int) -> Floats:
     """Ordinary parameter values at which the support is not empty."""
-    values = np.array(density.space.values(density.space.probes(20 * count, 1.5)))
+    values = np.reshape(density.space.values(density.space.probes(20 * count, 1.5)), (-1, 20 * count))
+    values = density.on_rows(values)
     breaks = density.breaks(values)
     values = values[:, breaks[0] < breaks[-1]][:, :count]
     if not values.size:
@@ -97,6 +108,7 @@ def probe_values(density: Density, count: int) -> Floats:
 
 def check_mass(density: Density, point: Floats) -> None:
     """Refuse a total other than 1 at any one point, unless more digits show it to be a rounding error."""
+    point = density.on_rows(point)
     for digits in (False, True):
         (mass,), error = _integrate(density, point, _mass, 1, scores=False, digits=digits)
         if not (error[0] < 1e-8 and abs(mass[0] - 1) > 1e-6):
@@ -106,7 +118,7 @@ def check_mass(density: Density, point: Floats) -> None:
 
 def _wrong_total(density: Density, point: Floats, mass: float) -> InputError:
     return InputError(
-        f"The formula is not a density: at {density.space.describe(point)} it "
+        f"The formula is not a density: at {density.inputs.describe(point)} it "
         f"{'sums' if density.discrete else 'integrates'} to {mass:.7g}, not 1. Include the normalising constant, and "
         "check the bounds and whether x is discrete."
     )
@@ -127,7 +139,7 @@ def _check_sign(density: Density, values: Floats) -> None:
                     row, column = np.argwhere(wrong)[0]
                     raise InputError(
                         f"The formula is not a density: it is negative or undefined at x = {x[row, column]:.6g}, "
-                        f"{density.space.describe(values[:, column])}. Check its signs and the bounds."
+                        f"{density.inputs.describe(values[:, column])}. Check its signs and the bounds."
                     )
 
 
@@ -148,7 +160,7 @@ def _certified(
                 if error[0] <= tolerance
                 else "It may be infinite or singular there, or the density may jump at a point that moves."
             )
-            place = density.space.describe(values[:, column])
+            place = density.inputs.describe(values[:, column])
             raise AccuracyError(f"The Fisher information at {place} could not be certified. {reason}")
     return result
 

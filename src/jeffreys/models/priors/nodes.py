@@ -104,9 +104,9 @@ class Piece:
         return heads
 
 
-def pieces(density: Density, values: Floats, log_density: Evaluate) -> list[Piece]:
-    """The pieces of the support at each column of parameter values."""
-    breaks, found = density.breaks(values), []
+def pieces(density: Density, values: Floats, log_density: Evaluate, breaks: Floats | None = None) -> list[Piece]:
+    """The pieces of the support, or of the part of it within `breaks`, at each column of parameter values."""
+    breaks, found = density.breaks(values) if breaks is None else breaks, []
     for low, high in zip(breaks[:-1], breaks[1:] - density.discrete, strict=True):
         piece = Piece(low, high, density.discrete)
         if np.any(high - low > (2 * _HEAD - 1 if density.discrete else 0)):

@@ -2,9 +2,9 @@
 
 import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -23,20 +23,43 @@ Bounds = tuple[float | str, float | str]
 
 MOST_PARAMETERS = 12
 MOST_ROOTS = 20
+GROUP = "group number"
+"""The covariate that holds each row's group. No formula can spell it."""
 
 _ANCHOR, _SIGN, _LOG_STEP = sympy.symbols("anchor sign log_step", cls=sympy.Dummy)
 
 
-class Density:
-    """The density `expression` of x between `low` and `high`, which may hold the parameters of `space`."""
+class Design(NamedTuple):
+    """The values of the covariates, one row each, and how many observations each column stands for."""
 
-    def __init__(self, expression: Expr, low: Expr, high: Expr, space: Space, discrete: bool) -> None:
+    columns: Floats
+    weights: Floats
+
+
+class Density:
+    """The density `expression` of x between `low` and `high`, which may hold the parameters of `space`.
+
+    It may also hold the covariates `given`. Wherever parameter values are taken, those of the covariates follow them.
+    """
+
+    def __init__(
+        self,
+        expression: Expr,
+        low: Expr,
+        high: Expr,
+        space: Space,
+        discrete: bool,
+        given: Space | None = None,
+        design: Design | None = None,
+    ) -> None:
         self.expression, self.low, self.high, self.space, self.discrete = expression, low, high, space, discrete
-        self.moves = bool(low.free_symbols or high.free_symbols)
-        known = Rewriter(space.positive)
-        positive = space.positive | ({X} if low == 0 or known.is_positive(low) else set())
+        self.given, self.design = given or Space([]), design
+        self.inputs = Space([*space.axes, *self.given.axes])
+        self.symbols, self.moves = self.inputs.symbols, bool(sympy.Tuple(low, high).has(*space.symbols))
+        known = Rewriter(self.inputs.positive)
+        self.positive = positive = self.inputs.positive | ({X} if low == 0 or known.is_positive(low) else set())
         self.log, self._far_log = (Rewriter(positive, far).log(expression) for far in (False, True))
-        self.ends = Program(space.symbols, [known.value(low), known.value(high)])
+        self.ends = Program(self.symbols, [known.value(low), known.value(high)])
         roots = {gap.args[1] for gap in self._far_log.atoms(F.gap)}
         if not (low == 0 or known.is_positive(low)) and (not roots or self.log.has(F.abs(X), F.logabs(X))):
             roots.add(sympy.S.Zero)
@@ -48,7 +71,35 @@ class Density:
     def substituted(self, replacements: Mapping[Expr, Expr], space: Space) -> "Density":
         """This density, with parameters replaced by expressions in those of `space`."""
         expression, low, high = (part.xreplace(replacements) for part in (self.expression, self.low, self.high))
-        return Density(expression, low, high, space, self.discrete)
+        return Density(expression, low, high, space, self.discrete, self.given, self.design)
+
+    @cached_property
+    def parts(self) -> list["Density"]:
+        """The density of each group, in the parameters that it holds. Without groups, this one."""
+        if self.design is None or GROUP not in self.given.names:
+            return [self]
+        (*others, groups), found = self.design.columns, []
+        whole = sympy.Tuple(self.expression, self.low, self.high)
+        for group in range(int(groups.max()) + 1):
+            own = whole.xreplace({choice: choice.args[1 + group] for choice in whole.atoms(F.pick)})
+            space = Space([axis for axis in self.space.axes if own.has(sympy.Symbol(axis.name))])
+            rows = groups == group
+            design = Design(np.reshape(others, (-1, len(groups)))[:, rows], self.design.weights[rows])
+            found.append(Density(own[0], own[1], own[2], space, self.discrete, Space(self.given.axes[:-1]), design))
+        return found
+
+    @cached_property
+    def x_axis(self) -> Axis:
+        """The range of x, with no bound where that is not a number."""
+        ends = zip((self.low, self.high), self.ends(*np.zeros(len(self.symbols))), (-np.inf, np.inf), strict=True)
+        return Axis("x", *(default if bound.free_symbols else float(end) for bound, end, default in ends))
+
+    def on_rows(self, values: Floats) -> Floats:
+        """Columns of parameter values, each with the covariates of some row of the design below it."""
+        if self.design is None or len(values) == len(self.symbols):
+            return values
+        rows = np.random.default_rng(0).integers(len(self.design.weights), size=values.shape[1])
+        return np.concatenate([values, self.design.columns[:, rows]])
 
     def breaks(self, values: Floats) -> Floats:
         """The ends of the support with the roots between them, in order, for each column of parameter values."""
@@ -60,7 +111,7 @@ class Density:
     @np.errstate(all="ignore")
     def probes(self, count: int, spread: float) -> tuple[Floats, Floats]:
         """Values of x inside the support and of the parameters, in general position."""
-        values = np.array(self.space.values(self.space.probes(count, spread, seed=5)))
+        values = self.on_rows(np.array(self.space.values(self.space.probes(count, spread, seed=5))))
         low, high = (np.broadcast_to(end, count) for end in self.ends(*values))
         u = np.random.default_rng(6).uniform(-spread, spread, count)
         choices = [low + (high - low) / (1 + np.exp(u)), low + np.exp(u), high - np.exp(u)]
@@ -72,17 +123,17 @@ class Density:
         """The log density, whether or not x is in the support."""
         return self._plain(x, *values)[0]
 
-    def log_likelihood(self, x: Floats, counts: Floats) -> float:
+    def log_likelihood(self, x: Floats, counts: Floats, given: Sequence[Floats] = ()) -> float:
         """The sum of the log density where no parameter is left, in more digits if floats would cancel."""
-        total, nudged = (np.sum(counts * self._plain(x, nudged=nudged)[0]) for nudged in (False, True))
+        total, nudged = (np.sum(counts * self._plain(x, *given, nudged=nudged)[0]) for nudged in (False, True))
         if rounding(scalar(total), scalar(nudged)) > 1e-7 + 1e-12 * abs(total):
-            total = np.sum(counts * self._plain.in_digits(x)[0])
+            total = np.sum(counts * self._plain.in_digits(x, *given)[0])
         return float(total)
 
     @cached_property
     def as_typed(self) -> Program:
         """The density before any rewriting, at x and the parameters."""
-        return Program([X, *self.space.symbols], [self.expression])
+        return Program([X, *self.symbols], [self.expression])
 
     @cached_property
     def stepped_log(self) -> Program:
@@ -99,12 +150,12 @@ class Density:
 
     @cached_property
     def _plain(self) -> Program:
-        return Program([X, *self.space.symbols], [self.log], [X])
+        return Program([X, *self.symbols], [self.log], [X, *self.given.symbols])
 
     @cached_property
     def _breaks(self) -> Program:
-        value = Rewriter(self.space.positive).value
-        return Program(self.space.symbols, [value(self.low), value(self.high), *self.roots])
+        value = Rewriter(self.inputs.positive).value
+        return Program(self.symbols, [value(self.low), value(self.high), *self.roots])
 
     def _stepped(self, outputs: list[Expr]) -> Program:
         step = _SIGN * F.exp(_LOG_STEP)
@@ -112,21 +163,34 @@ class Density:
         for term, root in [(X, 0), *((gap, gap.args[1]) for gap in self._far_log.atoms(F.gap))]:
             forms[term] = F.offset(_ANCHOR, root, step)
             forms[F.logabs(term)] = F.logoffset(_ANCHOR, root, step, _LOG_STEP)
-        inputs = [_ANCHOR, _SIGN, _LOG_STEP, *self.space.symbols]
+        inputs = [_ANCHOR, _SIGN, _LOG_STEP, *self.symbols]
         return Program(inputs, [output.xreplace(forms) for output in outputs], [_LOG_STEP])
 
 
-def read(text: str, x: Bounds, params: Mapping[str, Bounds], discrete: bool) -> Density:
+def read(text: str, x: Bounds, params: Mapping[str, Bounds], discrete: bool, given: Sequence[str] = ()) -> Density:
     """A density from what a user gives."""
     space = read_space(params)
-    expression = formula.parse(text, ["x", *space.names], "The density")
-    low, high = _read_bounds("x", x, space.names)
+    covariates = read_given(given, space)
+    expression = formula.parse(text, ["x", *space.names, *covariates.names], "The density")
+    low, high = _read_bounds("x", x, space.names + covariates.names)
     if not (low.free_symbols or high.free_symbols):
         _numeric_bounds("x", low, high)
     checks.flag("discrete", discrete)
-    if discrete and (low.free_symbols or high.free_symbols):
+    if discrete and sympy.Tuple(low, high).has(*space.symbols):
         raise InputError("The bounds of a discrete x must be numbers, since parameters take continuous values.")
-    return Density(expression, low, high, space, bool(discrete))
+    return Density(expression, low, high, space, bool(discrete), covariates)
+
+
+def read_given(given: Sequence[str], space: Space) -> Space:
+    """The covariates that a user declares."""
+    given = [given] if isinstance(given, str) else given
+    if not isinstance(given, list | tuple):
+        raise InputError(f"given must be a list of the names of columns, not {reprlib.repr(given)}.")
+    for name in given:
+        formula.check_name(name, "a given column")
+        if name in space.names:
+            raise InputError(f"{name} is both a parameter and a given column. Rename one of them.")
+    return Space([Axis(name, -math.inf, math.inf) for name in dict.fromkeys(given)])
 
 
 def read_space(params: Mapping[str, Bounds]) -> Space:

@@ -33,14 +33,14 @@ def parse(text: object, names: Collection[str], role: str) -> Expr:
     return _Builder(expression, names).build(expression.tree)
 
 
-def check_name(name: object) -> None:
+def check_name(name: object, kind: str = "a parameter") -> None:
     """Refuse a parameter's name that a formula, or a keyword argument, could not hold."""
     if name == "lambda":
         raise InputError(f"{_RESERVED}.")
     usable = isinstance(name, str) and re.fullmatch(r"[^\W\d]\w{0,49}", name) and name.isidentifier()
     if not usable or keyword.iskeyword(str(name)) or name in ("x", "pi", "inf"):
         raise InputError(
-            f"{reprlib.repr(name)} cannot name a parameter. Use a word of up to 50 letters, digits and underscores, "
+            f"{reprlib.repr(name)} cannot name {kind}. Use a word of up to 50 letters, digits and underscores, "
             "other than x, pi, inf and Python's keywords."
         )
 

@@ -125,6 +125,18 @@ def _log_beta(a: Any, b: Any) -> Any:
     return special.gammaln(small) - _log_pochhammer(np.maximum(a, b), small)
 
 
+def _log_gamma_tail(a: Any, z: Any) -> Any:
+    """log Γ(a, z)/Γ(a). Where that underflows, the start of its continued fraction serves."""
+    a, z = np.broadcast_arrays(a, z)
+    logs, is_upper = np.empty(z.shape), z > a
+    logs[~is_upper] = np.log1p(-special.gammainc(a[~is_upper], z[~is_upper]))
+    a, z = a[is_upper], z[is_upper]
+    share, rest = special.gammaincc(a, z), z + 1 - a - (1 - a) / (z + 3 - a - 2 * (2 - a) / (z + 5 - a))
+    far = np.fmax(a * np.log(z) - z - special.gammaln(a) - np.log(rest), -np.inf)
+    logs[is_upper] = np.where(share > 1e-300, np.log(share), far)
+    return logs
+
+
 def _mp_log_ndtr(z: Any) -> Any:
     return mp.log(mp.ncdf(z)) if abs(z) < 1e30 else -z * z / 2 if z < 0 else mp.zero
 
@@ -270,6 +282,9 @@ _define("gap", np.subtract, mp.fsub, lambda x, root: (1, -1))
 _define(
     "offset", lambda anchor, root, step: anchor - root + step, lambda anchor, root, step: anchor - root + step, None
 )
+_define("loggammatail", _log_gamma_tail, lambda a, z: mp.log(mp.gammainc(a, z, regularized=True)), None)
+# A group's own parameter, by the group's number.
+_define("pick", lambda group, *own: np.choose(np.asarray(group, int), own), lambda group, *own: own[int(group)], None)
 _define("logoffset", _log_offset, _mp_log_offset, None)
 
 SPELT_OUT: dict[str, Callable[..., Expr]] = {

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import sympy
@@ -65,9 +66,10 @@ class Space(Box):
                     found.append((term, index, side, math.log(abs(bound or 1))))
         return found
 
-    def probes(self, count: int, spread: float, seed: int = 0) -> Floats:
+    def probes(self, count: int, spread: float | Floats, seed: int = 0) -> Floats:
         """The coordinates of points in general position, one to a column."""
-        return np.random.default_rng(seed).uniform(-spread, spread, (len(self), count))
+        centres, units = np.reshape([axis.usual for axis in self.axes], (-1, 2)).T[:, :, None]
+        return cast(Floats, centres + units * np.random.default_rng(seed).uniform(-spread, spread, (len(self), count)))
 
     def checked(self, given: Mapping[str, ArrayLike]) -> tuple[Floats, tuple[int, ...]]:
         """A user's parameter values as one row each, and the shape that they broadcast to."""

@@ -34,7 +34,7 @@ def unit_powers(density: Density) -> Floats | None:
 def _symmetries(density: Density) -> tuple[Floats | None, Floats | None]:
     """Solve ∂f/∂x + Σ shift·∂f/∂θ = 0, and ∂(x·f)/∂x + Σ power·θ·∂f/∂θ = 0."""
     space = density.space
-    if density.discrete:
+    if density.discrete or density.given:
         return None, None
     x, values = density.probes(_PROBES, 1.0)
     slopes = Program([X, *space.symbols], [density.log.diff(symbol) for symbol in (X, *space.symbols)])

@@ -1,0 +1,113 @@
+"""Quicker targets for large samples. Each is used only once it is seen to agree with the whole around the modes."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations_with_replacement
+from math import comb
+from typing import cast
+
+import numpy as np
+
+from jeffreys.integrate.coordinates import Box
+from jeffreys.integrate.log_density import LogDensity
+from jeffreys.integrate.peaks import Peaks, climb, find_modes
+from jeffreys.models.likelihood.joint import Joint
+from jeffreys.models.likelihood.sums import StandIn
+from jeffreys.numerics.blocks import Floats
+
+FEW = 600
+"""A likelihood that costs more evaluations of the density than this is worth a shortcut."""
+_DEGREES, _MOST_TERMS = (4, 6, 8, 11, 14), 1400
+_TOLERANCE = 3e-7
+"""The error allowed in a polynomial, as a share of the peak's height."""
+_EDGE = 6.5
+"""How many standard deviations a polynomial reaches beyond those at which a normal peak has most of its mass."""
+
+
+def condensed(target: LogDensity, exact: Joint) -> tuple[LogDensity, Peaks] | None:
+    """The target with Gauss rules in place of its rows."""
+    for fineness in (1, 2, 5, 15, 50):
+        rules = exact.condensed(fineness)
+        if rules.cost > 0.7 * exact.cost:
+            break
+        short = StandIn(rules, exact)
+        trial = replace(target, terms=[short, *target.terms[1:]], cost=rules.cost)
+        modes = find_modes(trial)
+        steps = np.random.default_rng(0).normal(0, 2.5, (len(target.space), 12))
+        around = np.concatenate(modes.points[:, :, None] + modes.frames @ steps, axis=1)
+        if np.all(short.distance(around) < 1e-9 + 5 * short.rounding(around).max()):
+            return trial, modes
+    return None
+
+
+def polynomial(target: LogDensity, start: Peaks) -> tuple[LogDensity, Peaks] | None:
+    """The log target as a polynomial about the mode that `start` leads to, as it nearly is with many rows.
+
+    The polynomial says nothing about the far tails, so the caller must know that the target is proper.
+    """
+    mode, size, rng = climb(target, start.points, start.frames), len(target.space), np.random.default_rng(0)
+    if len(mode.points) > 1 or not mode.settled[0]:
+        return None
+    reach, steps, logs = np.sqrt(size) + _EDGE, np.empty((size, 0)), np.empty(0)
+    for degree in (degree for degree in _DEGREES if comb(size + degree, degree) <= _MOST_TERMS):
+        directions = rng.normal(size=(size, 2 * comb(size + degree, degree) + 20 - len(logs)))
+        radii = reach * rng.random(directions.shape[1]) ** 0.7
+        steps = np.c_[steps, directions * radii / np.linalg.norm(directions, axis=0)]
+        logs = np.r_[logs, target.log(mode.points + (mode.frames[0] @ steps[:, len(logs) :]).T) - mode.heights]
+        if not np.isfinite(logs).all():
+            return None
+        # An error matters in proportion to the mass where it is made, with room to spare for the tails.
+        weights = np.exp(np.minimum(logs + size / 2, 0) / 2)
+        design = (_monomials(steps / reach, degree) * weights).T
+        basis, triangle = np.linalg.qr(design)
+        coefficients = np.linalg.solve(triangle, basis.T @ (logs * weights))
+        left_out = (design @ coefficients - logs * weights) / (1 - (basis**2).sum(axis=1))
+        term = _Polynomial(target.space, mode, reach, degree, coefficients)
+        error = np.sqrt(np.mean((left_out * weights) ** 2) / np.mean(weights**2))
+        if error < _TOLERANCE + 1e-15 * abs(mode.heights[0]) and term.falls(rng.normal(size=(size, 2000))):
+            return LogDensity(target.space, [term]), mode
+    return None
+
+
+@dataclass(frozen=True)
+class _Polynomial:
+    """A log density within `reach` standard deviations of its mode. It falls as a normal one does beyond."""
+
+    space: Box
+    mode: Peaks
+    reach: float
+    degree: int
+    coefficients: Floats
+
+    def log(self, u: Floats) -> Floats:
+        steps = np.linalg.inv(self.mode.frames[0]) @ (u - self.mode.points.T) / self.reach
+        blocks = np.array_split(steps, 1 + u.shape[1] * len(self.coefficients) // 2**17, axis=1)
+        slopes = sum(axis.log_slope(row) for axis, row in zip(self.space.axes, u, strict=True))
+        return cast(Floats, self.mode.heights[0] + np.concatenate(list(map(self._fall, blocks))) - slopes)
+
+    def noise(self, u: Floats) -> Floats:
+        return np.full(u.shape[1], 1e-15 * abs(self.mode.heights[0]))
+
+    def falls(self, directions: Floats) -> bool:
+        """Whether next to no mass is left at its edge."""
+        return bool(self._fall(directions / np.linalg.norm(directions, axis=0)).max() < -(self.reach**2) / 3)
+
+    def _fall(self, steps: Floats) -> Floats:
+        beyond = np.maximum((steps**2).sum(axis=0), 1)
+        return cast(Floats, self.coefficients @ _monomials(steps / np.sqrt(beyond), self.degree) * beyond)
+
+
+def _monomials(steps: Floats, degree: int) -> Floats:
+    recipe = _recipe(len(steps), degree)
+    rows = np.ones((len(recipe) + 1, steps.shape[1]))
+    for row, (earlier, axis) in enumerate(recipe, 1):
+        np.multiply(rows[earlier], steps[axis], out=rows[row])
+    return rows
+
+
+@cache
+def _recipe(size: int, degree: int) -> list[tuple[int, int]]:
+    """Each monomial after the constant, as an earlier one times one coordinate."""
+    factors = [each for total in range(degree + 1) for each in combinations_with_replacement(range(size), total)]
+    rows = {each: row for row, each in enumerate(factors)}
+    return [(rows[each[:-1]], each[-1]) for each in factors[1:]]
