@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import jeffreys as jf
 from jeffreys.errors import InputError
@@ -68,7 +68,8 @@ class Command:
         named = {p.name: p for p in parameters if p.kind is not p.VAR_KEYWORD}
         needed = [name for name, parameter in named.items() if parameter.default is parameter.empty]
         require(situation, **{self.flag(name): given.get(name) for name in needed})
-        file_options = jf.FileOptions.__annotations__ if "data" in given else ()
+        shared = [kind for p in parameters if p.kind is p.VAR_KEYWORD for kind in get_args(p.annotation)]
+        file_options = (shared or [jf.FileOptions])[0].__annotations__ if "data" in given else ()
         unused = [name for name in given if name not in named and name not in file_options]
         forbid(situation, **dict.fromkeys(map(self.flag, unused), True))
         return function(**given)

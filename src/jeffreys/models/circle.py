@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.integrate.coordinates import Axis
+from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic.density import Density
 from jeffreys.numerics.blocks import Floats, scalar
@@ -19,17 +20,18 @@ _PLACES = np.array([[0.13], [0.41], [0.77], [0.94]])
 
 
 @np.errstate(all="ignore")
-def angles(density: Density, x: Floats) -> list[str]:
-    """The bounded parameters in which the density at `x` repeats itself after the width of their range."""
-    found = []
+def angles(density: Density, sample: Observations) -> tuple[str, ...]:
+    """The bounded parameters in which the density of the rows repeats itself after the width of their range."""
+    found, rows = [], sample.typical(5 * len(density.parts))
+    x, *given = (column[:, None, None, None] for column in (rows.values, *rows.columns(density)))
     for index, axis in enumerate(density.space.axes):
         if axis.is_interval and not density.moves:
-            values, turn = list(fisher.probe_values(density, 3)), axis.high - axis.low
+            values, turn = [*fisher.probe_values(density, 3)[: len(density.space)], *given], axis.high - axis.low
             values[index] = axis.low + turn * (_PLACES + np.arange(2)[:, None, None])
-            here, a_turn_on = density.log_at(x[:, None, None, None], values).swapaxes(0, 1)
+            here, a_turn_on = density.log_at(x, values).swapaxes(0, 1)
             if abs(here - a_turn_on).max() < _SAME * np.ptp(here, axis=1).max():
                 found.append(axis.name)
-    return found
+    return tuple(found)
 
 
 class OnCircle(Distribution):

@@ -12,7 +12,11 @@ Formula = Annotated[str | None, Option(is_formula=True)]
 
 
 def _typed(
-    density: Formula = None, x: Formula = None, params: Mapping[str, str] | None = None, discrete: bool = False
+    density: Formula = None,
+    x: Formula = None,
+    params: Mapping[str, str] | None = None,
+    discrete: bool = False,
+    given: Sequence[str] = (),
 ) -> list[Any]:
     """The model that was typed, if there is one.
 
@@ -21,13 +25,14 @@ def _typed(
         x: The bounds of x, as 0:inf. A bound may hold a parameter.
         params: Each parameter with its bounds, as rate=0:inf.
         discrete: x takes whole numbers.
+        given: Columns that the formula uses: covariates, or known constants.
     """
     if density is None:
         forbid("Without --density", x=x, params=params, discrete=discrete)
         return []
     require("With --density", x=x, params=params)
     bounds = {name: _bounds(pair) for name, pair in (params or {}).items()}
-    return [jf.Model(density, x=_bounds(str(x)), params=bounds, discrete=discrete)]
+    return [jf.Model(density, x=_bounds(str(x)), params=bounds, discrete=discrete, given=given)]
 
 
 def _bounds(text: str) -> tuple[str, str]:

@@ -12,10 +12,10 @@ from jeffreys.comparison.result import Comparison
 from jeffreys.errors import InputError
 from jeffreys.models.evidence import log_evidences, method
 from jeffreys.models.families import family
-from jeffreys.models.likelihood import observations
+from jeffreys.models.likelihood import reading
 from jeffreys.models.model import Model
+from jeffreys.models.options import DataOptions
 from jeffreys.models.priors.prior import Prior
-from jeffreys.options import FileOptions
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns
 
@@ -40,10 +40,9 @@ def compare(
     models: Mapping[str, Model | str] | Sequence[Model | str],
     data: Any,
     *,
-    value: str | None = None,
     prior: str | Mapping[str, str | Prior] = "reference",
     training: int | None = None,
-    **file: Unpack[FileOptions],
+    **options: Unpack[DataOptions],
 ) -> ModelComparison:
     """Bayes factors of several models against the first, and their probabilities if all start equally likely.
 
@@ -53,7 +52,6 @@ def compare(
     Args:
         models: Models by name, or a list of models or of the names of families.
         data: The observations, or a file or frame that holds them.
-        value: The column of a file or frame.
         prior: One kind of prior for all, or priors by model. A model left out gets its reference prior.
         training: The training size. By default, the fewest observations that make every posterior proper.
 
@@ -66,15 +64,22 @@ def compare(
         raise InputError("Discrete and continuous models cannot be compared: a probability is not a density.")
     for name in prior if isinstance(prior, Mapping) else ():
         checks.choice("A model's name in prior", name, named)
+    # Every model is judged on the same rows, which are complete in all the columns that any of them uses.
+    observed = reading.read(data, options, list(dict.fromkeys(name for m in named.values() for name in m.given)))
+    shared = options.get("shared") or ()
+    for name in [shared] if isinstance(shared, str) else shared:
+        checks.choice("Each name in shared", name, {each: None for model in named.values() for each in model.params})
     hypotheses = []
     for name, model in named.items():
         try:
+            own = [each for each in model.params if each in ([shared] if isinstance(shared, str) else shared)]
             hypotheses.append(
-                model.hypothesis(name, prior.get(name, "reference") if isinstance(prior, Mapping) else prior)
+                model.at(observed, own).hypothesis(
+                    name, prior.get(name, "reference") if isinstance(prior, Mapping) else prior
+                )
             )
         except InputError as error:
             raise InputError(f"Under {name}: {error}") from None
-    observed = observations.read(data, value, file)
     logs, size = log_evidences(hypotheses, observed, training)
     priors = [(h.name, f"{h.prior.title} ∝ {h.prior.summary()}") for h in hypotheses if h.prior]
     return ModelComparison(
@@ -85,7 +90,7 @@ def compare(
         reference=next(iter(named)),
         n=observed.n,
         dropped=observed.dropped,
-        facts=[*priors, ("Method", method(size, observed.n))],
+        facts=[*priors, ("Method", method(size, observed.n)), *observed.facts()],
         training=size,
     )
 

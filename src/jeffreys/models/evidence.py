@@ -10,6 +10,7 @@ from jeffreys import checks
 from jeffreys.errors import AccuracyError, ImproperError, InputError
 from jeffreys.hypothesis import wording
 from jeffreys.hypothesis.evidence import BayesFactor
+from jeffreys.models.likelihood import joint
 from jeffreys.models.likelihood.fit import fit
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
@@ -37,12 +38,11 @@ class Hypothesis:
     def log_integral(self, sample: Observations, fraction: float = 1.0) -> float:
         """log ∫ likelihood^fraction × prior, where the prior has an arbitrary constant."""
         if self.prior is None:
-            low, high = self.density.ends()
-            logs = self.density.log_at(sample.values, ())
-            sample.refuse(
-                (sample.values < low) | (sample.values > high) | ~np.isfinite(logs), f"impossible under {self.name}"
-            )
-            return fraction * self.density.log_likelihood(sample.values, sample.counts)
+            x, given = sample.values, sample.columns(self.density)
+            low, high = self.density.ends(*given)
+            impossible = (x < low) | (x > high) | ~np.isfinite(self.density.log_at(x, given))
+            sample.refuse(impossible & sample.is_exact, f"impossible under {self.name}")
+            return fraction * joint.log_likelihood(self.density, sample)
         return fit(self.density, self.prior.factors, sample, fraction).log_total()
 
     def is_trained_by(self, sample: Observations) -> bool:
@@ -121,6 +121,7 @@ class ModelTest(BayesFactor):
     dropped: int
     prior: Prior
     model: str
+    data_facts: Sequence[tuple[str, str]] = ()
 
     @property
     def fractional(self) -> bool:
@@ -150,6 +151,7 @@ class ModelTest(BayesFactor):
             ("H0", self.null_text),
             ("H1", f"{self.prior.title} ∝ {self.prior.summary()}"),
             rows_fact(self.n, self.dropped),
+            *self.data_facts,
             ("Method", method(self.training, self.n)),
             ("Evidence", f"{factors}: {words.verdict(self.log_bf10)}"),
         ]

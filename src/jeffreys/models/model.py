@@ -1,5 +1,6 @@
 """A statistical model from a typed density."""
 
+import copy
 import functools
 import re
 import reprlib
@@ -12,21 +13,22 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
-from jeffreys.models import circle, default
+from jeffreys.models import default
 from jeffreys.models.evidence import Hypothesis, ModelTest, log_evidences
-from jeffreys.models.likelihood import observations
+from jeffreys.models.likelihood import reading, setting
 from jeffreys.models.likelihood.fit import explore
+from jeffreys.models.likelihood.observations import Observations
+from jeffreys.models.options import DataOptions
 from jeffreys.models.posterior import Posterior
 from jeffreys.models.priors import derive, fisher
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula, printing, symmetry
-from jeffreys.models.symbolic.density import Bounds, Density, read, read_space
+from jeffreys.models.symbolic.density import Bounds, Density, read, read_given, read_space
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import FormulaTerm
 from jeffreys.numerics.blocks import Floats
-from jeffreys.options import FileOptions
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Result
 
@@ -57,6 +59,7 @@ class Model:
         x: The bounds of x. Each is a number, or a formula in the parameters.
         params: The bounds of each parameter.
         discrete: Whether x takes the whole numbers from one bound to the other.
+        given: Columns of the data that the formula and the bounds of x may use: covariates, or known constants.
         name: What results call the model; by default its formula.
 
     Examples:
@@ -68,22 +71,31 @@ class Model:
     """
 
     def __init__(
-        self, density: str, *, x: Bounds, params: Mapping[str, Bounds], discrete: bool = False, name: str | None = None
+        self,
+        density: str,
+        *,
+        x: Bounds,
+        params: Mapping[str, Bounds],
+        discrete: bool = False,
+        given: Sequence[str] = (),
+        name: str | None = None,
     ) -> None:
-        self._adopt(read(density, x, params, discrete), " ".join(density.split()), name)
+        self._adopt(read(density, x, params, discrete, given), " ".join(density.split()), name)
 
     def _adopt(self, density: Density, text: str, name: str | None) -> None:
-        fisher.check_density(density)
+        for part in density.parts:
+            fisher.check_density(part)
         self._density, self.density, self.name = density, text, str(name or text)
         self.params, self.discrete = density.space.bounds, density.discrete
-        ends = (density.low, density.high)
+        self.given, ends = density.given.names, (density.low, density.high)
         self.x = tuple(printing.text(end) if end.free_symbols else float(Program([], [end])()[0]) for end in ends)
         self._priors: dict[tuple[str, tuple[str, ...]], Prior] = {}
 
     def __repr__(self) -> str:
         discrete = ", discrete=True" if self.discrete else ""
+        given = f", given={list(self.given)}" if self.given else ""
         bounds = re.sub(r"(?<=[( ])-?inf(?=[,)])", r"'\g<0>'", f"x={self.x}, params={self.params}")
-        return f"Model({self.density!r}, {bounds}{discrete})"
+        return f"Model({self.density!r}, {bounds}{discrete}{given})"
 
     def _repr_latex_(self) -> str:
         names = ", ".join(map(printing.latex, self._density.space.symbols))
@@ -92,25 +104,35 @@ class Model:
     def fisher(self, /, **values: ArrayLike) -> Floats:
         """The Fisher information of one observation, E[score·scoreᵀ], certified to 1e-8.
 
-        The values broadcast. The result has their shape followed by (k, k), in the order of `params`.
+        Give the parameters, and any `given` columns. The values broadcast.
+        The result has their shape followed by (k, k), in the order of `params`.
 
         Examples:
             >>> jf.family("normal").fisher(mu=0, sigma=2).diagonal()
             array([0.25, 0.5 ])
         """
         _require_fixed_support(self._density, "Fisher information")
-        space = self._density.space
-        points, shape = space.checked(values)
-        space.require_inside(points)
-        return fisher.matrix(self._density, points).reshape(*shape, len(space), len(space))
+        inputs, size = self._density.inputs, len(self.params)
+        points, shape = inputs.checked(values)
+        inputs.require_inside(points)
+        return fisher.matrix(self._density, points).reshape(*shape, size, size)
 
-    def prior(self, kind: str = "jeffreys", *, order: Sequence[str] | None = None) -> Prior:
+    def prior(
+        self,
+        kind: str = "jeffreys",
+        *,
+        order: Sequence[str] | None = None,
+        data: Any = None,
+        **options: Unpack[DataOptions],
+    ) -> Prior:
         """The Jeffreys prior √det I (Jeffreys 1946), or the reference prior (Berger and Bernardo 1992).
 
         Args:
             kind: "jeffreys", "reference", "flat", or a formula in the parameters, which need not be normalised.
             order: For the reference prior, the parameters from the most important to the least. Those left out
                 follow in the order of `params`.
+            data: For a model with `given` columns or for groups, the file or frame. The information is summed over
+                its rows.
 
         Examples:
             >>> jf.family("normal").prior("reference", order=["mu", "sigma"]).formula
@@ -120,6 +142,11 @@ class Model:
             raise InputError(
                 f"The prior must be one of {checks.listing(KINDS)} or a formula, not {reprlib.repr(kind)}."
             )
+        if data is not None:
+            observed = reading.read(data, options, self.given, needs_value=False)
+            return self.at(observed, options.get("shared")).prior(kind, order=order)
+        if options or (self.given and self._density.design is None):
+            raise InputError("A prior for given columns or for groups depends on their rows. Give those as data.")
         key = kind, self._order(kind, order)
         if key not in self._priors:
             self._priors[key] = _prior(self._density, self.name, *key)
@@ -130,17 +157,15 @@ class Model:
         self,
         data: Any,
         *,
-        value: str | None = None,
         prior: str | Prior | None = None,
         order: Sequence[str] | None = None,
         bounds: Mapping[str, Bounds] | None = None,
-        **file: Unpack[FileOptions],
+        **options: Unpack[DataOptions],
     ) -> Posterior:
         """The posterior of up to four parameters, by quadrature. Raises `ImproperError` unless it is proper.
 
         Args:
             data: The observations, or a file or frame that holds them. Missing values are dropped and counted.
-            value: The column of a file or frame.
             prior: "jeffreys", "reference", "flat", a formula in the parameters, or what `Model.prior` returned.
                 By default the reference prior, or failing that the Jeffreys prior, or else a conventional one.
             order: For the reference prior, the parameters from the most important to the least.
@@ -150,13 +175,12 @@ class Model:
             >>> jf.family("normal").posterior([4.2, 5.9, 3.1, 6.4, 5.0, 4.7])["mu"]
             Distribution(median 4.88, 95% interval [3.64, 6.13])
         """
-        observed = observations.read(data, value, file)
-        integral, chosen = self._settled(
-            lambda each: explore(self._density, each.factors, observed), prior, order, bounds
+        observed = reading.read(data, options, self.given)
+        model = self.at(observed, options.get("shared"))
+        integral, chosen = model._settled(
+            lambda each: explore(model._density, each.factors, observed), prior, order, bounds
         )
-        return Posterior(
-            integral, chosen, observed, self.name, circle.angles(self._density, observed.typical(5).values)
-        )
+        return Posterior(integral, chosen, observed, self.name, model._density)
 
     @_records_method
     def test(
@@ -164,11 +188,10 @@ class Model:
         data: Any,
         *,
         null: Mapping[str, float],
-        value: str | None = None,
         prior: str | Prior = "reference",
         order: Sequence[str] | None = None,
         training: int | None = None,
-        **file: Unpack[FileOptions],
+        **options: Unpack[DataOptions],
     ) -> ModelTest:
         """The Bayes factor of this model against the same with the parameters in `null` fixed.
 
@@ -184,28 +207,43 @@ class Model:
             >>> round(jf.family("bernoulli").test([1] * 7 + [0] * 2, null={"p": 0.5}).bf10, 3)
             1.117
         """
-        chosen, observed, fixed = self._chosen(prior, order), observations.read(data, value, file), self._null(null)
+        observed = reading.read(data, options, self.given)
+        model = self.at(observed, options.get("shared"))
+        chosen, fixed = model._chosen(prior, order), model._null(null)
         replacements = {sympy.Symbol(name): formula.number(number) for name, number in fixed.items()}
-        rest = Space([axis for axis in self._density.space.axes if axis.name not in fixed])
-        smaller, nuisance = self._density.substituted(replacements, rest), None
+        rest = Space([axis for axis in model._density.space.axes if axis.name not in fixed])
+        smaller, nuisance = model._density.substituted(replacements, rest), None
         if chosen.kind == "formula" and len(rest):
             nuisance = _given(sympy.Mul(chosen.expression).xreplace(replacements), smaller, self.name)
         elif len(rest):
             nuisance = _prior(smaller, self.name, chosen.kind, tuple(n for n in chosen.order if n not in fixed))
-        hypotheses = [Hypothesis("H1", self._density, chosen), Hypothesis("H0", smaller, nuisance)]
+        hypotheses = [Hypothesis("H1", model._density, chosen), Hypothesis("H0", smaller, nuisance)]
         (full, restricted), size = log_evidences(hypotheses, observed, training)
-        return ModelTest(full - restricted, fixed, size, observed.n, observed.dropped, chosen, self.name)
+        return ModelTest(
+            full - restricted, fixed, size, observed.n, observed.dropped, chosen, self.name, observed.facts()
+        )
+
+    def at(self, observed: Observations, shared: Sequence[str] | None) -> "Model":
+        """This model for these rows: with parameters for each group, and the design that its priors depend on."""
+        if (density := setting.at_data(self._density, observed, shared)) is self._density:
+            return self
+        model = copy.copy(self)
+        model._adopt(density, self.density, self.name)
+        return model
 
     def hypothesis(self, name: str, prior: str | Prior) -> Hypothesis:
         """This model with a prior, as `jf.compare` weighs it."""
         return Hypothesis(name, self._density, self._chosen(prior, None))
 
-    def reparametrize(self, formulas: Mapping[str, str], *, params: Mapping[str, Bounds]) -> "Model":
+    def reparametrize(
+        self, formulas: Mapping[str, str], *, params: Mapping[str, Bounds], given: Sequence[str] = ()
+    ) -> "Model":
         """This model in other parameters. Its Jeffreys prior is this one's times the Jacobian.
 
         Args:
             formulas: Old parameters as formulas in the new ones. Those not listed are kept.
             params: The bounds of the new parameters.
+            given: Columns of the data that the formulas use, which makes the model a regression.
 
         Examples:
             >>> jf.family("exponential").reparametrize({"rate": "1/mean"}, params={"mean": (0, np.inf)})
@@ -219,19 +257,22 @@ class Model:
         declared = read_space(params).bounds
         kept = {name: pair for name, pair in old.bounds.items() if name not in formulas and name not in declared}
         space = read_space(declared | kept)
+        covariates = read_given([*self.given, *read_given(given, space).names], space)
         replacements = {
-            sympy.Symbol(name): formula.parse(text, space.names, f"The formula for {name}")
+            sympy.Symbol(name): formula.parse(text, space.names + covariates.names, f"The formula for {name}")
             for name, text in formulas.items()
         }
         points = space.values(space.probes(40, 4.0))
         images = Program(space.symbols, [replacements.get(symbol, symbol) for symbol in old.symbols])(*points)
-        for axis, image in zip(old.axes, images, strict=True):
+        for axis, image, symbol in zip(old.axes, images, old.symbols, strict=True):
+            if replacements.get(symbol, symbol).has(*covariates.symbols):
+                continue  # the density is checked once the covariates' values are known
             if np.any(outside := ~((image >= axis.low) & (image <= axis.high)) & np.ones(40, bool)):
                 raise InputError(
                     f"At {space.describe(np.array(points)[:, outside.argmax()])}, {axis.name} would lie outside its "
                     f"bounds ({axis.low:g}, {axis.high:g}). Check its formula and the new bounds."
                 )
-        density, model = self._density.substituted(replacements, space), object.__new__(Model)
+        density, model = self._density.substituted(replacements, space, covariates), object.__new__(Model)
         model._adopt(density, printing.text(density.expression), None)
         return model
 
@@ -332,7 +373,7 @@ def _given(expression: Expr, density: Density, model: str) -> Prior:
     points = np.array(space.values(space.probes(200, 1.0) * np.geomspace(1, 12, 200)))
     found = Program(space.symbols, [expression])(*points)[0] + np.zeros(200)
     wrong = (found < 0) | (np.isnan(found) & (np.arange(200) < 60)) | (expression == 0)
-    low, *_, high = density.breaks(points)
+    low, *_, high = density.breaks(density.on_rows(points))
     prior = Prior("formula", space, derive.split(expression, space), model)
     # Where the support is empty the prior has no effect, except on the constant of a proper one.
     if wrong.any() and ((wrong & (low < high)).any() or prior.proper):

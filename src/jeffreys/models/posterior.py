@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.integrate.grid import Integral
+from jeffreys.models import circle
 from jeffreys.models.circle import OnCircle
 from jeffreys.models.likelihood.moving_support import MovingSupport
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
+from jeffreys.models.symbolic.density import Density
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
 from jeffreys.results.by_name import ByName
@@ -78,13 +80,14 @@ class Posterior(Result):
     """
 
     def __init__(
-        self, integral: Integral | MovingSupport, prior: Prior, sample: Observations, model: str, angles: Sequence[str]
+        self, integral: Integral | MovingSupport, prior: Prior, sample: Observations, model: str, density: Density
     ) -> None:
         self.prior, self.params, self.n, self.dropped = prior, prior.params, sample.n, sample.dropped
-        self._integral, self._model, self._sample, self.angles = integral, model, sample, tuple(angles)
+        self._integral, self._model, self._sample, self._density = integral, model, sample, density
+        self.angles = circle.angles(density, sample)
         marginals: list[Distribution] = [Marginal(integral, index) for index in range(len(self.params))]
         for index, name in enumerate(self.params):
-            if name in angles and isinstance(integral, Integral):
+            if name in self.angles and isinstance(integral, Integral):
                 marginals[index] = OnCircle(marginals[index], integral.margin(index).axis, integral.direction(index))
         self._marginals = ByName[Distribution](self.params, marginals, "parameter")
 
@@ -146,6 +149,7 @@ class Posterior(Result):
         rows = [[name, *words.interval(*row)] for name, row in zip(self, self._quantiles, strict=True)]
         prior = f"{self.prior.title} ∝ {self.prior.summary()}"
         facts = [("Model", self._model), ("Prior", prior), *self.prior.bounds_facts(), rows_fact(self.n, self.dropped)]
+        facts += self._sample.facts()
         if self.angles:
             facts.append(("Angles", f"{', '.join(self.angles)}: on the circle, so an interval may run past a bound"))
         return View("Posterior", facts, [Grid(["Parameter", "Median", "95% interval"], rows)])

@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import product
 from typing import cast
 
 import numpy as np
 import sympy
 
-from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import Peaks, find_modes
+from jeffreys.integrate.peaks import find_modes
+from jeffreys.models.likelihood import joint, shortcuts
 from jeffreys.models.likelihood.moving_support import MovingSupport, nestings
-from jeffreys.models.likelihood.observations import Observations, admissible
-from jeffreys.models.likelihood.sums import Likelihood, Precise, StandIn, Summands, condensed
+from jeffreys.models.likelihood.observations import Observations, admissible, hints
+from jeffreys.models.likelihood.sums import Likelihood, Precise
 from jeffreys.models.priors import fisher, propriety
 from jeffreys.models.priors.derive import Factor
 from jeffreys.models.symbolic.density import Density
@@ -25,8 +24,10 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import ZERO, Floats
 
-_FEW = 600
-"""More distinct values than this are condensed."""
+_PILOT_ROWS = 150
+"""So many rows show whether a posterior is proper, and about where it lies."""
+_MOST_EXPLORED = 20_000
+"""With more rows than this, the tails are followed only on the pilot."""
 
 
 def fit(
@@ -44,23 +45,27 @@ def explore(
     """The posterior with its modes found and its tails followed, whether or not it is proper."""
     space = admissible(density, sample).within(axis for factor in prior for axis in factor.space.axes)
     with np.errstate(all="ignore"):
-        exact = Likelihood(_summands(density, space.axes), sample.values, sample.counts * fraction)
-        at_data = _kinks(density, space, sample.values)
-        fixed = kinks_of([density.expression, *(f.expression for f in prior if isinstance(f, FormulaTerm))], space)
-        kinks = {index: np.r_[at_data.get(index, ()), fixed.get(index, ())] for index in at_data | fixed}
-        spikes = _located(density, space, density.log.atoms(F.gap), sample.values) if len(sample.values) < 13 else {}
-        cost = len(sample.values) if any(exact.summands.groups) else 1
-        target = LogDensity(space, [exact, *prior], sample.n * fraction, kinks, _hints(space, sample), spikes, cost)
-        target = replace(target, suspects=possible_poles(prior, space))
-        if any(len(bound.free_symbols) > 1 for bound in (density.low, density.high)):
+        target = _target(density, space, prior, sample, fraction)
+        if any(len(bound.free_symbols & set(space.symbols)) > 1 for bound in (density.low, density.high)):
             return _with_moving_support(density, target, sample)
-        quick, modes = (
-            _condensed(density, target, exact) if cost > _FEW and not at_data else (target, find_modes(target))
-        )
-        if len(space) == 1 and exact.summands.are_sufficient and exact.noise(modes.points.T)[0] > 1e-7:
-            quick = target = replace(target, terms=[Precise(exact), *target.terms[1:]])
+        exact, found = cast(joint.Joint, target.terms[0]), None
+        if exact.cost > shortcuts.FEW and not _kinks(density, space, sample):
+            found = shortcuts.condensed(target, exact)
+        if found is None and exact.cost > _PILOT_ROWS and not (exact.plain or target.kinks) and fraction == 1:
+            few = sample.thinned(_PILOT_ROWS)
+            pilot = Integral(_target(density, space, prior, few, fraction))
+            # More rows cannot make a proper posterior improper, so the pilot's tails speak for the whole.
+            start = replace(pilot.modes, frames=pilot.modes.frames * np.sqrt(few.n / sample.n))
+            if pilot.proper and (smooth := shortcuts.polynomial(target, start)):
+                return Integral(*smooth)
+            if not pilot.proper and exact.cost > _MOST_EXPLORED:
+                return pilot
+        quick, modes = found or (target, find_modes(target))
+        plain = exact.plain
+        if plain and len(space) == 1 and plain.summands.are_sufficient and plain.noise(modes.points.T)[0] > 1e-7:
+            quick = target = replace(target, terms=[Precise(plain), *target.terms[1:]])
             modes = find_modes(target)
-        spike = _divergent_spike(density, replace(target, terms=prior), exact, modes.points[0])
+        spike = _divergent_spike(density, replace(target, terms=prior), plain, modes.points[0]) if plain else []
     integral = Integral(quick, modes, whole=target)
     if integral.proper is None and integral.tails and _is_bounded(integral) and propriety.judge(prior).proper:
         integral.undecided = []
@@ -68,6 +73,17 @@ def explore(
     if integral.proper:
         fisher.check_mass(density, np.array(space.values(modes.points[:1].T)))
     return integral
+
+
+def _target(
+    density: Density, space: Space, prior: Sequence[Factor], sample: Observations, fraction: float
+) -> LogDensity:
+    exact, at_data = joint.likelihood(density, space, sample, fraction), _kinks(density, space, sample)
+    fixed = kinks_of([density.expression, *(f.expression for f in prior if isinstance(f, FormulaTerm))], space)
+    kinks = {index: np.r_[at_data.get(index, ()), fixed.get(index, ())] for index in at_data | fixed}
+    spikes = _located(density, space, density.log.atoms(F.gap), sample.values) if len(sample.values) < 13 else {}
+    target = LogDensity(space, [exact, *prior], sample.n * fraction, kinks, hints(space, sample), spikes, exact.cost)
+    return replace(target, suspects=possible_poles(prior, space))
 
 
 def _with_moving_support(density: Density, plain: LogDensity, sample: Observations) -> MovingSupport:
@@ -85,60 +101,24 @@ def _is_bounded(integral: Integral) -> bool:
     return all(len(log) > 3 and log[-1] < min(log[0] - 40, log[-2] + 0.01) for log in logs)
 
 
-@lru_cache(maxsize=32)
-def _summands(density: Density, axes: tuple[Axis, ...]) -> Summands:
-    return Summands(density, Space(axes))
-
-
-def _hints(space: Space, sample: Observations) -> list[Floats]:
-    """Values that a location, a scale, a rate or a variance might have, for the data and for their logs."""
-    places = sample.quantiles(np.array([0.02, 0.15, 0.3, 0.5, 0.7, 0.85, 0.98]))
-    mean = np.average(sample.values, weights=sample.counts)
-    spreads = np.array([places[4] - places[2], np.sqrt(np.average((sample.values - mean) ** 2, weights=sample.counts))])
-    sizes = np.r_[spreads, abs(mean), abs(places[3]), spreads[1] ** 2, (mean / spreads[1]) ** 2, spreads[1] ** 2 / mean]
-    likely = np.r_[places, np.log(places[[1, 3, 5]]), mean / spreads[1]]
-    hints = []
-    for axis in space.axes:
-        found = (
-            axis.coordinate(likely) if axis.is_line else np.r_[axis.coordinate(places), np.log(sizes), -np.log(sizes)]
-        )
-        hints.append(found[np.isfinite(found)])
-    return hints
-
-
 def _located(density: Density, space: Space, gaps: set[sympy.Expr], x: Floats) -> dict[int, Floats]:
     """For each gap x − root whose root is linear in one parameter, the coordinates that put the root at `x`."""
     found = {}
     for root in (gap.args[1] for gap in gaps if gap.args[1] not in (density.low, density.high)):
         held = [index for index, symbol in enumerate(space.symbols) if root.has(symbol)]
-        if len(held) == 1 and not (slope := root.diff(space.symbols[held[0]])).free_symbols:
+        if len(held) == len(root.free_symbols) == 1 and not (slope := root.diff(space.symbols[held[0]])).free_symbols:
             start, rate = Program([space.symbols[held[0]]], [root, slope])(ZERO)
             found[held[0]] = space.axes[held[0]].coordinate((x - start) / rate)
     return found
 
 
-def _kinks(density: Density, space: Space, x: Floats) -> dict[int, Floats]:
-    gaps = {part.args[0] for part in density.log.atoms(F.abs, F.logabs) if part.args[0].func is F.gap}
-    return {index: u[np.isfinite(u)] for index, u in _located(density, space, gaps, x).items()}
-
-
-def _condensed(density: Density, target: LogDensity, exact: Likelihood) -> tuple[LogDensity, Peaks]:
-    """The target with a condensed sample, once that is seen to give the whole sample's likelihood around the modes."""
-    ends = zip((density.low, density.high), density.ends(*np.zeros(len(target.space))), (-np.inf, np.inf), strict=True)
-    axis = Axis("x", *(default if bound.free_symbols else float(end) for bound, end, default in ends))
-    y = axis.coordinate(exact.values)
-    inner = np.isfinite(y)
-    for fineness in (2, 5, 15, 50):
-        nodes, weights = condensed(y[inner], exact.weights[inner], fineness)
-        values, weights = np.r_[axis.value(nodes), exact.values[~inner]], np.r_[weights, exact.weights[~inner]]
-        short = StandIn(Likelihood(exact.summands, values, weights), exact)
-        trial = replace(target, terms=[short, *target.terms[1:]], cost=len(values))
-        modes = find_modes(trial)
-        steps = np.random.default_rng(0).normal(0, 2.5, (len(target.space), 12))
-        around = np.concatenate(modes.points[:, :, None] + modes.frames @ steps, axis=1)
-        if np.all(short.distance(around) < 1e-9 + 5 * short.rounding(around).max()):
-            return trial, modes
-    return target, find_modes(target)
+def _kinks(density: Density, space: Space, sample: Observations) -> dict[int, Floats]:
+    found: dict[int, Floats] = {}
+    for part, rows in zip(density.parts, sample.parts(), strict=True):
+        gaps = {node.args[0] for node in part.log.atoms(F.abs, F.logabs) if node.args[0].func is F.gap}
+        for index, u in _located(part, space, gaps, rows.values).items():
+            found[index] = np.r_[found.get(index, ()), u[np.isfinite(u)]]
+    return found
 
 
 def _divergent_spike(density: Density, prior: LogDensity, likelihood: Likelihood, mode: Floats) -> list[str]:

@@ -95,7 +95,9 @@ def log_likelihood(density: Density, sample: Observations) -> float:
     total = 0.0
     for part, term in likelihood(density, density.space, sample).terms:
         is_exact = isinstance(term, Likelihood)
-        total += part.log_likelihood(term.values, term.weights, term.given) if is_exact else term.log(np.empty((0, 1)))[0]
+        total += (
+            part.log_likelihood(term.values, term.weights, term.given) if is_exact else term.log(np.empty((0, 1)))[0]
+        )
     return total
 
 
@@ -115,7 +117,9 @@ def _terms(density: Density, space: Space, sample: Observations, fraction: float
     if sample.entry is not None and len(sample.entry):
         # A late entrant is known to have lasted until then, so the probability of that is divided out.
         weights, given = rows(sample)
-        entries, back = (sample.entry, np.arange(len(weights))) if given else np.unique(sample.entry, return_inverse=True)
+        entries, back = (
+            (sample.entry, np.arange(len(weights))) if given else np.unique(sample.entry, return_inverse=True)
+        )
         yield Censored(density, space, 1, entries, -np.bincount(back, weights), given)
 
 

@@ -98,7 +98,11 @@ class Observations:
         kinds = []
         if self.ends is not None:
             above, below = self.ends[1] == np.inf, self.ends[0] == -np.inf
-            named = {"right-censored": above, "left-censored": below, "in an interval": ~(self.is_exact | above | below)}
+            named = {
+                "right-censored": above,
+                "left-censored": below,
+                "in an interval": ~(self.is_exact | above | below),
+            }
             kinds = [f"{self.counts[which].sum():,.0f} {kind}" for kind, which in named.items() if which.any()]
         if kinds := kinds + [f"late entry at {self.called.get('entry')}"] * (self.entry is not None):
             facts.append(("Censoring", f"{', '.join(kinds)}. The prior is that of complete data"))

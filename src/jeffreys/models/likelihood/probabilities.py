@@ -76,11 +76,11 @@ class Probabilities:
         is_shared = len(shape) == 2 and x.shape == (shape[0], 1) and all(np.shape(v) == shape[1:] for v in values)
         has_kinks = density.moves or any(atom.has(X) for atom in density.expression.atoms(F.abs))
         distinct, back = np.unique(side * x, return_inverse=True) if is_shared else (x, x)
-        if is_shared and not has_kinks and len(known := side * distinct[~np.isnan(distinct)]) > 1:
-            if not density.discrete or abs(known[-1] - known[0]) < _MOST_INTEGERS:
-                found = _chained(density, side, known, np.array(values))
-                logs, errors = (np.r_[part, np.full((1, shape[1]), np.nan)][back.ravel()] for part in found)
-                return logs, errors
+        known = side * distinct[~np.isnan(distinct)] if is_shared and not has_kinks else np.empty(0)
+        if len(known) > 1 and not (density.discrete and np.ptp(known) > _MOST_INTEGERS):
+            found = _chained(density, side, known, np.array(values))
+            logs, errors = (np.r_[part, np.full((1, shape[1]), np.nan)][back.ravel()] for part in found)
+            return logs, errors
         flat = np.array([np.broadcast_to(row, shape).ravel() for row in (x, *values)])
         logs, errors = np.full((2, flat.shape[1]), np.nan)
         wanted = np.flatnonzero(~np.isnan(flat).any(axis=0))

@@ -18,8 +18,8 @@ from jeffreys.numerics.blocks import Floats
 FEW = 600
 """A likelihood that costs more evaluations of the density than this is worth a shortcut."""
 _DEGREES, _MOST_TERMS = (4, 6, 8, 11, 14), 1400
-_TOLERANCE = 3e-7
-"""The error allowed in a polynomial, as a share of the peak's height."""
+_TOLERANCES = (3e-7, 3e-7, 3e-7, 1e-4, 3e-4)
+"""The mean error allowed in a polynomial, for one parameter up to five or more: about that of their integrals."""
 _EDGE = 6.5
 """How many standard deviations a polynomial reaches beyond those at which a normal peak has most of its mass."""
 
@@ -64,7 +64,7 @@ def polynomial(target: LogDensity, start: Peaks) -> tuple[LogDensity, Peaks] | N
         left_out = (design @ coefficients - logs * weights) / (1 - (basis**2).sum(axis=1))
         term = _Polynomial(target.space, mode, reach, degree, coefficients)
         error = np.sqrt(np.mean((left_out * weights) ** 2) / np.mean(weights**2))
-        if error < _TOLERANCE + 1e-15 * abs(mode.heights[0]) and term.falls(rng.normal(size=(size, 2000))):
+        if error < _TOLERANCES[:size][-1] + 1e-15 * abs(mode.heights[0]) and term.falls(rng.normal(size=(size, 2000))):
             return LogDensity(target.space, [term]), mode
     return None
 

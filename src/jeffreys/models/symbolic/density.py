@@ -68,10 +68,10 @@ class Density:
         self.roots = sorted(roots - {low, high}, key=sympy.default_sort_key)
         """Where the density may peak or bend: integrals over x are split at these."""
 
-    def substituted(self, replacements: Mapping[Expr, Expr], space: Space) -> "Density":
+    def substituted(self, replacements: Mapping[Expr, Expr], space: Space, given: Space | None = None) -> "Density":
         """This density, with parameters replaced by expressions in those of `space`."""
         expression, low, high = (part.xreplace(replacements) for part in (self.expression, self.low, self.high))
-        return Density(expression, low, high, space, self.discrete, self.given, self.design)
+        return Density(expression, low, high, space, self.discrete, given or self.given, self.design)
 
     @cached_property
     def parts(self) -> list["Density"]:
