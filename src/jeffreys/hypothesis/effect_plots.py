@@ -43,10 +43,9 @@ def prior_and_posterior(ax: Axes, result: Evidence) -> list[str]:
         prior = np.exp(result.test.prior.logpdf(x))
         at_null = float(result.test.prior.logpdf(scalar(null))), float(posterior.logpdf(null))
     ax.plot(x, prior, color=style.GREY, linestyle="--", label="prior")
-    top = max(
-        shaded(ax, result.effect, x, "untruncated posterior" if result.one_sided else "posterior"), peak(x, prior)
-    )
-    if result.one_sided and not test.null_interval:
+    truncated = result.one_sided and not test.null_interval
+    top = max(shaded(ax, result.effect, x, "untruncated posterior" if truncated else "posterior"), peak(x, prior))
+    if truncated:
         under_h1 = posterior.pdf(x)
         ax.plot(x, under_h1, color=style.BLUE, linestyle=":", label="posterior under H1")
         top = max(top, peak(x, under_h1))

@@ -14,7 +14,7 @@ def statistic(value: float) -> str:
 
 def interval(centre: float, lower: float, upper: float) -> tuple[str, str]:
     """An estimate and its interval to two decimals, or with more digits where the interval is too short for those."""
-    if not 0.1 <= upper - lower < 1e6:
+    if not 0.3 <= upper - lower < 1e6:
         return words.interval(centre, lower, upper)
     return f"{centre:z,.2f}", f"[{lower:,.2f}, {upper:,.2f}]"
 

@@ -9,8 +9,9 @@ from jeffreys.errors import InputError
 from jeffreys.hypothesis import base, rates
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.proportions import kernel
+from jeffreys.hypothesis.proportions.margin import JeffreysRates, MarginTest
 from jeffreys.hypothesis.proportions.result import ProportionsEvidence
-from jeffreys.hypothesis.proportions.test import ProportionsTest
+from jeffreys.hypothesis.proportions.test import ProportionsTest, TwoRates
 from jeffreys.hypothesis.tally import Tally, blanked, reasons
 from jeffreys.numerics import two_logits
 from jeffreys.numerics.blocks import Floats
@@ -33,6 +34,7 @@ def proportions(
     scale: float | None = None,
     lift: float | None = None,
     baseline_prior: BaselinePrior = "jeffreys",
+    margin: float | None = None,
     alternative: Alternative = "two-sided",
     by: By = None,
     **file: Unpack[FileOptions],
@@ -57,6 +59,8 @@ def proportions(
             log odds ratio of that lift at the pooled rate of the two arms.
         baseline_prior: With "jeffreys", w is the first arm's share of the trials and the rate expit(β) is
             Beta(1/2, 1/2). With "normal", as in JASP, w = 1/2 and β ~ N(0, 1).
+        margin: Test non-inferiority in place of equality. H0 is then that the first rate is worse than the second by at
+            least this much, such as 0.1 for 10 percentage points. It needs `alternative`, to say which way is better.
         alternative: "greater" says that the first rate is the higher. It truncates the prior at zero.
         by: Run one test for each value of these columns.
         **file: How to read a path; see `FileOptions`.
@@ -65,6 +69,8 @@ def proportions(
         >>> result = jf.proportions([251_900, 250_000], [5_000_000, 5_000_000])
         >>> round(result.p_value, 3), round(result.bf01, 1), round(result.paradox.flip_scale, 3)
         (0.006, 7.8, 0.127)
+        >>> round(jf.proportions([168, 170], [200, 200], margin=0.1, alternative="greater").bf10)
+        102
 
     References:
         Kass and Vaidyanathan (1992), doi:10.1111/j.2517-6161.1992.tb01868.x.
@@ -76,13 +82,18 @@ def proportions(
     width = base.option("scale", kernel.checked_scale(1 if scale is None else scale), of_data=True)
     if lift is not None:
         lift = checks.single("lift", checks.within("lift", checks.prior_scale("lift", lift), 0, _LARGEST_LIFT))
+    if margin is not None:
+        margin = _checked_margin(margin, side, scale is None and lift is None and baseline_prior == "jeffreys")
     checks.file_options(file, data)
 
-    def analyse(found: rates.Rates) -> tuple[ProportionsTest, Tally]:
+    def analyse(found: rates.Rates) -> tuple[TwoRates, Tally]:
         won, tried, tally, labels, variable, clusters, factor = found
-        prior = StudentPrior(side, "ψ", width if lift is None else scale_of_lift(lift, won, tried))
         counts = won[0], tried[0], won[1], tried[1]
-        return ProportionsTest(prior, counts, baseline_prior, labels, variable, lift, clusters, factor), tally
+        if margin is not None:
+            rates_prior = JeffreysRates(side, "Δ", null=-side * margin)
+            return MarginTest(rates_prior, counts, labels, variable, clusters, factor), tally
+        prior = StudentPrior(side, "ψ", width if lift is None else scale_of_lift(lift, won, tried))
+        return ProportionsTest(prior, counts, labels, variable, clusters, factor, baseline_prior, lift), tally
 
     if group is not None:
         source = rates.gather(successes, trials, success, unit, data, file, by, group)
@@ -92,6 +103,20 @@ def proportions(
             "Give group, which says what arm each row is in; or only the successes and the trials of two arms."
         )
     return ProportionsEvidence.of(*analyse(_reported(successes, trials, success, unit)))
+
+
+def _checked_margin(margin: float, side: int, default_priors: bool) -> float:
+    size = checks.single("margin", checks.numbers("margin", margin))
+    if not 0 < size < 1:
+        raise InputError(f"margin is a difference of rates between 0 and 1, such as 0.1 for 10 points, not {size:g}.")
+    if not side:
+        raise InputError(
+            'A margin needs a direction. Give alternative="greater" if a higher rate is better, as for cures, or '
+            '"less" if a lower one is, as for deaths. The new treatment must be the first of levels.'
+        )
+    if not default_priors:
+        raise InputError("With a margin each rate has the Jeffreys prior. Leave out scale, lift and baseline_prior.")
+    return size
 
 
 def scale_of_lift(lift: float, successes: Floats, trials: Floats) -> Floats:

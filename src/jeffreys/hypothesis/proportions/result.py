@@ -1,16 +1,15 @@
 """The result of a test of two proportions."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
-from jeffreys.hypothesis.proportions import kernel
-from jeffreys.hypothesis.proportions.test import ProportionsTest
+from jeffreys.hypothesis.proportions import difference
+from jeffreys.hypothesis.proportions.test import ProportionsTest, TwoRates
 from jeffreys.hypothesis.rates import Arms, RatesEvidence
-from jeffreys.numerics import two_logits
-from jeffreys.numerics.blocks import elementwise
+from jeffreys.numerics.blocks import ZERO
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Value, View, plain
 from jeffreys.results.distribution import Distribution
@@ -30,7 +29,7 @@ _BEYOND_PRIOR = (
 class ProportionsEvidence(RatesEvidence):
     """`Evidence` that also says by how much the first arm differs from the second, and how surely."""
 
-    test: ProportionsTest
+    test: TwoRates
 
     @cached_property
     def log_risk_ratio(self) -> Distribution:
@@ -54,9 +53,26 @@ class ProportionsEvidence(RatesEvidence):
     @cached_property
     def p_first_better(self) -> Value:
         """The probability that the first rate is the higher, given that they differ. The prior is not truncated."""
-        log_odds = partial(kernel.log_odds_of_first, self.test.baseline_prior)
-        odds = elementwise(log_odds, self.test.prior.scale, *self.test.weighed, block=two_logits.BLOCK)
-        return plain(expit(odds))
+        return plain(expit(self.test.log_odds_of_first()))
+
+    @cached_property
+    def risk_difference(self) -> Distribution:
+        """The posterior of the first rate minus the second.
+
+        Each rate has the Jeffreys prior, Beta(1/2, 1/2), and not the test's prior, which would pull the two together.
+        """
+        return difference.posterior(*self.test.independent(ZERO))
+
+    @cached_property
+    def _differences(self) -> tuple[Value, ...]:
+        return self.risk_difference.quantiles(0.5, 0.025, 0.975)
+
+    @property
+    def _has_margin(self) -> bool:
+        return not isinstance(self.test, ProportionsTest)
+
+    def _reported_effect(self) -> Columns:
+        return self.effect_summary() if self._has_margin else super()._reported_effect()
 
     @cached_property
     def caution(self) -> Value:
@@ -69,7 +85,9 @@ class ProportionsEvidence(RatesEvidence):
 
     def details(self) -> Columns:
         lifts = dict(zip(("lift", "lift_lower", "lift_upper"), self._lifts, strict=True))
-        return super().details() | lifts | {"p_first_better": self.p_first_better}
+        names = "risk_difference", "risk_difference_lower", "risk_difference_upper"
+        differences = dict(zip(names, self._differences, strict=True))
+        return super().details() | lifts | {"p_first_better": self.p_first_better} | differences
 
     @cached_property
     def _lifts(self) -> tuple[Value, ...]:
@@ -79,10 +97,15 @@ class ProportionsEvidence(RatesEvidence):
         median, ends = words.interval(*(100 * lift for lift in self._lifts))
         return f"{median}%", ends.replace(", ", "%, ").replace("]", "%]")
 
+    def _difference_in_words(self, interval: str) -> str:
+        median, ends = words.interval(*(100 * end for end in self._differences))
+        return f"{median} percentage points, 95% {interval} {ends}"
+
     def extra_facts(self) -> list[tuple[str, str]]:
         (first, second), (median, ends) = self.test.labels, self._lift_in_words()
         return [
             *([self.test.clusters.fact()] if self.test.clusters else []),
+            *([] if self._has_margin else [("Difference", self._difference_in_words("credible interval"))]),
             ("Lift", f"{median} for {first} over {second}, 95% credible interval {ends}"),
             (
                 "Direction",
@@ -92,6 +115,10 @@ class ProportionsEvidence(RatesEvidence):
 
     def view(self, rows: int = 15) -> View:
         view = super().view(rows)
+        if not isinstance(self.test, ProportionsTest):
+            return replace(
+                view, facts=[(name, self.description.prior if name == "Prior" else text) for name, text in view.facts]
+            )
         place = [name for name, _ in view.facts].index("Prior") + 1
         baseline = "Baseline", _BASELINES[self.test.baseline_prior]
         return replace(view, facts=[*view.facts[:place], baseline, *view.facts[place:]])
@@ -102,7 +129,8 @@ class ProportionsEvidence(RatesEvidence):
 
     def observed_for_paper(self) -> str:
         median, ends = self._lift_in_words()
-        return f"{self.observed()} The posterior median lift was {median}, 95% CrI {ends}."
+        risk = "" if self._has_margin else f"risk difference was {self._difference_in_words('CrI')}, and the "
+        return f"{self.observed()} The posterior median {risk}lift was {median}, 95% CrI {ends}."
 
 
 @np.errstate(over="ignore")

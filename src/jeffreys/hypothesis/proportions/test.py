@@ -1,5 +1,6 @@
 """The A/B test of two proportions, on counts and on rows of outcomes."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, cast
@@ -12,28 +13,25 @@ from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.proportions import kernel
 from jeffreys.numerics import two_logits
-from jeffreys.numerics.blocks import ZERO, Floats
+from jeffreys.numerics.blocks import ZERO, Floats, elementwise
 from jeffreys.numerics.gamma import cross_difference
 from jeffreys.options import BaselinePrior
 from jeffreys.results import words
-from jeffreys.results.distribution import Distribution, Link, Tabulated
+from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
 
 _LARGE_PULL = 0.65
 """A bias of this many standard deviations leaves a 95% interval a coverage of 90%."""
 
 
 @dataclass(frozen=True)
-class ProportionsTest(base.Test):
-    """The successes and trials of one arm and then the other, and a normal prior on their log odds ratio."""
+class TwoRates(base.Test):
+    """The successes and trials of one arm and then the other."""
 
-    prior: StudentPrior
     counts: tuple[Floats, Floats, Floats, Floats]
-    baseline_prior: BaselinePrior
     labels: tuple[str, ...]
     variable: str
-    lift: float | None
-    clusters: Clusters | None = None
-    factor: str = "arm"
+    clusters: Clusters | None
+    factor: str
 
     def independent(self, t: Floats | None = None) -> tuple[Floats, ...]:
         """The counts as independent trials; see `Clusters.independent`."""
@@ -44,16 +42,50 @@ class ProportionsTest(base.Test):
         """The counts on which the evidence rests."""
         return self.independent(self.statistic()) if self.clusters else self.counts
 
+    def df(self) -> Floats | None:
+        return self.clusters.df if self.clusters else None
+
+    @property
+    def contrast(self) -> str:
+        return f"{self.variable}, {' − '.join(self.labels)}" if self.variable else ""
+
+    @abstractmethod
+    def anchored(self) -> tuple[Floats, ...]:
+        """The joint posterior of the two logits, as `two_logits` takes it."""
+
+    @abstractmethod
+    def log_odds_of_first(self) -> Floats:
+        """The posterior log odds that the first rate is the higher, under the untruncated prior."""
+
+    def understated(self) -> Any:
+        """Whether the prior pulls a clear effect in by much."""
+        return np.False_
+
+    def log_risk_ratio(self) -> Distribution:
+        """The posterior of log(first rate/second rate) under H1."""
+        side = self.prior.side if self.prior.null == 0 else 0  # a margin does not truncate the ratio
+        edges = partial(two_logits.root_edges, side)
+        link = Link(two_logits.signed_square, two_logits.signed_root, two_logits.log_square_slope)
+        return Tabulated(two_logits.log_root_density, edges, self.anchored(), half_line(side), link)
+
+
+@dataclass(frozen=True)
+class ProportionsTest(TwoRates):
+    """A normal prior on the log odds ratio, against equal rates."""
+
+    prior: StudentPrior
+    baseline_prior: BaselinePrior
+    lift: float | None
+
     def describe(self) -> Description:
         first, second = (f"rate({label})" for label in self.labels)
         source = "" if self.lift is None else f" for a typical lift of {words.given(100 * self.lift)}%"
         prior = self.prior.name() + source + self.prior.truncation()
-        contrast = f"{self.variable}, {' − '.join(self.labels)}" if self.variable else ""
         hypotheses = f"{first} = {second}", f"{first} {self.prior.relation} {second}"
         title, statistic = "Test of two proportions" + IN_TITLE * bool(self.clusters), "t" if self.clusters else "z"
         claims = base.claims_of(rates.rate_of(self.variable), self.prior.side, groups=self.labels)
         effect = "ψ", "log odds ratio"
-        return Description(title, contrast, *hypotheses, prior, statistic, *effect, unit="trial", claims=claims)
+        return Description(title, self.contrast, *hypotheses, prior, statistic, *effect, unit="trial", claims=claims)
 
     def scale_curve(self) -> base.ScaleCurve:
         return base.ScaleCurve(
@@ -67,9 +99,6 @@ class ProportionsTest(base.Test):
         s1, n1, s2, n2 = self.independent()
         variance = (s1 + s2) * (n1 - s1 + (n2 - s2)) * n1 * n2 / (n1 + n2)
         return cast(Floats, cross_difference(s1, n2, s2, n1) / np.sqrt(variance + (variance == 0)))
-
-    def df(self) -> Floats | None:
-        return self.clusters.df if self.clusters else None
 
     def estimate(self) -> Floats:
         return self._log_odds_ratio(0)
@@ -90,17 +119,14 @@ class ProportionsTest(base.Test):
         pull = size / self.prior.scale * np.sqrt(variance / (variance + self.prior.scale**2))
         return (size > 2 * self.prior.scale) & (abs(self.statistic()) > 2) & (pull > _LARGE_PULL)
 
-    @cached_property
-    def _anchored(self) -> tuple[Floats, ...]:
+    def anchored(self) -> tuple[Floats, ...]:
         counts = self.independent(ZERO)
         return two_logits.anchored(self.prior.side, *kernel.arms(self.baseline_prior, self.prior.scale, *counts))
 
     def posterior(self) -> Distribution:
         edges = partial(two_logits.psi_edges, self.prior.side)
-        return Tabulated(two_logits.log_psi_density, edges, self._anchored, self.prior.support)
+        return Tabulated(two_logits.log_psi_density, edges, self.anchored(), self.prior.support)
 
-    def log_risk_ratio(self) -> Distribution:
-        """The posterior of log(first rate/second rate) under H1."""
-        edges = partial(two_logits.root_edges, self.prior.side)
-        link = Link(two_logits.signed_square, two_logits.signed_root, two_logits.log_square_slope)
-        return Tabulated(two_logits.log_root_density, edges, self._anchored, self.prior.support, link)
+    def log_odds_of_first(self) -> Floats:
+        log_odds = partial(kernel.log_odds_of_first, self.baseline_prior)
+        return elementwise(log_odds, self.prior.scale, *self.weighed, block=two_logits.BLOCK)
