@@ -33,10 +33,9 @@ def once(work):
     return work(), time.perf_counter() - start
 
 
-def in_bas(data, options):
+def in_bas(data, work):
     with tempfile.TemporaryDirectory() as folder:
         data.to_csv(path := Path(folder, "data.csv"), index=False)
-        work = f"bas.lm(y ~ ., d, prior = 'JZS', alpha = 1/8, {options})"
         return r_seconds("BAS", f"d <- read.csv('{path.as_posix()}')", work, repeats=1)
 
 
@@ -56,7 +55,9 @@ def cases(rng):
 
     for rows, terms, target in ((200, 10, 2), (200, 18, 100)):
         data = made(rng, rows, terms)
-        theirs = in_bas(data, f"method = 'deterministic', n.models = 2^{terms}")
+        theirs = in_bas(
+            data, f"bas.lm(y ~ ., d, prior = 'JZS', alpha = 1/8, method = 'deterministic', n.models = 2^{terms})"
+        )
         ours = seconds(partial(jf.regression, "y ~ .", data))
         yield Case(f"`regression`, all subsets of {terms} predictors", ours, "R BAS", theirs, target)
     data = made(rng, 200, 25)
@@ -66,6 +67,13 @@ def cases(rng):
     for rows, terms in ((500, 100), (2000, 1000)):
         found, ours = once(partial(jf.regression, "y ~ .", made(rng, rows, terms)))
         yield Case(f"a search of {terms:,}", ours, remark=f"errors up to {max(found.inclusion_error.values()):.3f}")
+
+    data = made(rng, 500, 12, binary=True)
+    theirs = in_bas(data, "bas.glm(y ~ ., d, family = binomial(), method = 'deterministic', n.models = 2^12)")
+    ours = seconds(partial(jf.regression, "y ~ .", data, family="binomial"))
+    yield Case("`regression`, all 4,096 logistic models of 500 rows", ours, "R BAS", theirs, 2)
+    found, ours = once(partial(jf.regression, "y ~ .", made(rng, 500, 30, binary=True), family="binomial"))
+    yield Case("a logistic search of 30", ours, remark=f"errors up to {max(found.inclusion_error.values()):.3f}")
 
     firth = peer("firthmodels")
     for rows, terms in ((10_000, 20), (100_000, 20), (2000, 60), (100, 5)):

@@ -232,3 +232,36 @@ def test_command():
     found = json.loads(done.out)
     assert (found["coef"], found["separating"]) == (close(dict(expected.coef)), ["soil"])
     assert command("glm", ORCHARDS, "blight ~ soil", "--reference", "loam").status == 2
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_whole_factor_against_a_general_optimiser(family):
+    data = pd.read_csv(ROOT / "examples" / "orchards.csv").eval("y = blight == 'yes'").astype({"y": int})
+    x, y = np.c_[np.ones(60), (data.rain - 700) / 100, data.soil == "loam", data.soil == "sand"], data.y.to_numpy()
+
+    def loss(beta):
+        eta = x[:, : len(beta)] @ beta
+        cumulant = np.logaddexp(0, eta) if family == "binomial" else np.exp(eta)
+        weights = special.expit(eta) * special.expit(-eta) if family == "binomial" else cumulant
+        return cumulant.sum() - y @ eta - np.linalg.slogdet(x.T * weights @ x)[1] / 2
+
+    without, full = (optimize.minimize(loss, np.zeros(size)).fun for size in (2, 4))
+    for reference in ("clay", "sand"):
+        fit = jf.glm("y ~ rain + soil", data, family=family, reference={"soil": reference}, dispersion=1)
+        assert fit.tests["soil"].statistic == close(2 * (without - full), 1e-6)
+        assert fit.tests["soil"].p == pytest.approx(np.exp(full - without), rel=1e-5)
+        assert fit.tests["rain"].p == close(fit.p["rain"])
+    wald = jf.glm("y ~ rain + soil", data, family=family, method="wald", dispersion=2)
+    slopes = np.array(list(wald.coef.values()))[2:]
+    assert wald.tests["soil"].statistic == close(slopes @ np.linalg.solve(wald.covariance[2:, 2:], slopes))
+
+
+def test_ratios_and_the_write_up():
+    data = pd.read_csv(ROOT / "examples" / "orchards.csv")
+    fit = jf.glm("blight ~ rain + soil", data)
+    assert fit.ratio_ci["soil[T.loam]"] == close(tuple(np.exp(fit.ci["soil[T.loam]"])))
+    assert fit.to_frame().ratio_upper[2] == close(fit.ratio_ci["soil[T.loam]"][1])
+    assert "for soil (loam vs. clay)" in fit.apa()
+    assert "[T." not in fit.apa() + fit.conclusion()
+    assert fit.descriptives().rate[2:].tolist() == close((data.blight == "yes").groupby(data.soil).mean().tolist())
+    assert list(jf.glm("blight ~ rain * soil", data).effects().term) == ["rain:soil"]

@@ -1,4 +1,4 @@
-"""Regression and generalised linear models. The term under test is x; a regression's interval is mean ± 1.96 SD."""
+"""Regression and generalised linear models. The term under test is x."""
 
 from functools import partial
 
@@ -47,7 +47,7 @@ def regression(design, rng, effect):
     columns, errors, slope = design(rng)
     slope *= effect
     found = jf.regression("y ~ .", columns | {"y": slope * columns["x"] + 0.5 * columns["z"] + errors})
-    covered = abs(found.coef["x"] - slope) <= 1.96 * found.sd["x"]
+    covered = found.ci["x"][0] <= slope <= found.ci["x"][1]
     return Runs(found.log_inclusion_bf["x"], covered=covered, warned=any("skewed" in note for note in found.notes))
 
 
@@ -56,30 +56,46 @@ def covers(slope, formula, data, **options):
     return Runs(covered=lower <= slope <= upper)
 
 
-def rare_events(rng, effect):
+def averages(slope, formula, data, family="binomial", **options):
+    try:
+        found = jf.regression(formula, data, family=family, **options)
+    except jf.InputError as error:
+        if "separated" not in str(error):
+            raise
+        return Runs(warned=True)
+    return Runs(found.log_inclusion_bf["x"], covered=found.ci["x"][0] <= slope <= found.ci["x"][1])
+
+
+def several_null_predictors(analyse, rng, effect):
+    columns = {name: rng.normal(size=120) for name in ("x", "z", "a", "b", "c", "d")}
+    y = rng.random(120) < special.expit(-0.8 + 1.2 * effect * columns["x"] + 0.6 * columns["z"])
+    return analyse(1.2 * effect, "y ~ .", columns | {"y": y})
+
+
+def rare_events(analyse, rng, effect):
     x, z = np.repeat([1.0, 0.0], [60, 540]), rng.normal(size=600)
     y = rng.random(600) < special.expit(-4.2 + 1.5 * effect * x + 0.3 * z)
-    return covers(1.5 * effect, "y ~ x + z", {"y": y, "x": x, "z": z}) if y.any() else Runs()
+    return analyse(1.5 * effect, "y ~ x + z", {"y": y, "x": x, "z": z}) if y.any() else Runs()
 
 
-def separation(rng, effect):
+def separation(analyse, rng, effect):
     x = np.repeat([1.0, 0.0], 10)
     y = rng.random(20) < special.expit(-1 + 4 * effect * x)
-    return covers(4 * effect, "y ~ x", {"y": y, "x": x}) if y.any() else Runs()
+    return analyse(4 * effect, "y ~ x", {"y": y, "x": x}) if y.any() else Runs()
 
 
-def overdispersed_counts(sizes, rng, effect):
+def overdispersed_counts(sizes, analyse, rng, effect):
     x = np.repeat([1.0, 0.0], sizes)
     years = rng.lognormal(0, 0.7, len(x))
     y = rng.poisson(5 * years * np.exp(effect * x) * rng.gamma(2, 1 / 2, len(x)))
-    return covers(float(effect), "y ~ x", {"y": y, "x": x, "years": years}, family="poisson", offset="log(years)")
+    return analyse(float(effect), "y ~ x", {"y": y, "x": x, "years": years}, family="poisson", offset="log(years)")
 
 
-def clustered_trials(rng, effect):
+def clustered_trials(analyse, rng, effect):
     x, trials = np.repeat([1.0, 0.0], 50), 1 + rng.negative_binomial(1, 0.05, 100)
     rate = special.expit(-1.4 + effect * x)
     y = rng.binomial(trials, rng.beta(2.5 * rate, 2.5 * (1 - rate)))
-    return covers(float(effect), "y ~ x", {"y": y, "x": x, "trials": trials}, trials="trials")
+    return analyse(float(effect), "y ~ x", {"y": y, "x": x, "trials": trials}, trials="trials")
 
 
 REGRESSIONS = {
@@ -91,6 +107,7 @@ REGRESSIONS = {
     "40 rows, 10 null predictors": many_null_predictors,
 }
 GLMS = {
+    "logistic, 120 rows, 4 null predictors": several_null_predictors,
     "logistic, about 10 events in 600 rows": rare_events,
     "logistic, 10 rows a group, often separated": separation,
     "Poisson, overdispersed, uneven exposures, 15 and 100 rows": partial(overdispersed_counts, [15, 100]),
@@ -106,5 +123,6 @@ SCENARIOS = [
         500,
         unanswerable=True,
     ),
-    *(Scenario("glm", data, each_study(study), 500) for data, study in GLMS.items()),
+    *(Scenario("regression", data, each_study(partial(study, averages)), 500) for data, study in GLMS.items()),
+    *(Scenario("glm", data, each_study(partial(study, covers)), 500) for data, study in GLMS.items()),
 ]

@@ -16,6 +16,7 @@ from jeffreys.errors import InputError
 from jeffreys.expr.transforms import Standards, Variable
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
+from jeffreys.results import apa
 
 MOST_COLUMNS = 1500
 MOST_CELLS = 250_000_000
@@ -97,6 +98,17 @@ class Coding:
             ":".join(f"{v}[{'T.' * firsts[v]}{self.levels[v][cell[v]]}]" if v in cell else v for v in term)
             for term, firsts, cell in self._cells()
         ]
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns in words, for a sentence: "arm (b vs. a)"."""
+
+        def label(name: str, firsts: dict[str, int], cell: dict[str, int]) -> str:
+            if name not in cell:
+                return apa.term(name)
+            return f"{apa.term(name)} ({self.levels[name][cell[name]]}{f' vs. {self.levels[name][0]}' * firsts[name]})"
+
+        return [" × ".join(label(name, firsts, cell) for name in term) for term, firsts, cell in self._cells()]
 
     @property
     def owners(self) -> list[str]:

@@ -5,8 +5,10 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy import special
 
+from jeffreys import checks
 from jeffreys.linear.glm.firth import Mode
 from jeffreys.numerics.blocks import Floats
+from jeffreys.results import words
 
 SHOWN_AT = 0.1
 """The counts show overdispersion below this p-value. It is lenient, as missing it costs more than allowing for it."""
@@ -32,6 +34,18 @@ class Dispersion(NamedTuple):
     def p_values(self, statistics: Floats) -> Floats:
         """For χ² statistics that have been divided by the factors."""
         return cast(Floats, 2 * special.stdtr(self.dfs, -np.sqrt(statistics)))
+
+    def text(self, is_given: bool, consequence: str, coefficients: list[str]) -> str:
+        if is_given:
+            return f"{words.given(self.common)}, as given"
+        if np.isinf(self.df):
+            return "1: the counts show no more variation than the model allows"
+        text = (
+            f"{words.number(self.common)}, estimated with {self.df:,} df: the counts vary more than the model allows, "
+            f"so {consequence}"
+        )
+        own = [name for name, factor in zip(coefficients, self.factors, strict=True) if factor > self.common]
+        return f"{text}; further for {checks.listing(own)}, whose rows vary most" if own else text
 
 
 def estimate(mode: Mode, is_poisson: bool) -> Dispersion:

@@ -11,8 +11,8 @@ import numpy as np
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.glm.ascent import Ends, Level, ascend, finish
-from jeffreys.linear.glm.peaks import Effort, Peaks, explore
-from jeffreys.linear.glm.penalised import Penalised
+from jeffreys.linear.glm.peaks import Effort, Peaks, explore, scattered
+from jeffreys.linear.glm.penalised import Penalised, Restricted
 from jeffreys.numerics.blocks import ZERO, Floats
 from jeffreys.results.progress import progress
 
@@ -144,6 +144,25 @@ def profile(mode: Mode, root: float, only: int | None = None) -> Profiles:
         else:
             return Profiles(mode, limits, statistics)
     raise _failure("The search for the highest peak")
+
+
+def joint_statistic(mode: Mode, coefficients: list[int]) -> float:
+    """Twice the drop of the log posterior when all these slopes are held at zero."""
+    fixed, triangle = np.linalg.qr((mode.basis[coefficients] / mode.se[coefficients, None]).T)
+    nearest = -fixed @ np.linalg.solve(triangle.T, (mode.coef / mode.se)[coefficients])
+    whole = mode.posterior
+    posterior = Restricted(whole.family, whole.design, whole.events, whole.trials, whole.offset, fixed=fixed.T)
+
+    def best_from(points: Floats) -> Ends:
+        starts = nearest + points - points @ fixed @ fixed.T
+        ends = ascend(posterior, starts, np.zeros_like(starts))
+        best = np.where(ends.converged, ends.value, -np.inf).argmax(keepdims=True)
+        return _converged(Ends._make(field[best] for field in ends), "A test")
+
+    best = best_from(np.vstack([nearest, mode.flat, mode.rivals[:_RIVALS_AS_STARTS]]))
+    if best.prior_curvature[0] > ONE_PEAK and (bend := whole.prior_curvature(best.theta[0])) > ONE_PEAK:
+        best = best_from(np.vstack([best.theta, best.theta + scattered(best.theta, mode.flat, _starts(bend))[:, 0]]))
+    return float(2 * max(mode.top - best.value[0], 0))
 
 
 def _test_starts(mode: Mode, normals: Floats, z: Floats, has_intercept: bool) -> Floats:

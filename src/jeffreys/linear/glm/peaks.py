@@ -55,9 +55,7 @@ def explore(posterior: Penalised, known: Peaks, normals: Floats, hints: Floats, 
     """
     size, n = posterior.design.shape
     budget = max(_FEWEST_STARTS, int(_WORK_IN_A_ROUND / (n * size**2)))
-    shifts = np.concatenate(
-        [_scattered(known.theta, flat, min(effort.scattered, budget)), hints[:, None] - known.theta]
-    )
+    shifts = np.concatenate([scattered(known.theta, flat, min(effort.scattered, budget)), hints[:, None] - known.theta])
     # An outlying row makes a peak where it keeps its weight, which may be far from the likelihood's own.
     likeliest = ascend(replace(posterior, power=0), known.theta, normals, tolerance=1e-10, steps=60).theta
     starts = np.concatenate([[likeliest], known.theta + shifts - np.vecdot(shifts, normals)[..., None] * normals])
@@ -74,7 +72,7 @@ def explore(posterior: Penalised, known: Peaks, normals: Floats, hints: Floats, 
     return Peaks._make(part[len(normals) :] for part in seen)
 
 
-def _scattered(points: Floats, flat: Floats, count: int) -> Floats:
+def scattered(points: Floats, flat: Floats, count: int) -> Floats:
     """Fixed shifts from each point, from near to far."""
     size, rng = points.shape[1], np.random.default_rng(0)
     stretch = np.exp(rng.uniform(-1.5, 2, (count, 1, 1))) - 1

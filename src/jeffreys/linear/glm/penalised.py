@@ -60,7 +60,7 @@ class Penalised:
 
     def surface(self, theta: Floats, kind: Curvature = "information") -> Surface:
         size, n = self.design.shape
-        cells = max(n, size * size) * (1 if kind != "exact" and self._keeps_pairs else size)
+        cells = max(n, size * size) * (1 if kind != "exact" and self.keeps_pairs else size)
         step = max(1, _BATCH_CELLS // max(n, size * size) if kind == "information" else _CACHED_CELLS // cells)
         parts = [self._surface(theta[start : start + step], kind) for start in range(0, len(theta), step)]
         return parts[0] if len(parts) == 1 else Surface(*map(np.concatenate, zip(*parts, strict=True)))
@@ -86,7 +86,7 @@ class Penalised:
     def _forms(self, batch: int, in_blocks: bool = False) -> "_Direct":
         size = len(self.design)
         pays = batch > max(3, size // 8) and size <= _MOST_PAIRED
-        return _Paired(self) if pays and (in_blocks or self._keeps_pairs) else _Direct(self)
+        return _Paired(self) if pays and (in_blocks or self.keeps_pairs) else _Direct(self)
 
     def _surface(self, theta: Floats, kind: Curvature) -> Surface:
         size, in_blocks = len(self.design), kind == "information"
@@ -150,7 +150,7 @@ class Penalised:
         return result
 
     @cached_property
-    def _keeps_pairs(self) -> bool:
+    def keeps_pairs(self) -> bool:
         size = len(self.design)
         return size <= _MOST_PAIRED and self.design.size * (size + 1) // 2 <= _BATCH_CELLS
 
@@ -167,7 +167,19 @@ class Penalised:
 
     def pairs(self, rows: slice) -> Floats:
         """The product of each pair of columns, kept where there is room."""
-        return self._all_pairs[:, rows] if self._keeps_pairs else self._pairs(rows)
+        return self._all_pairs[:, rows] if self.keeps_pairs else self._pairs(rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restricted(Penalised):
+    """The same posterior, on which an ascent cannot move along the orthonormal rows of `fixed`."""
+
+    fixed: Floats
+
+    def _surface(self, theta: Floats, kind: Curvature) -> Surface:
+        whole, held = super()._surface(theta, kind), self.fixed.T @ self.fixed
+        free = np.eye(len(held)) - held
+        return whole._replace(gradient=whole.gradient @ free, curvature=free @ whole.curvature @ free + held)
 
 
 class _Direct:

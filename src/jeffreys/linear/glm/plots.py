@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jeffreys.linear.glm.result import GlmFit
+from jeffreys.linear.plots import of_rows
 from jeffreys.plots import layout, style
 from jeffreys.plots.intervals import clearest_slopes, estimates
 from jeffreys.plots.layout import Plot, plot_of
@@ -13,8 +14,9 @@ _LINKS = {"binomial": "log odds", "probit": "normal score", "poisson": "log rate
 
 
 def of_glm(result: GlmFit) -> dict[str, Plot]:
+    rows = of_rows(result.observed, sorted(result.tests, key=lambda term: result.tests[term].p), is_normal=False)
     caption = "Each slope with its interval, on the scale of the link."
-    return {"coefficients": plot_of(result, coefficients, caption, rows=len(result.coef) - 1)}
+    return {"coefficients": plot_of(result, coefficients, caption, rows=len(result.coef) - 1)} | rows
 
 
 def coefficients(ax: Axes, result: GlmFit) -> list[str]:

@@ -3,23 +3,45 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
 from jeffreys import checks
+from jeffreys.data.matrix import Coding
+from jeffreys.linear.observed import Described
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Result, View, grid_of
+from jeffreys.results.by_name import ByName
+from jeffreys.results.display import Columns, Grid, View, as_frame, grid_of, unlogged
 from jeffreys.results.words import rows_fact
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from jeffreys.plots.layout import Plot
+
+_IN_A_SENTENCE = 4
+
+
+class TermTest(NamedTuple):
+    """The test that all of a term's coefficients are zero: χ²(`df`), or F(`df`, `dispersion_df`) if that is finite."""
+
+    statistic: float
+    df: int
+    dispersion_df: float
+    p: float
+
+    def apa(self) -> str:
+        null = (
+            f"χ²({self.df})" if math.isinf(self.dispersion_df) else f"F({self.df}, {round(self.dispersion_df, 1):.10g})"
+        )
+        return f"{null} = {apa.statistic(self.statistic)}, {apa.p_value(self.p)}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GlmFit(Result):
+class GlmFit(Described):
     """The posterior mode under the Jeffreys prior. The mappings go by coefficient, with "Intercept" first.
 
     Attributes:
@@ -32,6 +54,7 @@ class GlmFit(Result):
         ci: The lower and upper limits.
         statistic: The statistic against a coefficient of zero: χ²(1), or F(1, `df`) if the dispersion is estimated.
         p: Its p-value.
+        tests: By term, the test of all its coefficients at once. A term that is part of an interaction has none.
         dispersion: How many times the model's variance the counts are taken to have.
         df: The degrees of freedom of each coefficient's dispersion; infinite unless it is estimated.
         covariance: Of the coefficients, in the order of `coef`. Its diagonal is the square of `se`.
@@ -51,6 +74,7 @@ class GlmFit(Result):
     ci: Mapping[str, tuple[float, float]]
     statistic: Mapping[str, float]
     p: Mapping[str, float]
+    tests: Mapping[str, TermTest]
     dispersion: float
     df: Mapping[str, float]
     covariance: Floats
@@ -60,6 +84,7 @@ class GlmFit(Result):
     n: int
     dropped: int
     facts: Sequence[tuple[str, str]]
+    coding: Coding
     predictor: Callable[[Any, FileOptions, bool], Floats]
 
     def predict(self, data: Any = None, *, corrected: bool = True, **file: Unpack[FileOptions]) -> Floats:
@@ -78,6 +103,26 @@ class GlmFit(Result):
         """What the exponential of a slope is called, where it has a meaning."""
         return {"binomial": "Odds ratio", "poisson": "Rate ratio"}.get(self.family)
 
+    @property
+    def ratios(self) -> Mapping[str, float]:
+        """By slope, its exponential: the odds ratio or the rate ratio. A probit model has none."""
+        slopes = self.coding.columns if self.ratio else []
+        return ByName(slopes, (unlogged(self.coef[name]) for name in slopes), "ratio")
+
+    @property
+    def ratio_ci(self) -> Mapping[str, tuple[float, float]]:
+        """The limits of those."""
+        slopes = list(self.ratios)
+        return ByName(slopes, ((unlogged(self.ci[name][0]), unlogged(self.ci[name][1])) for name in slopes), "ratio")
+
+    def effects(self) -> "pd.DataFrame":
+        """One row for each of the `tests`."""
+        columns = {name: np.array([getattr(test, name) for test in self.tests.values()]) for name in TermTest._fields}
+        return as_frame({"term": np.array(list(self.tests), object)} | columns)
+
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        return super().tables() | ({"Terms": self.effects()} if self.tests else {})
+
     def _by_coefficient(self) -> dict[str, Mapping[str, Any]]:
         return {"coef": self.coef, "se": self.se, "ci": self.ci, "statistic": self.statistic, "p": self.p}
 
@@ -86,12 +131,9 @@ class GlmFit(Result):
         for name, column in self._by_coefficient().items():
             values = np.array(list(column.values()))
             columns |= {"lower": values[:, 0], "upper": values[:, 1]} if name == "ci" else {name: values}
-        return columns | {
-            "n": self.n,
-            "dropped": self.dropped,
-            "excluded": self.excluded,
-            "dispersion": self.dispersion,
-        }
+        ratios = {"ratio": "coef", "ratio_lower": "lower", "ratio_upper": "upper"} if self.ratio else {}
+        columns |= {"n": self.n, "dropped": self.dropped, "excluded": self.excluded, "dispersion": self.dispersion}
+        return columns | {name: np.append(np.nan, unlogged(columns[log][1:])) for name, log in ratios.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The fit as Python values, with a mapping by coefficient for each of its estimates."""
@@ -107,20 +149,43 @@ class GlmFit(Result):
             "excluded",
         )
         estimates = {name: dict(column) for name, column in self._by_coefficient().items()}
+        estimates |= {"ratios": dict(self.ratios), "ratio_ci": dict(self.ratio_ci)}
+        estimates["tests"] = {term: test._asdict() for term, test in self.tests.items()}
         return estimates | {"separating": list(self.separating)} | {name: getattr(self, name) for name in scalars}
 
+    @property
+    def _percent(self) -> str:
+        return f"{100 * self.level:.10g}%"
+
+    def _effect(self, name: str) -> tuple[str, str]:
+        """A slope and its interval in words: as a ratio, where it is one."""
+        if not self.ratio:
+            return words.interval(self.coef[name], *self.ci[name])
+        lower, upper = self.ci[name]
+        digits = _digits(max(abs(lower), abs(upper)) if upper - lower > 0.1 else upper - lower)
+        estimate, *ends = (words.from_log(value, digits) for value in (self.coef[name], lower, upper))
+        return estimate, f"[{', '.join(ends)}]"
+
+    @property
+    def _factors(self) -> dict[str, TermTest]:
+        """The tests that are not those of one coefficient."""
+        return {term: test for term, test in self.tests.items() if test.df > 1}
+
     def apa(self) -> str:
-        def clause(name: str) -> str:
-            estimate, limits = words.interval(self.coef[name], *self.ci[name])
-            null = "χ²(1)" if math.isinf(self.df[name]) else f"F(1, {round(self.df[name], 1):.10g})"
-            test = f"{null} = {apa.statistic(self.statistic[name])}, {apa.p_value(self.p[name])}"
-            return f"b = {estimate} for {name}, {100 * self.level:.10g}% CI {limits}, {test}"
+        def clause(name: str, label: str) -> str:
+            is_ratio = name in self.ratios
+            estimate, limits = self._effect(name) if is_ratio else words.interval(self.coef[name], *self.ci[name])
+            symbol = {"binomial": "OR", "poisson": "RR"}[self.family] if is_ratio else "b"
+            test = TermTest(self.statistic[name], 1, self.df[name], self.p[name]).apa()
+            return f"{symbol} = {estimate} for {label}, {self._percent} CI {limits}, {test}"
 
         method = f"Firth's method, with {'Wald' if self.method == 'wald' else 'profile'} intervals"
         if self.dispersion != 1:
             method += f" and a dispersion of {words.number(self.dispersion)}"
-        slopes = apa.series([clause(name) for name in list(self.coef)[1:] or self.coef])
-        return f"{apa.opening(self.title)} ({method}; {words.counted(self.n, 'row')}) gave {slopes}."
+        slopes = list(map(clause, self.coding.columns, self.coding.labels)) or [clause("Intercept", "the intercept")]
+        wholes = [f"{test.apa()} for {apa.term(term)}" for term, test in self._factors.items()]
+        text = f"{apa.opening(self.title)} ({method}; N = {self.n:,}) gave {apa.series(slopes)}."
+        return f"{text} Tests of whole terms gave {apa.series(wholes)}." if wholes else text
 
     def view(self) -> View:
         estimates = [words.interval(self.coef[name], *limits) for name, limits in self.ci.items()]
@@ -128,23 +193,42 @@ class GlmFit(Result):
             "Coefficient": list(self.coef),
             "Estimate": [estimate for estimate, _ in estimates],
             "SE": list(map(words.number, self.se.values())),
-            f"{100 * self.level:.10g}% interval": [interval for _, interval in estimates],
+            f"{self._percent} interval": [interval for _, interval in estimates],
             "p": list(map(words.chance, self.p.values())),
         }
-        if self.ratio:
-            cells[self.ratio] = ["", *(words.from_log(slope, _digits(slope)) for slope in list(self.coef.values())[1:])]
-        return View(self.title, [*self.facts, rows_fact(self.n, self.dropped)], [grid_of(cells)], self._notes())
+        grids = [grid_of(cells)]
+        if self.ratios:
+            header = ["Coefficient", str(self.ratio), f"{self._percent} interval"]
+            grids.append(Grid(header, [(name, *self._effect(name)) for name in self.ratios]))
+        if self._factors:
+            is_plain = all(math.isinf(test.dispersion_df) for test in self._factors.values())
+            tests = [(t, words.number(f.statistic), str(f.df), words.chance(f.p)) for t, f in self._factors.items()]
+            grids.append(Grid(["Whole term", "χ²" if is_plain else "F", "df", "p"], tests))
+        return View(self.title, [*self.facts, rows_fact(self.n, self.dropped)], grids, self._notes())
 
     def conclusion(self) -> str:
-        slopes, level = list(self.coef)[1:], f"{100 * self.level:.10g}%"
-        if not slopes:
+        if not self.coding.columns:
             estimate, ends = words.interval(self.coef["Intercept"], *self.ci["Intercept"])
-            return f"The intercept is {estimate}, with a {level} interval of {ends}."
-        sides = {"above": [s for s in slopes if self.ci[s][0] > 0], "below": [s for s in slopes if self.ci[s][1] < 0]}
-        parts = [f"lies {side} zero for {checks.listing(names)}" for side, names in sides.items() if names]
-        if unclear := len(slopes) - sum(map(len, sides.values())):
-            parts.append(f"includes zero for {unclear:,} of {words.counted(len(slopes), 'slope')}")
-        return f"The {level} interval {'; it '.join(parts)}."
+            return f"The intercept is {estimate}, with a {self._percent} interval of {ends}."
+        sides, unclear, kind = dict[str, list[str]](), [], (self.ratio or "slope").lower()
+        for name, label in zip(self.coding.columns, self.coding.labels, strict=True):
+            if self.ci[name][0] <= 0 <= self.ci[name][1]:
+                unclear.append(label)
+            else:
+                estimate, ends = self._effect(name)
+                sides.setdefault("rises" if self.coef[name] > 0 else "falls", []).append(
+                    f"{label}, {kind} {estimate} {ends}"
+                )
+        response = self.observed.label.removesuffix(" (rate)")
+        sentences = [
+            f"The rate of {response} {side} with {apa.series(texts[:_IN_A_SENTENCE])}"
+            + (f"; and with {len(texts) - _IN_A_SENTENCE} more." if len(texts) > _IN_A_SENTENCE else ".")
+            for side, texts in sides.items()
+        ]
+        sentences += [f"The brackets hold {self._percent} intervals."] * bool(sides)
+        if unclear:
+            sentences.append(f"For {apa.listed(unclear)}, the {self._percent} interval leaves the direction open.")
+        return " ".join(sentences)
 
     def plots(self) -> "dict[str, Plot]":
         from jeffreys.linear.glm import plots

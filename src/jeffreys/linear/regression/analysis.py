@@ -1,36 +1,31 @@
-"""Linear regression: every subset of a formula's terms, or a search of them."""
+"""Regression: every subset of a formula's terms, or a search of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys import checks
 from jeffreys.comparison.terms import TermModels
-from jeffreys.data.formula import Formula, read
-from jeffreys.data.matrix import INTERCEPT, Coding, spread
-from jeffreys.data.variables import load_rows
+from jeffreys.data.formula import read
+from jeffreys.data.matrix import INTERCEPT
 from jeffreys.errors import InputError
-from jeffreys.linear.least_squares import QRFactor, decompose, weighted
-from jeffreys.linear.regression import error_variance, search, subsets
+from jeffreys.linear.regression import normal, search, subsets
 from jeffreys.linear.regression.chains import CHAINS
-from jeffreys.linear.regression.kernel import checked_scale
-from jeffreys.linear.regression.model_space import ModelSpace
+from jeffreys.linear.regression.priors import ModelPrior, Priors, split_terms
 from jeffreys.linear.regression.result import Regression
-from jeffreys.linear.regression.scores import SlopePrior
-from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.numerics.gmixture import GPrior
 from jeffreys.options import FileOptions
 from jeffreys.results import words
 from jeffreys.results.by_name import ByName
 from jeffreys.results.call import records_call
 
-ModelPrior = Literal["beta-binomial", "uniform", "villa-lee", "dellaportas"]
+Family = Literal["normal", "binomial", "poisson"]
 Method = Literal["auto", "all", "search"]
 MOST_KEPT = 2**20
+_KINDS = {"normal": "linear", "binomial": "logistic", "poisson": "Poisson"}
+_FITTED_ONE_BY_ONE = 16, 20
+"""For logistic and Poisson models, the most optional terms that are not searched by default, and at all."""
 
 
 @records_call
@@ -38,26 +33,34 @@ def regression(
     formula: str,
     data: Any,
     *,
+    family: Family = "normal",
     prior: GPrior = "jzs",
     scale: float | None = None,
     model_prior: ModelPrior = "beta-binomial",
     penalty: float | None = None,
     always: str | Sequence[str] | None = None,
     equal_var: bool | None = None,
+    event: Any = None,
+    trials: str | None = None,
+    offset: str | None = None,
+    dispersion: float | None = None,
+    level: float = 0.95,
     method: Method = "auto",
     keep: int = 1024,
     steps: int | None = None,
     seed: int = 0,
     **file: Unpack[FileOptions],
 ) -> Regression:
-    """Compare the linear models that the terms of a formula can make, and average over them.
+    """Compare the models that the terms of a formula can make, and average over them.
 
     In each model the slopes are N(0, g σ² (XᵀX)⁻¹), as in `jf.logbf.regression`. A factor enters or leaves whole,
-    and an interaction only with the terms that it is made of.
+    and an interaction only with the terms that it is made of. In a logistic or Poisson model the slopes' information
+    takes the place of XᵀX/σ², and the Bayes factors are Li and Clyde's integrated Laplace approximation.
 
     Args:
         formula: Such as "y ~ a + log(b) + C(site)", or "y ~ ." for all other columns.
         data: A path or a frame.
+        family: "normal" for linear regression, "binomial" for logistic regression, or "poisson" for counts.
         prior: The prior of g: "jzs", "hyper-g", or "g" for a fixed value.
         scale: That prior's r, a or g. By default they are √2/4, 3 and the number of rows.
         model_prior: "beta-binomial" makes every number of terms equally likely, and "uniform" every model. For a
@@ -66,7 +69,15 @@ def regression(
         always: Terms that are in every model, the null model too.
         equal_var: Whether the errors of all rows have one spread. By default they do, unless the residuals show
             unequal spreads that put a slope's standard error 1.15 times off; then the rows are weighted.
-        method: "all" scores every subset, and "search" samples them. "auto" searches beyond 25 optional terms.
+        event: Which of a binomial response's two values is modelled. By default 1, true, or the later of two labels.
+        trials: The column of trials, where a binomial response counts events among them.
+        offset: For a binomial or Poisson response, a column or a transform, such as "log(years)", that is added with
+            a coefficient of 1.
+        dispersion: How many times the model's variance the counts have. By default it is estimated where they vary
+            more than the model allows, and weakens the evidence. 1 forces the plain model.
+        level: The level of the coefficients' credible intervals.
+        method: "all" scores every subset, and "search" samples them. "auto" searches beyond 25 optional terms, or 16
+            for a binomial or Poisson response.
         keep: How many of the best models to list. Averages are over all models, whatever this is.
         steps: The length of each of the search's 16 chains. By default they run until they converge.
         seed: The seed of the search.
@@ -80,70 +91,58 @@ def regression(
     References:
         Liang, Paulo, Molina, Clyde and Berger (2008), doi:10.1198/016214507000001337.
         Dellaportas, Forster and Ntzoufras (2012), doi:10.1214/11-STS369.
+        Li and Clyde (2018), doi:10.1080/01621459.2018.1469992.
         Villa and Lee (2020), doi:10.1214/19-BA1162.
         Zanella and Roberts (2019), doi:10.1111/rssb.12316.
     """
     checks.choice("model_prior", model_prior, get_args(ModelPrior))
     keep, seed = _whole("keep", keep, 1, MOST_KEPT), _whole("seed", seed, 0, 2**53)
-    if equal_var is not None:
-        checks.flag("equal_var", equal_var)
-    parsed = read(formula, data, file)
-    optional, fixed = _split_terms(parsed, always)
-    steps = None if steps is None else _whole("steps", steps, 300, search.MOST_STEPS)
-    searches = _searches(method, steps, len(optional))
-    response = parsed.response.name
-    rows = load_rows(data, [parsed.response, *parsed.variables.values()], file, numbers=[response])
-    coding = Coding.of(parsed, rows)
-    slopes = SlopePrior(prior, checks.single("scale", checked_scale(prior, scale, scalar(rows.n))), rows.n)
-    log_odds, model_prior_text = _model_prior(model_prior, penalty, slopes)
-    matrix = coding.matrix(rows, rows.numbers[response])
-    plain = decompose(matrix, [*coding.columns, response], [*coding.owners, response], has_response=True)
-    if rows.n < 4:
-        raise InputError("There are too few rows: a slope's posterior has a variance only with 4 or more.")
-    unequal = None if equal_var else error_variance.unequal_spreads(matrix, plain, coding.owners, equal_var is not None)
-    qr_factor = plain
-    if unequal:
-        qr_factor, slopes = weighted(matrix, plain, unequal.weights), replace(slopes, n=unequal.rows)
-    space = _space(coding, optional, fixed, log_odds)
-    errors = None
-    if searches:
-        found, errors = search.search(qr_factor, space, slopes, keep, steps, seed)
+    checks.choice("family", family, get_args(Family))
+    checks.choice("method", method, get_args(Method))
+    level = checks.single("level", checks.within("level", checks.probability("level", level), 0.01, 1 - 1e-9))
+    steps = None if steps is None else _whole("steps", steps, 300 if family == "normal" else 30, search.MOST_STEPS)
+    priors = Priors(prior, scale, model_prior, penalty, always)
+    if family == "normal":
+        for name, value in {"event": event, "trials": trials, "offset": offset, "dispersion": dispersion}.items():
+            if value is not None:
+                raise InputError(f'{name} does not apply to linear regression. Give family="binomial" or "poisson".')
+        if equal_var is not None:
+            checks.flag("equal_var", equal_var)
+        parsed = read(formula, data, file)
+        searches = _searches(method, steps, len(split_terms(parsed, always)[0]), subsets.MOST_TERMS, subsets.MOST_TERMS)
+        loaded = normal.load(parsed, data, file, priors, equal_var)
     else:
-        found = subsets.enumerate_subsets(qr_factor, space, slopes, keep)
+        from jeffreys.linear.glm.response import Response
+        from jeffreys.linear.regression import laplace
 
-    names = parsed.term_names
-    terms, kept, coefficients = [names[i] for i in optional], [names[i] for i in fixed], [INTERCEPT, *coding.columns]
-    units = qr_factor.norms[-1] / np.append(1, qr_factor.norms[:-1])
-    coef = found.mean * units
-    coef[0] += qr_factor.means[-1]
-    fitted = (
-        qr_factor.means[-1]
-        + coef[1:] @ (plain.means - qr_factor.means)[:-1]
-        + (coef[1:] * plain.norms[:-1]) @ matrix[:-1]
-    )
-    scorer = _Scorer(qr_factor, space, slopes, terms)
-    null = scorer.log_bf(np.zeros(len(terms), bool))
-    facts = [("Formula", str(parsed)), ("Slopes", _slope_prior(slopes)), ("Models", model_prior_text)]
-    if kept:
-        facts.append(("Always", f"{', '.join(kept)}: in every model, the null model too"))
-    if unequal:
-        facts.append(("Spread", _spread_text(unequal)))
-    notes = [_search_note(errors, seed)] if errors else []
-    if skewed := error_variance.skewed_slopes(matrix, plain, coding.owners):
-        notes.append(
-            f"The errors are skewed, and few rows decide the slope of {checks.listing(skewed)}, so the evidence may be "
-            f"overstated. Model a transform such as log({response}), or use glm if it is a count or has two values."
-        )
+        if equal_var is not None:
+            raise InputError("equal_var applies only to linear regression. For counts, see dispersion.")
+        events = Response(family, event, trials, offset, dispersion).load(formula, data, file)
+        parsed = events.coding.formula
+        searches = _searches(method, steps, len(split_terms(parsed, always)[0]), *_FITTED_ONE_BY_ONE)
+        loaded = laplace.load(events, priors)
+    models, space = loaded.models, loaded.models.space
+    if searches:
+        found, errors = search.search(models.sampler(np.random.default_rng(seed)), keep, steps)
+    else:
+        found, errors = models.score_all(keep), None
+
+    terms, kept = ([parsed.term_names[index] for index in part] for part in split_terms(parsed, always))
+    coefficients, units = [INTERCEPT, *loaded.coding.columns], models.units
+    null = float(models.log_bf(np.zeros((1, len(terms)), bool))[0]) if kept else 0.0
+    predictor, observed = loaded.averaged(found)
     return Regression(
-        title=f"Bayesian linear regression of {response}",
+        title=f"Bayesian {_KINDS[family]} regression of {parsed.response.name}",
+        family=family,
         names=TermModels(terms, found.included, kept),
         log_bf=found.log_bf - null,
         log_prior=found.log_prior,
-        n=rows.n,
-        dropped=rows.dropped,
-        facts=facts,
-        notes=notes,
-        coef=ByName(coefficients, coef.tolist(), "coefficient"),
+        n=loaded.n,
+        dropped=loaded.dropped,
+        facts=[("Formula", str(parsed)), *loaded.facts],
+        notes=[_search_note(errors, seed), *loaded.notes] if errors else loaded.notes,
+        level=level,
+        coef=ByName(coefficients, models.in_own_units(found.mean).tolist(), "coefficient"),
         sd=ByName(coefficients, (np.sqrt(np.maximum(found.variance, 0)) * units).tolist(), "coefficient"),
         inclusion_error=ByName(terms, errors.inclusion.tolist()) if errors else None,
         log_inclusion_bf_error=ByName(terms, errors.log_odds.tolist()) if errors else None,
@@ -151,12 +150,13 @@ def regression(
         lower_bounds={terms[term]: bound - space.prior_log_odds[term] for term, bound in errors.bounds.items()}
         if errors
         else {},
-        weights=spread(unequal.weights, rows) if unequal else None,
-        models=space.count,
-        log_total=found.log_total - null,
-        term_log_odds=(space.prior_log_odds, found.log_odds),
-        score=partial(scorer.against, null),
-        predictor=partial(_predict, coding, qr_factor.means, coef[1:], spread(fitted, rows)),
+        weights=loaded.weights,
+        models=models,
+        found=found,
+        null=null,
+        coding=loaded.coding,
+        observed=observed,
+        predictor=predictor,
     )
 
 
@@ -164,100 +164,15 @@ def _whole(name: str, value: int, least: int, most: int) -> int:
     return int(checks.single(name, checks.within(name, checks.count(name, value, least), least, most)))
 
 
-def _split_terms(formula: Formula, always: str | Sequence[str] | None) -> tuple[list[int], list[int]]:
-    """The positions of the optional terms, and of those in every model."""
-    names, listed = formula.term_names, [always] if isinstance(always, str) else () if always is None else always
-    if not hasattr(listed, "__iter__"):
-        raise InputError(f"always must be a list of the formula's terms, not {always!r}.")
-    positions = ByName(names, range(len(names)))
-    fixed = sorted({positions[term] for term in listed})
-    optional = [index for index in range(len(names)) if index not in fixed]
-    if not optional:
-        raise InputError("There is nothing to compare: the formula needs a term that is not in every model.")
-    for whole in (index for index in fixed if len(formula.terms[index]) > 1):
-        if parts := [names[i] for i in optional if set(formula.terms[i]) < set(formula.terms[whole])]:
-            raise InputError(f"{names[whole]!r} is in always, so add its parts to it too: {checks.listing(parts)}.")
-    return optional, fixed
-
-
-def _searches(method: Method, steps: int | None, terms: int) -> bool:
-    """Whether the models are searched, and not all scored."""
-    checks.choice("method", method, get_args(Method))
-    most = subsets.MOST_TERMS if method == "all" else search.MOST_TERMS
+def _searches(method: Method, steps: int | None, terms: int, by_default: int, at_all: int) -> bool:
+    """Whether the models are searched. All subsets of so many terms are scored `by_default`, and can be `at_all`."""
+    most = at_all if method == "all" else search.MOST_TERMS
     if terms > most:
         raise InputError(f"There are {terms:,} optional terms, and method={method!r} takes at most {most:,}.")
-    searches = method == "search" or terms > subsets.MOST_TERMS
+    searches = method == "search" or (method == "auto" and terms > by_default)
     if steps is not None and not searches:
         raise InputError('steps applies only to a search, and here every subset is scored. Add method="search".')
     return searches
-
-
-def _model_prior(name: ModelPrior, penalty: float | None, slopes: SlopePrior) -> tuple[float | None, str]:
-    """`ModelSpace.log_odds`, and the prior in words."""
-    if penalty is not None and name != "villa-lee":
-        raise InputError('penalty applies only with model_prior="villa-lee".')
-    if name == "beta-binomial":
-        return None, "beta-binomial(1, 1): every number of terms is equally likely"
-    if name == "uniform":
-        return 0.0, "uniform: every model is equally likely"
-    if name == "villa-lee":
-        cost = 1.0 if penalty is None else checks.single("penalty", checks.within("penalty", penalty, 0, 1000))
-        return -cost, f"Villa–Lee: P(M) ∝ exp(−{cost:g}·d) for d slopes"
-    if slopes.kind == "hyper-g":
-        raise InputError('model_prior="dellaportas" offsets the width of the prior, so it needs prior="g" or "jzs".')
-    width = slopes.scale if slopes.kind == "jzs" else (slopes.scale / slopes.n) ** 0.5
-    return float(np.log(width)), f"Dellaportas: P(M) ∝ {words.setting(scalar(width), '')}^d for d slopes"
-
-
-def _slope_prior(slopes: SlopePrior) -> str:
-    name = {"jzs": "JZS prior, r", "hyper-g": "hyper-g prior, a", "g": "g-prior, g"}[slopes.kind]
-    return f"{name} = {words.setting(scalar(slopes.scale), '') if slopes.kind == 'jzs' else words.given(slopes.scale)}"
-
-
-def _spread_text(unequal: error_variance.Spreads) -> str:
-    ratio = np.sqrt(unequal.weights.max() / unequal.weights.min())
-    return (
-        f"unequal: the errors' SD changes {words.number(ratio)}-fold with {', '.join(unequal.sources)}, so rows are "
-        f"weighted by their inverse variance and count as {unequal.rows:,} (equal_var=True pools them)"
-    )
-
-
-def _space(coding: Coding, optional: list[int], fixed: list[int], log_odds: float | None) -> ModelSpace:
-    columns = np.split(np.arange(sum(coding.widths)), np.cumsum(coding.widths)[:-1])
-    terms = [set(coding.formula.terms[index]) for index in optional]
-    needs = np.zeros((len(terms), len(terms)), bool)
-    for index, whole in enumerate(terms):
-        if len(whole) > 1:
-            needs[index] = [part < whole for part in terms]
-    always = np.array([column for index in fixed for column in columns[index]], np.intp)
-    return ModelSpace([columns[index] for index in optional], always, needs, log_odds)
-
-
-@dataclass(frozen=True)
-class _Scorer:
-    """The Bayes factor of any one model, listed or not."""
-
-    qr_factor: QRFactor
-    space: ModelSpace
-    slopes: SlopePrior
-    terms: list[str]
-
-    def log_bf(self, held: NDArray[np.bool_]) -> float:
-        columns = self.space.columns_of(held)
-        return float(self.slopes.log_bf(scalar(self.qr_factor.unexplained(columns)), scalar(len(columns))))
-
-    def against(self, null: float, held: NDArray[np.bool_]) -> float:
-        if lacking := [self.terms[term] for term in np.flatnonzero(held @ self.space.needs & ~held)]:
-            raise InputError(f"An interaction needs the terms that it is made of. Add {checks.listing(lacking)}.")
-        return self.log_bf(held) - null
-
-
-def _predict(coding: Coding, means: Floats, slopes: Floats, fitted: Floats, data: Any, file: FileOptions) -> Floats:
-    if data is None:
-        checks.file_options(file, data)
-        return fitted.copy()
-    rows = coding.new_rows(data, file)
-    return spread(means[-1] + slopes @ (coding.matrix(rows) - means[:-1, None]), rows)
 
 
 def _search_note(errors: search.SearchErrors, seed: int) -> str:

@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
-from jeffreys.linear.regression.chains import Chains
+from jeffreys.linear.regression.chains import Sampler
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.progress import progress
 
 _CHAINS_FOR_A_TERM = 8
-_SETTLING_STEPS = 150
-_STEPS = 350
 _CELLS_IN_A_BATCH = 2**23
 _LEAST_OVERLAP = 0.01
 """With less, the bridge rests on a few visits and its error cannot be trusted."""
@@ -38,14 +36,14 @@ class _Visits(NamedTuple):
     log_ratio: Floats
 
 
-def weigh(chains: Chains, terms: NDArray[np.intp]) -> Odds:
+def weigh(chains: Sampler, terms: NDArray[np.intp]) -> Odds:
     """The odds of these `terms`, from `chains` that have converged."""
     weight, log_ratio = _visit(chains, terms[None], 0)
-    batch = max(1, _CELLS_IN_A_BATCH // (_CHAINS_FOR_A_TERM * chains.sweeps.products.size))
+    batch = max(1, _CELLS_IN_A_BATCH // (_CHAINS_FOR_A_TERM * chains.cells))
     found = []
     for start in progress(range(0, len(terms), batch), "Weighing the surest terms"):
         banned = np.repeat(terms[start : start + batch], _CHAINS_FOR_A_TERM)
-        lacking = _visit(chains.without(banned), banned[:, None], _SETTLING_STEPS)
+        lacking = _visit(chains.without(banned), banned[:, None], chains.settling_steps)
         for index, first in enumerate(range(0, len(banned), _CHAINS_FOR_A_TERM), start):
             own = slice(first, first + _CHAINS_FOR_A_TERM)
             without = _Visits(lacking.weight[:, own], lacking.log_ratio[:, own, 0])
@@ -56,11 +54,11 @@ def weigh(chains: Chains, terms: NDArray[np.intp]) -> Odds:
     return Odds(np.where(np.isnan(error), np.maximum(log_odds, needed_by.max(axis=1)), log_odds), error)
 
 
-def _visit(chains: Chains, terms: Any, settling: int) -> _Visits:
+def _visit(chains: Sampler, terms: Any, settling: int) -> _Visits:
     """`terms` has a row of the terms to watch for each chain, or one row for all."""
     log_weights, log_ratios = [], []
     chains.reset()
-    for step in range(settling + _STEPS):
+    for step in range(settling + chains.bridging_steps):
         state = chains.look()
         if step >= settling:
             log_weights.append(state.log_weight)

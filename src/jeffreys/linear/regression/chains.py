@@ -5,10 +5,12 @@ supported one, which lets it pass between rival predictors; an importance weight
 state, so that these probabilities have a closed form.
 """
 
+from abc import ABC, abstractmethod
 from copy import copy
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.least_squares import QRFactor
@@ -16,7 +18,6 @@ from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace
 from jeffreys.linear.regression.scores import SlopePrior
 from jeffreys.linear.regression.sweep import Sweeps
 from jeffreys.numerics.blocks import Floats
-from jeffreys.numerics.gmixture import log_bf_given_g
 
 CHAINS = 16
 _MOST_TERMS_AT_START = 64
@@ -36,8 +37,67 @@ class State(NamedTuple):
     variance: Floats
 
 
-class Chains:
-    """Independent chains that take their steps together."""
+class Sampler(ABC):
+    """Independent chains over the models, which take their steps together.
+
+    Attributes:
+        held: Each chain's model.
+        cells: The room that a chain takes up.
+        first_length: The steps of a search before it is first asked whether it has converged.
+        settling_steps: Those that a chain needs after a term has been taken from it.
+        bridging_steps: Those with which a sure term's odds are then weighed.
+    """
+
+    space: ModelSpace
+    rng: np.random.Generator
+    held: NDArray[np.bool_]
+    cells: int
+    first_length: int
+    settling_steps: int
+    bridging_steps: int
+
+    @abstractmethod
+    def look(self) -> State:
+        """The first half of a step."""
+
+    @abstractmethod
+    def move(self, state: State) -> None:
+        """The second half."""
+
+    @abstractmethod
+    def without(self, terms: Any) -> "Sampler":
+        """New chains that start from these. Each lacks one of the `terms` for good, and all that need it."""
+
+    @abstractmethod
+    def log_bf(self, held: NDArray[np.bool_], unexplained: Floats) -> Floats:
+        """Of models that were visited, with what their states gave as `unexplained`."""
+
+    def reset(self) -> None:  # noqa: B027
+        """Clear any rounding error that has built up."""
+
+    def check(self, unexplained: Floats) -> None:  # noqa: B027
+        """Refuse to go on if there is too much of it."""
+
+    def sizes(self) -> Any:
+        return self.held @ self.space.widths + len(self.space.always)
+
+    def _lacking(self, terms: Any) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """For `without`, the term that each new chain may not have, and its model."""
+        banned, parents = np.arange(self.held.shape[1]) == terms[:, None], np.arange(len(terms)) % len(self.held)
+        return banned, self.held[parents] & ~banned & ~self.space.needs.T[terms]
+
+
+def starting_models(space: ModelSpace, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Far apart, so that agreement means something. Chains gain terms faster than they shed them, so none is huge."""
+    shares = np.linspace(0, 1, CHAINS) ** 2 * min(1, _MOST_TERMS_AT_START / len(space.columns))
+    held = rng.random((CHAINS, len(space.columns))) < shares[:, None]
+    return cast(NDArray[np.bool_], held | held @ space.needs)
+
+
+class Chains(Sampler):
+    """The chains of a linear regression."""
+
+    settling_steps, bridging_steps = 150, 350
 
     def __init__(self, qr_factor: QRFactor, space: ModelSpace, prior: SlopePrior, rng: np.random.Generator) -> None:
         self.qr_factor, self.space, self.prior, self.rng = qr_factor, space, prior, rng
@@ -51,25 +111,22 @@ class Chains:
             for terms in (np.flatnonzero(space.widths == width) for width in set(space.widths.tolist()) - {1})
         ]
         self.needs = space.needs.astype(np.float32) if space.needs.any() else None
-        # Chains start far apart, so that their agreement means something. They gain terms much faster than they
-        # shed them, so none starts with very many.
-        shares = np.linspace(0, 1, CHAINS) ** 2 * min(1, _MOST_TERMS_AT_START / len(self.first))
-        self.held = rng.random((CHAINS, len(self.first))) < shares[:, None]
-        self.held |= self.held @ space.needs
-        self.grid, self.log_grid_weights = _grid(prior, len(products), qr_factor.r[-1, -1] ** 2)
+        self.held, self.cells = starting_models(space, rng), products.size
+        self.first_length = max(3000, 5 * len(self.first))
+        self.grid = prior.grid(len(products), qr_factor.r[-1, -1] ** 2)
         self.g = self._draw_g(self._exact_unexplained(), self.sizes())
         self.banned: Any = None
 
     def without(self, terms: Any) -> "Chains":
-        """New chains that start from these. Each lacks one of the `terms` for good, and all that need it."""
-        new, parents = copy(self), np.arange(len(terms)) % len(self.held)
-        new.banned = np.arange(len(self.first)) == terms[:, None]
-        new.held, new.g = self.held[parents] & ~new.banned & ~self.space.needs.T[terms], self.g[parents]
-        new.sweeps = Sweeps(self.sweeps.products, len(terms))
+        new = copy(self)
+        new.banned, new.held = self._lacking(terms)
+        new.g, new.sweeps = np.resize(self.g, len(terms)), Sweeps(self.sweeps.products, len(terms))
         return new
 
-    def sizes(self) -> Any:
-        return self.held @ self.space.widths + len(self.space.always)
+    def log_bf(self, held: NDArray[np.bool_], unexplained: Floats) -> Floats:
+        sizes = self.space.sizes(held)
+        score = self.prior.scorer(np.unique(np.maximum(sizes, 1)), unexplained.min(), len(held))
+        return score(unexplained, sizes, (0,))[0]
 
     def _exact_unexplained(self) -> Floats:
         return np.array([self.qr_factor.unexplained(self.space.columns_of(held)) for held in self.held])
@@ -137,24 +194,5 @@ class Chains:
         return (cumulative < (1 - self.rng.random((len(cumulative), 1))) * cumulative[:, -1:]).sum(axis=1)
 
     def _draw_g(self, unexplained: Floats, sizes: Any) -> Floats:
-        left = np.clip(unexplained, 0, 1)[:, None]
-        log_mass = log_bf_given_g(1 - left, left, self.prior.power, sizes[:, None], self.grid) + self.log_grid_weights
-        mass = np.exp(np.maximum(log_mass - log_mass.max(axis=1, keepdims=True), -300))
-        return cast(Floats, self.grid[self._choose(mass.cumsum(axis=1))])
-
-
-def _grid(prior: SlopePrior, columns: int, least_unexplained: float) -> tuple[Floats, Floats]:
-    """The prior of g on points even in log g, as close as the narrowest posterior's standard deviation."""
-    if prior.kind == "g":
-        return np.array([prior.scale]), np.zeros(1)
-    step, log_rate = min(0.4, np.sqrt(2 / columns)), np.log(prior.n * prior.scale**2 / 2)
-    low = log_rate - np.log(30 + columns) if prior.kind == "jzs" else -16 - np.log(prior.scale + columns)
-    log_g = np.arange(low, max(log_rate, np.log(prior.n / least_unexplained)) + 20, step)
-    if prior.kind == "jzs":
-        log_density = (log_rate - log_g - np.log(np.pi)) / 2 - np.exp(log_rate - log_g)
-    else:
-        log_density = np.log(prior.scale / 2 - 1) + log_g - prior.scale / 2 * np.logaddexp(0, log_g)
-    log_weights = log_density + np.log(step)
-    # Only a model without slopes survives beyond the last point, and it does not depend on g.
-    log_weights[-1] = np.log(max(1 - np.exp(log_weights[:-1]).sum(), 1e-300))
-    return np.exp(log_g), log_weights
+        left = np.clip(unexplained, 0, 1)
+        return cast(Floats, self.grid.g[self._choose(self.grid.posterior(1 - left, left, sizes).cumsum(axis=1))])

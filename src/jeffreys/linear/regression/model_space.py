@@ -1,6 +1,6 @@
 """The models that a set of terms can make, and their prior probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -15,6 +15,7 @@ from jeffreys.numerics.blocks import Floats
 IMPOSSIBLE = -1e200
 """The log weight of a model that is not allowed. It is finite, so that two such weights can be compared."""
 _MOST_CELLS = 2**23
+_CELLS_IN_A_BATCH = 2**19
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,34 @@ class ModelSpace:
     def columns_of(self, held: NDArray[np.bool_]) -> NDArray[np.intp]:
         """The design's columns for the model that holds these optional terms."""
         return np.concatenate([self.always, *(self.columns[term] for term in np.flatnonzero(held).tolist())])
+
+    def sizes(self, held: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """The number of columns of the model that each row stands for."""
+        return cast(NDArray[np.intp], np.einsum("mt,t->m", held, self.widths) + len(self.always))
+
+    def allows(self, held: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Whether each of these models has the parts of its interactions."""
+        wholes = self.needs.any(axis=1)
+        return cast(NDArray[np.bool_], ~(held[:, wholes] @ self.needs[wholes] & ~held).any(axis=1))
+
+    def every_model(self) -> NDArray[np.bool_]:
+        codes = np.arange(2 ** len(self.columns), dtype="<u4").view(np.uint8).reshape(-1, 4)
+        held = np.unpackbits(codes, axis=1, count=len(self.columns), bitorder="little").view(bool)
+        return cast(NDArray[np.bool_], held[self.allows(held)])
+
+    def by_column(self, values: Any, always: Any) -> Any:
+        """Values with one for each term on their last axis, repeated for each of the term's columns."""
+        result = np.full((*values.shape[:-1], self.widths.sum() + len(self.always)), always)
+        result[..., np.concatenate(self.columns)] = values.repeat(self.widths, axis=-1)
+        return result
+
+    def batches(self, held: NDArray[np.bool_], cells: Callable[[int], int]) -> Iterator[tuple[Any, Any]]:
+        """The positions of models of one size, and their columns. A model of that size takes up so many `cells`."""
+        sizes = self.sizes(held)
+        for size in np.unique(sizes).tolist():
+            alike = np.flatnonzero(sizes == size)
+            for models in np.array_split(alike, min(len(alike), 1 + len(alike) * cells(size) // _CELLS_IN_A_BATCH)):
+                yield models, np.nonzero(self.by_column(held[models], True))[1].reshape(len(models), size)
 
     def log_prior(self, terms: Any, size: Any) -> Floats:
         """The log prior probability of an allowed model with so many optional `terms`, and `size` columns in all."""

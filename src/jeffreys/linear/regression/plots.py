@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jeffreys.comparison.plots import of_terms
+from jeffreys.linear.plots import of_rows
 from jeffreys.linear.regression.result import Regression
 from jeffreys.plots import layout, style
 from jeffreys.plots.intervals import clearest_slopes, estimates
@@ -13,21 +14,18 @@ from jeffreys.results import words
 
 def of_regression(result: Regression) -> dict[str, Plot]:
     caption = "Each slope in its own units, averaged over models, in which it is 0 where it is absent."
-    return of_terms(result) | {"coefficients": plot_of(result, coefficients, caption, rows=len(result.coef) - 1)}
+    terms = sorted(result.terms, key=lambda term: -result.log_inclusion_bf[term])
+    rows = of_rows(result.observed, terms, is_normal=result.family == "normal")
+    return of_terms(result) | {"coefficients": plot_of(result, coefficients, caption, rows=len(result.coef) - 1)} | rows
 
 
 def coefficients(ax: Axes, result: Regression) -> list[str]:
     """The slopes, averaged over models."""
     names, which = clearest_slopes(result.coef, result.sd)
-    mean, sd = np.array([(result.coef[name], result.sd[name]) for name in names]).T
-    estimates(ax, mean, mean - sd, mean + sd, "posterior mean ± 1 standard deviation")
+    mean, lower, upper = np.array([(result.coef[name], *result.ci[name]) for name in names]).T
+    estimates(ax, mean, lower, upper, f"posterior mean and {100 * result.level:.10g}% interval")
     ax.axvline(0, **style.GUIDE)
-    layout.name_rows(
-        ax,
-        names,
-        "Coefficient",
-        [f"{words.number(m)} ± {words.number(s, 2)}" for m, s in zip(mean, sd, strict=True)],
-        "Mean ± sd",
-    )
+    ends = [words.interval(result.coef[name], *result.ci[name])[1] for name in names]
+    layout.name_rows(ax, names, "Coefficient", ends, "Interval")
     ax.set_xlabel("Coefficient, averaged over models")
     return [result.title, which]

@@ -1,15 +1,21 @@
 """The result of comparing the subsets of a regression's terms."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
+from jeffreys import checks
 from jeffreys.comparison.terms import TermComparison
+from jeffreys.data.matrix import Coding
+from jeffreys.errors import InputError
+from jeffreys.linear.observed import Described
+from jeffreys.linear.regression.coefficients import intervals
+from jeffreys.linear.regression.models import Models, Predictor
+from jeffreys.linear.regression.scores import Exploration
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results import apa, words
@@ -21,15 +27,19 @@ if TYPE_CHECKING:
 
     from jeffreys.plots.layout import Plot
 
+_SCALES = {"normal": "", "binomial": " in log odds", "poisson": " in log rates"}
 _SHOWN_COEFFICIENTS = 41
 _ROOM_FOR_A_NAME = 44
+_SLOPES_IN_A_CLAUSE = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Regression(TermComparison):
+class Regression(Described, TermComparison):
     """The best models of a regression, and averages over all of them.
 
     Attributes:
+        family: "normal", "binomial" or "poisson".
+        level: The level of `ci`.
         coef: The posterior mean of each coefficient, averaged over models, in which it is 0 where it is absent.
         sd: Its posterior standard deviation.
         inclusion_error: After a search, the Monte Carlo standard error of each `inclusion` probability; else None.
@@ -39,6 +49,8 @@ class Regression(TermComparison):
         weights: Each row's inverse variance, with a mean of 1, if the spreads are unequal; else None.
     """
 
+    family: str
+    level: float
     coef: Mapping[str, float]
     sd: Mapping[str, float]
     inclusion_error: ByName[float] | None = None
@@ -46,14 +58,22 @@ class Regression(TermComparison):
     coef_error: ByName[float] | None = None
     lower_bounds: Mapping[str, float]
     weights: Floats | None
-    models: int
-    log_total: float
-    term_log_odds: tuple[Floats, Floats]
-    score: Callable[[NDArray[np.bool_]], float]
-    predictor: Callable[[Any, FileOptions], Floats]
+    models: Models
+    found: Exploration
+    null: float
+    coding: Coding
+    predictor: Predictor
+
+    @cached_property
+    def ci(self) -> Mapping[str, tuple[float, float]]:
+        """Each coefficient's central credible interval, averaged over models. A limit is often exactly 0."""
+        models, found = self.models, self.found
+        inclusion = np.append(1, models.space.by_column(self._inclusion["inclusion"], 1.0))
+        limits = intervals(models.estimates(found.drawn), found.weights, models.prior, inclusion, self.level)
+        return ByName(self.coef, map(tuple, models.in_own_units(limits.T).T.tolist()), "coefficient")
 
     def predict(self, data: Any = None, **file: Unpack[FileOptions]) -> Floats:
-        """The response's posterior mean, averaged over models, for each row of `data` or of the fitted data.
+        """The response's mean, or an event's probability, averaged over models, for `data` or the fitted rows.
 
         A row with a missing predictor gives NaN, and so does a row that the fit dropped.
         """
@@ -62,23 +82,30 @@ class Regression(TermComparison):
     def coefficients(self) -> "pd.DataFrame":
         """One row for each coefficient."""
         values = {name: np.array(list(column.values())) for name, column in self._by_coefficient().items()}
-        return as_frame({"coefficient": np.array(list(self.coef), object)} | values)
+        limits = dict(zip(("lower", "upper"), np.array(list(self.ci.values())).T, strict=True))
+        return as_frame({"coefficient": np.array(list(self.coef), object)} | values | limits)
+
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        return super().tables() | {"Coefficients": self.coefficients()}
 
     def _by_coefficient(self) -> dict[str, Mapping[str, float]]:
         return {"coef": self.coef, "sd": self.sd} | ({"coef_error": self.coef_error} if self.coef_error else {})
 
     @property
     def count(self) -> int:
-        return self.models
+        return self.models.space.count
 
     def _log_total(self) -> float:
-        return self.log_total
+        return self.found.log_total - self.null
 
     def _log_odds(self) -> tuple[Floats, Floats]:
-        return self.term_log_odds
+        return self.models.space.prior_log_odds, self.found.log_odds
 
     def _log_bf(self, model: Any) -> float:
-        return self.score(self.names.row(model))
+        held = self.names.row(model)
+        if lacking := [self.terms[term] for term in np.flatnonzero(held @ self.models.space.needs & ~held)]:
+            raise InputError(f"An interaction needs the terms that it is made of. Add {checks.listing(lacking)}.")
+        return float(self.models.log_bf(held[None])[0]) - self.null
 
     @cached_property
     def _inclusion(self) -> Columns:
@@ -88,9 +115,35 @@ class Regression(TermComparison):
 
     def _term_clause(self, index: int) -> str:
         term = self.terms[index]
-        if term not in self.lower_bounds:
-            return super()._term_clause(index)
-        return f"a bound on the evidence for {term}, BFincl > {apa.ratio(self.lower_bounds[term])}"
+        log_bf = self.term_evidence().log_bf[index]
+        clause = f"{words.strength(log_bf)} evidence {'against' if log_bf < 0 else 'for'} {apa.term(term)}, "
+        clause += apa.bayes_factor(log_bf, ("BFincl", "BFexcl"))
+        if term in self.lower_bounds:
+            clause = f"a bound on the evidence for {apa.term(term)}, BFincl > {apa.ratio(self.lower_bounds[term])}"
+        slopes = zip(self.coding.columns, self.coding.owners, self.coding.labels, strict=True)
+        for name, label in [(name, label) for name, owner, label in slopes if owner == term][:_SLOPES_IN_A_CLAUSE]:
+            estimate, limits = words.interval(self.coef[name], *self.ci[name])
+            clause += f", b = {estimate}{f' for {label}' * (name != term)}, {self._percent} CrI {limits}"
+        return clause
+
+    @property
+    def _percent(self) -> str:
+        return f"{100 * self.level:.10g}%"
+
+    def apa(self) -> str:
+        held, weighted = self.names.always, self.weights is not None
+        method = "integrated Laplace approximation; " if self.family != "normal" else "weighted; " * weighted
+        kept = f", each with {apa.listed(list(map(apa.term, held)))}" if held else ""
+        which = "There" if len(self._shown_terms()) == len(self.terms) else "Among the best supported terms, there"
+        kind, _, response = self.title.partition(" of ")
+        return (
+            f"A {kind} of {apa.term(response)} ({method}N = {self.n:,}) averaged over {self._counted()}{kept}. "
+            f"{which} was {apa.series([self._term_clause(index) for index in self._shown_terms()])}."
+        )
+
+    def conclusion(self) -> str:
+        response, evidence = apa.term(self.coding.formula.response.name), super().conclusion()
+        return f"In predicting {response} from {words.counted(self.n, 'row')}, {evidence[0].lower()}{evidence[1:]}"
 
     def term_columns(self) -> Columns:
         errors = {"inclusion_error": self.inclusion_error, "log_inclusion_bf_error": self.log_inclusion_bf_error}
@@ -100,7 +153,8 @@ class Regression(TermComparison):
         return columns
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {name: dict(column) for name, column in self._by_coefficient().items()}
+        estimates = {name: dict(column) for name, column in self._by_coefficient().items()}
+        return super().to_dict() | estimates | {"ci": dict(self.ci), "level": self.level, "family": self.family}
 
     def term_cells(self) -> dict[str, list[str]]:
         cells = super().term_cells()
@@ -113,13 +167,14 @@ class Regression(TermComparison):
         return cells
 
     def grids(self) -> list[Grid]:
-        names, caption = list(self.coef), "Coefficients, averaged over models"
+        names, caption = list(self.coef), f"Coefficients{_SCALES[self.family]}, averaged over models"
         if len(names) > _SHOWN_COEFFICIENTS:
             names = sorted(names, key=lambda name: -abs(self.coef[name]) / max(self.sd[name], 1e-300))
             names, caption = names[:_SHOWN_COEFFICIENTS], f"{caption}: the clearest {_SHOWN_COEFFICIENTS}"
         cells = {"Coefficient": names}
         for header, column in (("Mean", self.coef), ("SD", self.sd)):
             cells[header] = [words.number(column[name]) for name in names]
+        cells[f"{self._percent} interval"] = [words.interval(self.coef[name], *self.ci[name])[1] for name in names]
         models, terms = super().grids()
         if max(len(row[0]) for row in models.rows) > _ROOM_FOR_A_NAME:
             rows = [

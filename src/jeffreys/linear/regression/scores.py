@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from jeffreys.checks import Numbers
 from jeffreys.numerics.blocks import Floats, elementwise, scalar
-from jeffreys.numerics.gmixture import GPrior, log_regression_bf
+from jeffreys.numerics.gmixture import GPrior, log_bf_given_g, log_regression_bf
 from jeffreys.numerics.quadrature import TOLERANCE
 
+DRAWN = 1024
+"""How many models stand for the posterior in intervals and predictions. Up to here, all of them do."""
 _DEGREE = 9
 _POINTS = chebyshev.chebpts1(_DEGREE + 3)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, _DEGREE + 2))
@@ -36,28 +38,80 @@ class Exploration(NamedTuple):
     mean: Floats
     """The averaged intercept less the response's mean, then the slopes, all in standardised units."""
     variance: Floats
+    drawn: NDArray[np.bool_]
+    """Models that stand for the posterior."""
+    weights: Floats
+    """Their shares of it."""
+    drawn_means: Floats | None = None
+    """The posterior mean in each of them, where the exploration has it anyway."""
+
+
+def priorities(log_weights: Floats, rng: np.random.Generator) -> Floats:
+    """For priority sampling (Duffield, Lund and Thorup 2007), which keeps every model of much weight."""
+    return log_weights + rng.standard_exponential(len(log_weights))
+
+
+def draw(log_weights: Floats, priority: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """The positions of the models of highest priority, and shares that make up for the others without bias."""
+    order = np.argsort(-priority)
+    raised = np.maximum(log_weights[order[:DRAWN]], priority[order[DRAWN:]].max(initial=-np.inf))
+    weights = np.exp(raised - raised.max())
+    return order[:DRAWN][weights > 0], weights[weights > 0] / weights.sum()
+
+
+class GridOfG(NamedTuple):
+    """The prior of g on points."""
+
+    g: Floats
+    log_weights: Floats
+    power: float
+
+    def posterior(self, explained: Floats, unexplained: Floats, sizes: Any) -> Floats:
+        """A row for each model, in proportion to the points' posterior probabilities."""
+        log_mass = log_bf_given_g(explained[:, None], unexplained[:, None], self.power, sizes[:, None], self.g)
+        log_mass += self.log_weights
+        return cast(Floats, np.exp(np.maximum(log_mass - log_mass.max(axis=1, keepdims=True), -300)))
 
 
 @dataclass(frozen=True)
 class SlopePrior:
-    """A g-prior or a mixture of them, for `n` rows."""
+    """A g-prior or a mixture of them, for `n` rows that leave the dispersion `df` degrees of freedom about the mean."""
 
     kind: GPrior
     scale: float
-    n: int
+    n: float
+    df: float
 
     @property
     def power(self) -> float:
-        return (self.n - 1) / 2
+        return self.df / 2
+
+    def grid(self, columns: int, least_unexplained: float) -> GridOfG:
+        """Points even in log g, as close as the narrowest posterior's standard deviation."""
+        if self.kind == "g":
+            return GridOfG(np.array([self.scale]), np.zeros(1), self.power)
+        step, log_rate = min(0.4, np.sqrt(2 / columns)), np.log(self.n * self.scale**2 / 2)
+        low = log_rate - np.log(30 + columns) if self.kind == "jzs" else -16 - np.log(self.scale + columns)
+        log_g = np.arange(low, max(log_rate, np.log(self.n + self.df * (1 / least_unexplained - 1))) + 20, step)
+        if self.kind == "jzs":
+            log_density = (log_rate - log_g - np.log(np.pi)) / 2 - np.exp(log_rate - log_g)
+        else:
+            log_density = np.log(self.scale / 2 - 1) + log_g - self.scale / 2 * np.logaddexp(0, log_g)
+        log_weights = log_density + np.log(step)
+        # Only a model without slopes survives beyond the last point, and it does not depend on g.
+        log_weights[-1] = np.log(max(1 - np.exp(log_weights[:-1]).sum(), 1e-300))
+        return GridOfG(np.exp(log_g), log_weights, self.power)
 
     def log_bf(self, unexplained: Floats, size: Any) -> Floats:
         """Against the intercept alone, for models of `size` columns."""
         left = np.minimum(unexplained, 1.0)
-        return np.where(size, self._log_bf(1 - left, left, np.maximum(size, 1.0)), 0)
+        return np.where(size, self.of_shares(1 - left, left, np.maximum(size, 1.0)), 0)
 
-    def _log_bf(self, explained: Floats, unexplained: Floats, size: Numbers) -> Floats:
+    def of_shares(self, explained: Floats, unexplained: Floats, size: Numbers) -> Floats:
+        """The same from R² and 1 − R², so that neither loses its digits, for models with a slope."""
+        scale = self.scale * (self.n / (self.df + 1)) ** 0.5 if self.kind == "jzs" else self.scale
         function = partial(log_regression_bf, self.kind)
-        return elementwise(function, explained, unexplained, scalar(self.n), size, scalar(self.scale))
+        return elementwise(function, explained, unexplained, scalar(self.df + 1), size, scalar(scale))
 
     def scorer(self, sizes: NDArray[np.intp], least_unexplained: float, models: int) -> Scorer:
         """The quickest way to score so many `models` of these `sizes`: one by one, or from a table of curves.
@@ -70,7 +124,7 @@ class SlopePrior:
         while self.kind != "g" and pieces * len(_POINTS) * len(sizes) < models:
             place = (np.arange(pieces) + (_POINTS[:, None, None] + 1) / 2) * (reach / pieces)
             log_left = -np.expm1(place) / self.power
-            values = self._log_bf(-np.expm1(log_left), np.exp(log_left), sizes[:, None])
+            values = self.of_shares(-np.expm1(log_left), np.exp(log_left), sizes[:, None])
             series = np.tensordot(_TO_SERIES, values, 1)
             # Models are compared by differences, so the error may not grow with the log Bayes factor.
             if np.all(abs(series[_DEGREE + 1 :]).sum(axis=0) < 10 * TOLERANCE + 1e-13 * abs(series[0])):

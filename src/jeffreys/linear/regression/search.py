@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
-from jeffreys.linear.least_squares import QRFactor
 from jeffreys.linear.regression import certain_terms
-from jeffreys.linear.regression.chains import CHAINS, Chains, State
-from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace, log_sum
-from jeffreys.linear.regression.scores import Exploration, SlopePrior
+from jeffreys.linear.regression.chains import CHAINS, Sampler, State
+from jeffreys.linear.regression.model_space import IMPOSSIBLE, log_sum
+from jeffreys.linear.regression.scores import Exploration, draw, priorities
 from jeffreys.numerics.blocks import NAN, ZERO, Floats, scalar
 from jeffreys.results.progress import progress
 
@@ -42,12 +41,9 @@ class SearchErrors(NamedTuple):
     """By term, a lower bound on the log odds that could not be estimated. Their error is NaN."""
 
 
-def search(
-    qr_factor: QRFactor, space: ModelSpace, prior: SlopePrior, keep: int, steps: int | None, seed: int
-) -> tuple[Exploration, SearchErrors]:
+def search(chains: Sampler, keep: int, steps: int | None) -> tuple[Exploration, SearchErrors]:
     """Run each chain for `steps`. Without those, run on for twice as long each time that they have not converged."""
-    chains, taken = Chains(qr_factor, space, prior, np.random.default_rng(seed)), 0
-    lengths = [steps] if steps else [max(3000, 5 * len(space.widths)) << k for k in range(_MOST_DOUBLINGS + 1)]
+    lengths, taken = [steps] if steps else [chains.first_length << k for k in range(_MOST_DOUBLINGS + 1)], 0
     for length in lengths:
         sums, (codes, unexplained, log_weights, sizes) = _run(chains, length)
         (log_odds, _, mean, variance), (odds_error, inclusion_error, mean_error, _) = sums.estimates()
@@ -59,7 +55,9 @@ def search(
             f"The search has not converged in {taken:,} steps: its chains disagree or still drift, with errors of "
             f"up to {inclusion_error.max():.3f} in the inclusion probabilities. Give more steps."
         )
-    held, log_bf, log_prior, log_total, total_error = _best_visited(codes, unexplained, log_weights, space, prior, keep)
+    held, log_bf, log_prior, log_total, total_error, visits = _visited(codes, unexplained, log_weights, chains)
+    best = np.argsort(-(log_bf + log_prior), kind="stable")[:keep]
+    drawn, weights = draw(visits, priorities(visits, chains.rng))
     unseen = abs(log_odds) > -IMPOSSIBLE / 2
     odds_error[unseen] = np.nan
     log_odds[unseen] *= np.inf
@@ -73,11 +71,13 @@ def search(
         bounds |= dict(zip(sure[is_bound].tolist(), weighed[is_bound].tolist(), strict=True))
         log_odds[sure] = np.where(is_bound, log_odds[sure], weighed)
         inclusion_error[sure[~is_bound]] = (odds_error[sure] * np.exp(-np.logaddexp(0, weighed)))[~is_bound]
-    found = Exploration(held, log_bf, log_prior, log_total, log_odds, mean, variance)
+    found = Exploration(
+        held[best], log_bf[best], log_prior[best], log_total, log_odds, mean, variance, held[drawn], weights
+    )
     return found, SearchErrors(inclusion_error, odds_error, mean_error, total_error, taken, bounds)
 
 
-def _run(chains: Chains, steps: int) -> tuple["_Sums", list[Any]]:
+def _run(chains: Sampler, steps: int) -> tuple["_Sums", list[Any]]:
     """Totals over the last two thirds of the steps; and the visited models, with their 1 − R², weights and sizes."""
     sums, visits, stride = _Sums(), [], 1 + steps // _MOST_RECORDED
     for step in progress(range(steps), "Searching models"):
@@ -147,10 +147,10 @@ class _Sums:
         return [log_odds, np.exp(-np.logaddexp(0, -log_odds)), mean + self.centre, second / weight - mean * mean]
 
 
-def _best_visited(
-    codes: Any, unexplained: Floats, log_weights: Floats, space: ModelSpace, prior: SlopePrior, keep: int
-) -> tuple[NDArray[np.bool_], Floats, Floats, float, float]:
-    """The best models that the chains met, and the log of the total over all models with its error.
+def _visited(
+    codes: Any, unexplained: Floats, log_weights: Floats, chains: Sampler
+) -> tuple[NDArray[np.bool_], Floats, Floats, float, float, Floats]:
+    """The models met; the log of the total over all models, with its error; and the log of each one's later visits.
 
     The total is the exact weight of the models met in the first third, over the share of the later steps that were
     spent in them (George and McCulloch 1997). It is NaN where the chains seldom came back.
@@ -158,10 +158,9 @@ def _best_visited(
     keys = codes.reshape(-1, codes.shape[-1]).view(f"V{codes.shape[-1]}")[:, 0]
     _, first, model = np.unique(keys, return_index=True, return_inverse=True)
     packed, left = codes.reshape(len(keys), -1)[first], unexplained.ravel()[first]
+    space = chains.space
     held = np.unpackbits(packed, axis=1, count=len(space.widths)).view(bool)
-    sizes = np.einsum("mt,t->m", held, space.widths) + len(space.always)
-    log_bf = prior.scorer(np.unique(np.maximum(sizes, 1)), left.min(), len(left))(left, sizes, (0,))[0]
-    log_prior = space.log_prior(held.sum(axis=1), sizes)
+    log_bf, log_prior = chains.log_bf(held, left), space.log_prior(held.sum(axis=1), space.sizes(held))
     split = len(codes) // 3
     early, weights = first < split * CHAINS, np.exp(log_weights[split:])
     returns, totals = (weights * early[model].reshape(-1, CHAINS)[split:]).sum(axis=0), weights.sum(axis=0)
@@ -173,5 +172,6 @@ def _best_visited(
         log_total = max(log_sum((log_bf + log_prior)[early]) - np.log(share), log_sum(log_bf + log_prior))
     if not error < 0.1:
         log_total = error = NAN
-    best = np.argsort(-(log_bf + log_prior), kind="stable")[:keep]
-    return held[best], log_bf[best], log_prior[best], float(log_total), float(error)
+    with np.errstate(divide="ignore"):
+        visits = np.log(np.bincount(model[split * CHAINS :], weights.ravel(), len(held)))
+    return held, log_bf, log_prior, float(log_total), float(error), visits

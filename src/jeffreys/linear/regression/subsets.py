@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from jeffreys.errors import InputError
 from jeffreys.linear.least_squares import QRFactor, upper_factor
 from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace, log_sum
-from jeffreys.linear.regression.scores import Exploration, SlopePrior
+from jeffreys.linear.regression.scores import DRAWN, Exploration, SlopePrior, draw, priorities
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.progress import progress
 
@@ -56,7 +56,9 @@ def enumerate_subsets(qr_factor: QRFactor, space: ModelSpace, prior: SlopePrior,
     place = np.argsort(columns)
     mean, covariance = whole.mean[place, 0], whole.covariance[place][:, place, 0]
     origin = (qr_factor.means / qr_factor.norms)[:-1]
-    codes, log_bf, log_prior = tree.best()
+    _, codes, log_bf, log_prior = tree.best.found()
+    priority, drawn, log_weights = tree.drawn.found()
+    chosen, weights = draw(log_weights, priority)
     level = np.argsort(order)
     return Exploration(
         (codes[:, None] >> level & 1).astype(bool),
@@ -66,14 +68,37 @@ def enumerate_subsets(qr_factor: QRFactor, space: ModelSpace, prior: SlopePrior,
         (tree.inside - tree.outside)[level],
         np.append(-origin @ mean, mean),
         np.append(origin @ covariance @ origin + whole.noise[1] / prior.n, np.diagonal(covariance)),
+        (drawn[chosen, None] >> level & 1).astype(bool),
+        weights,
     )
+
+
+class _Highest:
+    """The possible models with the `count` highest keys so far."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.threshold = count, IMPOSSIBLE / 2
+        self.kept: list[list[Any]] = []
+
+    def add(self, *columns: Any) -> None:
+        """The first of the `columns` is the key."""
+        good = np.flatnonzero(columns[0] >= self.threshold)
+        self.kept.append([column[good] for column in columns])
+        if sum(len(part[0]) for part in self.kept) > 2 * self.count:
+            self.kept = [self.found()]
+            self.threshold = self.kept[0][0].min()
+
+    def found(self) -> list[Any]:
+        columns = list(map(np.concatenate, zip(*self.kept, strict=True)))
+        chosen = np.argpartition(-columns[0], min(self.count, len(columns[0])) - 1)[: self.count]
+        return [column[chosen] for column in columns]
 
 
 class _Tree:
     """Walks the tree in blocks that fit the processor's cache. A model's code has one bit for each level."""
 
     def __init__(self, space: ModelSpace, order: NDArray[np.intp], prior: SlopePrior, least: float, keep: int) -> None:
-        self.space, self.prior, self.keep, self.widths = space, prior, keep, space.widths[order].tolist()
+        self.space, self.prior, self.widths = space, prior, space.widths[order].tolist()
         needed = space.needs[order][:, order] @ (1 << np.arange(len(order)))
         self.needs = [(1 << level, int(bits)) for level, bits in enumerate(needed) if bits]
         sizes = {len(space.always) + extra for extra in (0, 2, 4)}
@@ -81,8 +106,7 @@ class _Tree:
             sizes |= {size + width for size in sizes}
         self.score = prior.scorer(np.array(sorted(sizes - {0})), least, 3 << len(order))
         self.inside, self.outside = np.full((2, len(order)), -np.inf)
-        self.kept: list[tuple[Any, Floats, Floats]] = []
-        self.threshold, self.done = IMPOSSIBLE / 2, 0
+        self.best, self.drawn, self.rng, self.done = _Highest(keep), _Highest(DRAWN + 1), np.random.default_rng(0), 0
         self.ticks = progress(range(2 ** len(order) // _MODELS_PER_TICK), "Scoring models")
 
     def descend(self, level: int, factors: Floats, codes: Any, sizes: Any) -> _Mixture:
@@ -109,11 +133,8 @@ class _Tree:
         for term, needed in self.needs:
             log_prior[(codes & term != 0) & (codes & needed != needed)] = IMPOSSIBLE
         log_weight = log_bf + log_prior
-        good = np.flatnonzero(log_weight >= self.threshold)
-        self.kept.append((codes[good], log_bf[good], log_prior[good]))
-        if sum(len(part[0]) for part in self.kept) > 2 * self.keep:
-            self.kept = [self.best()]
-            self.threshold = (self.kept[0][1] + self.kept[0][2]).min()
+        self.best.add(log_weight, codes, log_bf, log_prior)
+        self.drawn.add(priorities(log_weight, self.rng), codes, log_weight)
         for _ in range(self.done // _MODELS_PER_TICK, (self.done + len(codes)) // _MODELS_PER_TICK):
             next(self.ticks)
         self.done += len(codes)
@@ -121,12 +142,6 @@ class _Tree:
         noise = [unexplained * shrinkage + explained * (loss - loss_squared), unexplained + explained * loss]
         spread = (loss_squared - loss * loss)[None, None]
         return _Mixture(log_weight, -shrinkage[None], spread, np.array(noise) / (self.prior.n - 3))
-
-    def best(self) -> tuple[Any, Floats, Floats]:
-        """The codes, log Bayes factors and log prior probabilities of the best models so far."""
-        codes, log_bf, log_prior = map(np.concatenate, zip(*self.kept, strict=True))
-        chosen = np.argpartition(-(log_bf + log_prior), min(self.keep, len(codes)) - 1)[: self.keep]
-        return codes[chosen], log_bf[chosen], log_prior[chosen]
 
 
 def _without(factors: Floats, width: int) -> Floats:

@@ -1,0 +1,186 @@
+"""The rows of a generalised linear model: its events, trials, offsets and design."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jeffreys import checks, names
+from jeffreys.data import formula as formulas
+from jeffreys.data.matrix import Coding
+from jeffreys.data.variables import Rows, load_rows
+from jeffreys.errors import InputError
+from jeffreys.expr import transforms
+from jeffreys.expr.transforms import Variable
+from jeffreys.linear.glm import firth, separation
+from jeffreys.linear.glm.dispersion import Dispersion, estimate
+from jeffreys.linear.glm.families import FAMILIES, FamilyName
+from jeffreys.linear.glm.penalised import Penalised
+from jeffreys.linear.least_squares import QRFactor, decompose
+from jeffreys.linear.observed import Observed, describe
+from jeffreys.numerics.blocks import Floats
+from jeffreys.options import FileOptions
+from jeffreys.results import apa
+
+MOST_COEFFICIENTS = 500
+LARGEST_COUNT = 1e10
+LARGEST_OFFSET = 50
+
+
+@dataclass(frozen=True)
+class Response:
+    """The options that say what the response is."""
+
+    family: FamilyName
+    event: Any
+    trials: str | None
+    offset: str | None
+    dispersion: float | None
+
+    def load(self, formula: str, data: Any, file: FileOptions, reference: Mapping[str, Any] | None = None) -> "Events":
+        dispersion = self.dispersion
+        if dispersion is not None:
+            dispersion = checks.single("dispersion", checks.within("dispersion", dispersion, 0.01, LARGEST_COUNT))
+        if self.trials is not None and self.family == "poisson":
+            raise InputError('trials applies to binomial and probit models. For an exposure, use offset="log(column)".')
+        is_binary = self.family != "poisson" and self.trials is None
+        if self.event is not None and not is_binary:
+            raise InputError("event applies only to a response with two values, not to counts.")
+        size, shift = _variable("trials", self.trials), _variable("offset", self.offset)
+        parsed = formulas.read(formula, data, file, others=[*size, *shift])
+        name = parsed.response.name
+        numbers = [variable.name for variable in (*size, *shift)] + ([] if is_binary else [name])
+        variables = [parsed.response, *parsed.variables.values(), *size, *shift]
+        rows = load_rows(data, variables, file, numbers=numbers, factors=[name] if is_binary else [])
+        events, trials, modelled = (
+            _binary(rows, name, self.event) if is_binary else _counts(rows, name, size, self.family)
+        )
+        coding = Coding.of(parsed, rows, reference)
+        if (count := len(coding.columns) + 1) > MOST_COEFFICIENTS:
+            raise InputError(f"There are {count:,} coefficients, and the limit is {MOST_COEFFICIENTS}.")
+        columns = coding.matrix(rows)
+        qr_factor = decompose(columns, coding.columns, coding.owners)
+        facts = [("Response", modelled), *(("Offset", variable.name) for variable in shift)]
+        return Events(self.family, rows, coding, columns, qr_factor, events, trials, shift, dispersion, facts)
+
+
+@dataclass(frozen=True)
+class Events:
+    """The complete rows, ready to be fitted.
+
+    Attributes:
+        columns: The transposed design without the intercept, standardised as `qr_factor` says.
+        shift: The offset's variable, if there is one.
+        dispersion: The one that was given.
+        facts: Lines that describe the response.
+    """
+
+    family: FamilyName
+    rows: Rows
+    coding: Coding
+    columns: Floats
+    qr_factor: QRFactor
+    events: Floats
+    trials: Floats
+    shift: list[Variable]
+    dispersion: float | None
+    facts: list[tuple[str, str]]
+
+    @property
+    def are_counts(self) -> bool:
+        return bool(self.family == "poisson" or self.trials.max() > 1)
+
+    @property
+    def offsets(self) -> Floats:
+        return offsets_of(self.rows, self.shift)
+
+    @property
+    def intercept(self) -> float:
+        """About the one that fits the overall rate."""
+        typical = np.log(np.exp(self.offsets).mean()) if self.family == "poisson" else self.offsets.mean()
+        return float(FAMILIES[self.family].link(self.events.sum() / self.trials.sum()) - typical)
+
+    def mode(self) -> firth.Mode:
+        """Fit on orthonormal columns, with the matrix that takes their coefficients to the user's."""
+        qr_factor = self.qr_factor
+        to_standard, size = np.linalg.inv(qr_factor.r), len(self.columns) + 1
+        design, basis = np.empty((size, qr_factor.n)), np.zeros((size, size))
+        design[0] = basis[0, 0] = qr_factor.n**-0.5
+        np.matmul(to_standard.T, self.columns, out=design[1:])
+        basis[1:, 1:] = to_standard / qr_factor.norms[:, None]
+        basis[0, 1:] = -qr_factor.means @ basis[1:, 1:]
+        posterior = Penalised(FAMILIES[self.family], design, self.events, self.trials, self.offsets)
+        return firth.find_mode(posterior, basis, self.intercept)
+
+    def excess(self, mode: firth.Mode) -> Dispersion:
+        if self.are_counts and self.dispersion is None:
+            return estimate(mode, self.family == "poisson")
+        return Dispersion.known(self.dispersion or 1.0, len(mode.coef))
+
+    def separation(self, mode: firth.Mode) -> tuple[list[str], int]:
+        """The terms that separate the data, and how many rows they predict perfectly."""
+        signs = ((self.events == self.trials) & (self.family != "poisson")).astype(float) - (self.events == 0)
+        if separation.overlaps(mode.posterior, signs):
+            return [], 0
+        return separation.separating_terms(self.columns, signs, self.coding.owners)
+
+    def observed(self, fitted: Floats, dispersion: float) -> Observed:
+        """`fitted` is each row's probability or expected count."""
+        formula, is_poisson = self.coding.formula, self.family == "poisson"
+        name, sizes = formula.response.name, np.exp(self.offsets) if is_poisson else self.trials
+        table = describe(self.rows, name, self.events, formula.variables, sizes, is_binary=not self.are_counts)
+        label = f"{apa.term(name)} (rate)" if self.shift or not is_poisson else apa.term(name)
+        if not self.are_counts:
+            label = f"{apa.term(name)} = {self.facts[0][1].partition(', as against')[0]} (rate)"
+        rate = fitted / sizes if is_poisson else fitted
+        variance = np.maximum(rate if is_poisson else rate * (1 - rate), 1e-300) * dispersion / sizes
+        return Observed.of(self.rows, table, label, self.events / sizes, rate, np.sqrt(variance))
+
+
+def _variable(option: str, text: str | None) -> list[Variable]:
+    """The variable that an option names, if it is given."""
+    if not isinstance(text, str | None):
+        raise InputError(f"{option} must be the name of a column, or a transform of one.")
+    return [] if text is None else [transforms.column_or_transform(text)]
+
+
+def _binary(rows: Rows, response: str, event: Any) -> tuple[Floats, Floats, str]:
+    """The events and trials of each row, and the response in words."""
+    levels, codes = rows.factors[response]
+    if len(levels) == 1:
+        raise InputError(f"{response!r} is {levels[0]!r} in every complete row, so there is nothing to predict.")
+    if len(levels) > 2:
+        raise InputError(
+            f"{response!r} must have two values, and it has {len(levels):,} ({checks.listing(levels, 6)}). "
+            'For counts, give trials or use family="poisson".'
+        )
+    chosen = 1 if event is None else names.find(event, levels, "value", f"column {response!r}")
+    return (codes == chosen).astype(float), np.ones(rows.n), f"{levels[chosen]}, as against {levels[1 - chosen]}"
+
+
+def _counts(rows: Rows, response: str, size: list[Variable], family: FamilyName) -> tuple[Floats, Floats, str]:
+    def counted(name: str, least: int) -> Floats:
+        return checks.within(
+            f"Column {name!r}", checks.count(f"Column {name!r}", rows.numbers[name], least), 0, LARGEST_COUNT
+        )
+
+    events, totals = counted(response, 0), counted(size[0].name, 1) if size else np.ones(rows.n)
+    if not events.any() or (size and (events == totals).all()):
+        raise InputError(f"{response!r} counts {'every trial' if events.any() else 'no event'}: nothing varies.")
+    if family == "poisson":
+        return events, totals, "a count"
+    if (events > totals).any():
+        row = np.argmax(events > totals)
+        raise InputError(f"{response!r} counts {events[row]:g} events in a row of {totals[row]:g} trials. Correct it.")
+    return events, totals, f"events out of {size[0].name}"
+
+
+def offsets_of(rows: Rows, shift: list[Variable]) -> Floats:
+    offsets = rows.numbers[shift[0].name] if shift else np.zeros(rows.n)
+    if abs(offsets).max() > LARGEST_OFFSET:
+        raise InputError(
+            f"The offset reaches {offsets[abs(offsets).argmax()]:g}, past the limit of ±{LARGEST_OFFSET}. It is on the "
+            'scale of the link: for an exposure, write offset="log(column)".'
+        )
+    return offsets

@@ -1,0 +1,114 @@
+"""What a regression or a generalised linear model keeps of its rows: their descriptives, and enough of them to draw."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jeffreys.data.variables import Factor, Rows
+from jeffreys.numerics.blocks import Floats
+from jeffreys.results import words
+from jeffreys.results.display import Columns, Grid, Result, grid_of_values
+
+MOST_DRAWN = 3000
+"""More points would hide each other, and make a report slow to open."""
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The descriptives of all the complete rows, and the values of those that are drawn.
+
+    Attributes:
+        n: All the complete rows.
+        table: A row for the response, for each numeric predictor and for each level of a factor.
+        label: The response in words.
+        response: Its values; for events, their number for each trial or unit of exposure.
+        predictors: By name.
+        fitted: The fitted values, in the unit of `response`.
+        residuals: Each over the standard deviation that the model gives it.
+    """
+
+    n: int
+    table: Columns
+    label: str
+    response: Floats
+    predictors: dict[str, Floats | Factor]
+    fitted: Floats
+    residuals: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, table: Columns, label: str, response: Floats, fitted: Floats, sd: Floats) -> "Observed":
+        """`table` is from `describe`. `sd` is the model's, for each row's response."""
+        drawn = np.random.default_rng(0).choice(rows.n, MOST_DRAWN, False) if rows.n > MOST_DRAWN else np.arange(rows.n)
+        predictors: dict[str, Floats | Factor] = {
+            name: Factor(rows.factors[name].levels, rows.factors[name].codes[drawn])
+            if name in rows.factors
+            else rows.numbers[name][drawn]
+            for name in dict.fromkeys(table["variable"][1:])
+        }
+        residuals = (response[drawn] - fitted[drawn]) / np.broadcast_to(sd, response.shape)[drawn]
+        return cls(int(table["n"][0]), table, label, response[drawn], predictors, fitted[drawn], residuals)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Described(Result):
+    """A result whose descriptives are those of its `observed` rows."""
+
+    observed: Observed
+
+    def descriptive_columns(self) -> Columns:
+        return self.observed.table
+
+    def descriptive_grid(self, most: int) -> Grid:
+        table = self.observed.table
+        caption = f"The figures beside a level are those of {table['variable'][0]}." * ("level" in table)
+        # Each row has a unit of its own, so a column's figures share no number of decimals.
+        grid, cells = grid_of_values(table, most, caption), {"rate": list(map(words.number, table.get("rate", ())))}
+        if "mean" in table:
+            pairs = zip(table["mean"], table["sd"], strict=True)
+            cells["mean"] = [words.interval(mean, mean - sd, mean + sd)[0] for mean, sd in pairs]
+            cells["sd"] = list(map(words.number, table["sd"]))
+        columns = [cells.get(name, own) for name, own in zip(table, zip(*grid.rows, strict=True), strict=True)]
+        return replace(grid, rows=list(zip(*columns, strict=False)))
+
+
+def describe(
+    rows: Rows,
+    name: str,
+    response: Floats,
+    predictors: Iterable[str],
+    sizes: Floats | None = None,
+    *,
+    is_binary: bool = False,
+) -> Columns:
+    """The descriptives. `sizes` are the trials or exposures of a response that counts events."""
+    everyone = Factor([""], np.zeros(rows.n, np.intp))
+    labels: list[tuple[str, Any]] = []
+    figures = []
+    for variable in (name, *predictors):
+        if variable != name and variable in rows.numbers:
+            labels.append((variable, ""))
+            deviations = rows.numbers[variable] - (mean := rows.numbers[variable].sum() / rows.n)
+            figures.append(np.array([[rows.n, mean, deviations @ deviations, np.nan, np.nan]]))
+        else:
+            levels, codes = everyone if variable == name else rows.factors[variable]
+            labels += [(variable, level) for level in levels]
+            figures.append(_by_level(codes, response, sizes))
+    n, mean, squares, events, rate = np.concatenate(figures).T
+    variables, named = np.array(labels, object).T
+    sd = np.sqrt(squares / np.where(n > 1, n - 1, np.nan))
+    if is_binary:  # the rate says it all
+        mean[~np.isnan(rate)] = sd[~np.isnan(rate)] = np.nan
+    columns = {"variable": variables} | ({"level": named} if (named != "").any() else {})
+    columns |= {"n": n.astype(np.int64), "mean": mean, "sd": sd}
+    if np.isnan(mean).all():
+        del columns["mean"], columns["sd"]
+    return columns if sizes is None else columns | {"events": events, "rate": rate}
+
+
+def _by_level(codes: NDArray[np.intp], response: Floats, sizes: Floats | None) -> Floats:
+    n, total = np.bincount(codes), np.bincount(codes, response)
+    squares = np.bincount(codes, (response - (total / n)[codes]) ** 2)
+    return np.array([n, total / n, squares, total, total / (n if sizes is None else np.bincount(codes, sizes))]).T

@@ -1,0 +1,183 @@
+"""Logistic and Poisson models, by the integrated Laplace approximation of Li and Clyde (2018).
+
+Each model is fitted by maximum likelihood. Around that fit the likelihood is taken as normal, with the information as
+its precision, and then the g-prior integrates as it does in a linear model. An estimated dispersion plays the part of
+the error variance. A known one is the limit in which it has very many degrees of freedom.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jeffreys import checks
+from jeffreys.data.matrix import Coding, spread
+from jeffreys.errors import InputError
+from jeffreys.expr.transforms import Variable
+from jeffreys.linear.glm.dispersion import Dispersion
+from jeffreys.linear.glm.families import FAMILIES, FamilyName
+from jeffreys.linear.glm.penalised import Penalised
+from jeffreys.linear.glm.response import Events, offsets_of
+from jeffreys.linear.observed import Observed
+from jeffreys.linear.regression.coefficients import Estimates, moments
+from jeffreys.linear.regression.gibbs import Gibbs
+from jeffreys.linear.regression.likeliest import Likeliest
+from jeffreys.linear.regression.model_space import log_sum
+from jeffreys.linear.regression.models import Loaded, Models, Predictor
+from jeffreys.linear.regression.priors import Priors
+from jeffreys.linear.regression.scores import Exploration, draw, priorities
+from jeffreys.numerics.blocks import Floats
+from jeffreys.options import FileOptions
+from jeffreys.results.progress import progress
+
+_KNOWN = 1e30
+"""The degrees of freedom of a dispersion that is known. No deviance is a rounding error's worth of it."""
+_MODELS_AT_ONCE = 2**12
+_CELLS = 2**16
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaplaceModels(Models):
+    """`residual` is the dispersion times its degrees of freedom. `means` are the columns', in their own sds."""
+
+    likeliest: Likeliest
+    residual: float
+    means: Floats
+
+    def _fitted(self, held: NDArray[np.bool_]) -> tuple[Floats, Estimates]:
+        likeliest, sizes = self.likeliest, self.space.sizes(held)
+        slopes, variances = np.zeros((2, len(held), len(self.units)))
+        centre, information, wald, log_likelihood = np.empty((4, len(held)))
+        for models, columns in self.space.batches(held, likeliest.cells):
+            fit = likeliest.of(places := np.concatenate([np.zeros((len(models), 1), np.intp), columns + 1], axis=1))
+            # The intercept that is independent of the slopes is the one at the columns' weighted means.
+            own, covariance = fit.coef[:, 1:], fit.covariance[:, 1:, 1:]
+            origin = -fit.means - self.means[columns]
+            fit.coef[:, 0] = np.vecdot(origin, own)
+            spreads = fit.covariance.diagonal(axis1=1, axis2=2).copy()
+            spreads[:, 0] = np.einsum("bi,bij,bj->b", origin, covariance, origin)
+            slopes[models[:, None], places], variances[models[:, None], places] = fit.coef, spreads
+            centre[models], information[models] = fit.centre, fit.information
+            wald[models], log_likelihood[models] = fit.wald, fit.log_likelihood
+        null, top = likeliest.null, likeliest.full.log_likelihood
+        residual = self.residual + 2 * np.maximum(top - log_likelihood, 0)
+        fits = Estimates(slopes, variances, centre, 1 / information, wald, residual, sizes)
+        # In a linear model the Wald statistic is the drop in deviance. This is what their difference is worth.
+        excess = (wald - 2 * (log_likelihood - null.log_likelihood)) / (self.residual + 2 * (top - null.log_likelihood))
+        log_bf = self.prior.of_shares(*fits.shares(), np.maximum(sizes, 1.0)) - self.prior.power * np.log1p(excess)
+        return np.where(sizes, log_bf + np.log(null.information / information) / 2, 0), fits
+
+    def log_bf(self, held: NDArray[np.bool_]) -> Floats:
+        return self._fitted(held)[0]
+
+    def estimates(self, held: NDArray[np.bool_]) -> Estimates:
+        return self._fitted(held)[1]
+
+    def score_all(self, keep: int) -> Exploration:
+        held = self.space.every_model()
+        log_prior, log_bf = self.space.log_prior(held.sum(axis=1), self.space.sizes(held)), np.empty(len(held))
+        means, spreads = np.empty((len(held), len(self.units))), []
+        blocks = [slice(start, start + _MODELS_AT_ONCE) for start in range(0, len(held), _MODELS_AT_ONCE)]
+        for block in progress(blocks, "Scoring models"):
+            log_bf[block], fits = self._fitted(held[block])
+            means[block], variances = moments(fits, self.prior)
+            own = log_bf[block] + log_prior[block]
+            spreads.append((own.max(), np.exp(own - own.max()) @ variances))
+        log_weights = log_bf + log_prior
+        log_total = float(log_sum(log_weights))
+        mean = (posterior := np.exp(log_weights - log_total)) @ means
+        variance = sum(np.exp(peak - log_total) * part for peak, part in spreads) + posterior @ (means - mean) ** 2
+        log_odds = np.array([log_sum(log_weights[term]) - log_sum(log_weights[~term]) for term in held.T])
+        best = np.argsort(-log_weights, kind="stable")[:keep]
+        drawn, weights = draw(log_weights, priorities(log_weights, np.random.default_rng(0)))
+        return Exploration(
+            held[best],
+            log_bf[best],
+            log_prior[best],
+            log_total,
+            log_odds,
+            mean,
+            variance,
+            held[drawn],
+            weights,
+            means[drawn],
+        )
+
+    def sampler(self, rng: np.random.Generator) -> Gibbs:
+        firsts = self.likeliest.likelihood.design[[columns[0] + 1 for columns in self.space.columns]]
+        return Gibbs(self.log_bf, lambda held: moments(self.estimates(held), self.prior), self.space, firsts, rng)
+
+
+def load(found: Events, priors: Priors) -> Loaded:
+    """The models of these rows, unless maximum likelihood has no answer for the one with every term."""
+    rows, coding, qr_factor, mode = found.rows, found.coding, found.qr_factor, found.mode()
+    separating, separated = found.separation(mode)
+    if separating:
+        raise InputError(
+            f"The data are separated by {checks.listing(separating)}: {separated:,} of the {rows.n:,} rows can be "
+            "predicted perfectly, so the estimates that these Bayes factors rest on are infinite. Merge sparse levels "
+            "or remove a term, or use glm, whose estimates and tests stay finite."
+        )
+    excess = found.excess(mode)
+    # All models share one dispersion, so it must be large enough for the slope whose rows vary most.
+    dispersion, df = float(excess.factors[1:].max()), min(excess.df, _KNOWN)
+    if df + len(coding.columns) < 3:
+        raise InputError("There are too few rows to estimate the dispersion. Add rows, or give dispersion.")
+    # Trials count as they would in rows of their own, but for less where they are alike within a row.
+    prior, space, facts = priors.resolved(coding, max(rows.n, found.trials.sum() / max(dispersion, 1)))
+    sds = qr_factor.norms / np.sqrt(rows.n)
+    design = np.concatenate([np.ones((1, rows.n)), found.columns * np.sqrt(rows.n)])
+    likelihood = Penalised(FAMILIES[found.family], design, found.events, found.trials, found.offsets, power=0)
+    models = LaplaceModels(
+        space=space,
+        prior=replace(prior, df=df + len(coding.columns)),
+        units=np.append(1, 1 / sds),
+        likeliest=Likeliest(likelihood, found.intercept),
+        residual=dispersion * df,
+        means=qr_factor.means / sds,
+    )
+    facts = [*found.facts, *facts]
+    if found.are_counts or found.dispersion is not None:
+        shared = Dispersion.known(dispersion, 0)._replace(df=excess.df)
+        facts.append(("Dispersion", shared.text(found.dispersion is not None, "the evidence is weakened", [])))
+    facts.append(("Method", "integrated Laplace approximation (Li and Clyde 2018)"))
+    return Loaded(models, coding, rows.n, rows.dropped, facts, [], None, partial(_averaged, found, models, dispersion))
+
+
+def _averaged(data: Events, models: LaplaceModels, dispersion: float, found: Exploration) -> tuple[Predictor, Observed]:
+    means = moments(models.estimates(found.drawn), models.prior)[0] if found.drawn_means is None else found.drawn_means
+    coef = models.in_own_units(means)
+    average = _Average(data.family, data.coding, data.shift, coef, found.weights)
+    fitted = average.of(data.coding.matrix(data.rows), data.offsets)
+    return partial(average.predict, spread(fitted, data.rows)), data.observed(fitted, dispersion)
+
+
+@dataclass(frozen=True)
+class _Average:
+    """The mean over models of the probability or count that each one's posterior mean `coef` predicts."""
+
+    family: FamilyName
+    coding: Coding
+    shift: list[Variable]
+    coef: Floats
+    weights: Floats
+
+    @np.errstate(over="ignore")
+    def of(self, matrix: Floats, offsets: Floats) -> Floats:
+        step, mean = max(1, _CELLS // len(self.coef)), FAMILIES[self.family].mean
+        parts = (slice(start, start + step) for start in range(0, len(offsets), step))
+        return np.concatenate(
+            [
+                self.weights @ mean(self.coef[:, :1] + self.coef[:, 1:] @ matrix[:, part] + offsets[part])
+                for part in parts
+            ]
+        )
+
+    def predict(self, fitted: Floats, data: Any, file: FileOptions) -> Floats:
+        if data is None:
+            checks.file_options(file, data)
+            return fitted.copy()
+        rows = self.coding.new_rows(data, file, *self.shift)
+        return spread(self.of(self.coding.matrix(rows), offsets_of(rows, self.shift)), rows)
