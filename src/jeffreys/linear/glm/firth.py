@@ -156,7 +156,7 @@ def joint_statistic(mode: Mode, coefficients: list[int]) -> float:
     def best_from(points: Floats) -> Ends:
         starts = nearest + points - points @ fixed @ fixed.T
         ends = ascend(posterior, starts, np.zeros_like(starts))
-        best = np.where(ends.converged, ends.value, -np.inf).argmax(keepdims=True)
+        best = np.where(ends.converged, ends.value, -np.inf).argmax(0, keepdims=True)
         return _converged(Ends._make(field[best] for field in ends), "A test")
 
     best = best_from(np.vstack([nearest, mode.flat, mode.rivals[:_RIVALS_AS_STARTS]]))

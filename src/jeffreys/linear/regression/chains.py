@@ -91,7 +91,7 @@ def starting_models(space: ModelSpace, rng: np.random.Generator) -> NDArray[np.b
     """Far apart, so that agreement means something. Chains gain terms faster than they shed them, so none is huge."""
     shares = np.linspace(0, 1, CHAINS) ** 2 * min(1, _MOST_TERMS_AT_START / len(space.columns))
     held = rng.random((CHAINS, len(space.columns))) < shares[:, None]
-    return cast(NDArray[np.bool_], held | held @ space.needs)
+    return held | held @ space.needs
 
 
 class Chains(Sampler):

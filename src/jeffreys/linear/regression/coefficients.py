@@ -87,7 +87,7 @@ def _limits(mass: Floats, mean: Floats, scale: Floats, df: float, tail: float) -
 
     def excess(u: Floats, side: Floats, score: Floats) -> Floats:
         share = beyond(origin + unit * u, side) / mass.sum()
-        return cast(Floats, special.ndtri(np.clip(share, 1e-300, 1 - 1e-16)) - score)
+        return special.ndtri(np.clip(share, 1e-300, 1 - 1e-16)) - score
 
     sides, spike = np.array([-1.0, 1.0]), max(0, 1 - mass.sum())
     past_zero = beyond(np.zeros(2), sides)

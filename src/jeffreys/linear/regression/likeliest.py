@@ -16,6 +16,7 @@ _NEAR = 1e-5
 _ROUNDING = 1e-9
 """A share of the log likelihood by which it may seem to fall; and the squared distance at which steps may stall."""
 _MOST_STEPS = 200
+_WORKING_ARRAYS = 16
 _MOST_PAIRED = 30
 """With more columns, the products of all their pairs cost more than those of each model's own."""
 
@@ -48,7 +49,7 @@ class Likeliest:
     def cells(self, size: int) -> int:
         """The room that a model with so many slopes takes up."""
         columns, n = self.likelihood.design.shape
-        return n * (16 if columns <= _MOST_PAIRED else 16 + size)
+        return int(n * (_WORKING_ARRAYS + size * (columns > _MOST_PAIRED)))
 
     def of(self, columns: NDArray[np.intp]) -> Fit:
         """A row of `columns` is a model, with the intercept's first."""
@@ -72,7 +73,7 @@ class Likeliest:
                 coef[fell] -= step[fell]
                 continue
             if distance > _NEAR:
-                covariance = np.linalg.inv(self._information(local.weight, columns))
+                covariance = cast(Floats, np.linalg.inv(self._information(local.weight, columns)))
             gradient = (local.score @ design.T)[places]
             step = (covariance @ gradient[..., None])[..., 0]
             last, distance = distance, abs(np.vecdot(gradient, step)).max()
@@ -86,9 +87,9 @@ class Likeliest:
         if len(likelihood.design) <= _MOST_PAIRED and likelihood.keeps_pairs:
             products = weight @ likelihood.pairs(slice(None)).T
             pairs = likelihood.pair_of[columns[:, :, None], columns[:, None]]
-            return cast(Floats, products[np.arange(len(weight))[:, None, None], pairs])
+            return products[np.arange(len(weight))[:, None, None], pairs]
         own = likelihood.design[columns]
-        return cast(Floats, (own * weight[:, None]) @ own.mT)
+        return (own * weight[:, None]) @ own.mT
 
     def _fit(
         self, whole: Floats, places: tuple[NDArray[np.intp], ...], covariance: Floats, value: Floats, weight: Floats

@@ -135,9 +135,14 @@ class Regression(Described, TermComparison):
         method = "integrated Laplace approximation; " if self.family != "normal" else "weighted; " * weighted
         kept = f", each with {apa.listed(list(map(apa.term, held)))}" if held else ""
         which = "There" if len(self._shown_terms()) == len(self.terms) else "Among the best supported terms, there"
+        best, rival = self.ranking[0], self.ranking[:2][-1]
+        terms = [apa.term(self.terms[index]) for index in np.flatnonzero(self.names.included[best]).tolist()]
+        odds = apa.ratio(self.log_bf[best] - self.log_bf[rival])
         kind, _, response = self.title.partition(" of ")
         return (
             f"A {kind} of {apa.term(response)} ({method}N = {self.n:,}) averaged over {self._counted()}{kept}. "
+            f"The most probable was {f'that with {apa.listed(terms)}' if terms else 'the null model'}, "
+            f"BF = {odds} against the next. "
             f"{which} was {apa.series([self._term_clause(index) for index in self._shown_terms()])}."
         )
 
