@@ -116,9 +116,9 @@ def test_a_crossover_is_not_reported_as_main_effects():
     data["y"] += 4 * (data.a ^ data.b) - data.groupby(["a", "b"]).y.transform("mean")
     result = jf.anova("y ~ a * b", data)
     assert result.log_inclusion_bf["a"] > 10
-    for text in (result.apa(), result.conclusion()):
+    for text in (result.apa(), result.conclusion().replace("an effect of ", "")):
         assert "evidence against a" in text
-        assert "extreme evidence for a:b" in text
+        assert "extreme evidence for a × b" in text
     assert [bar.get_width() < 0.5 for bar in jf.plot(result).axes[0].patches] == [True, True, False]
 
 

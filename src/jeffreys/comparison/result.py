@@ -133,9 +133,16 @@ class Comparison(Result):
         best, rival = self.ranking[0], self.ranking[:2][-1]
         odds = apa.ratio(self.log_bf[best] - self.log_bf[rival])
         return (
-            f"{apa.opening(self.title)} ({words.counted(self.n, 'row')}; {self._counted()}) found the {self.best} "
-            f"model the most probable, BF = {odds} against the next, the {self.names[int(rival)]} model."
+            f"{apa.opening(self.title)} ({self.sample_size()}; {self._counted()}) found {self._in_words(best)} the "
+            f"most probable, BF = {odds} against the next, {self._in_words(rival)}."
         )
+
+    def sample_size(self) -> str:
+        """What was sampled, as a paper counts it."""
+        return f"N = {self.n:,}"
+
+    def _in_words(self, model: int) -> str:
+        return f"the {self.names[int(model)]} model"
 
     def grids(self) -> list[Grid]:
         """The tables of the display. A subclass adds its own."""

@@ -161,8 +161,12 @@ class TermComparison(Comparison):
 
     def _term_clause(self, index: int) -> str:
         log_bf = self.term_evidence().log_bf[index]
-        evidence = f"{words.strength(log_bf)} evidence {'against' if log_bf < 0 else 'for'} {self.terms[index]}"
-        return f"{evidence}, {apa.bayes_factor(log_bf, ('BFincl', 'BFexcl'))}"
+        evidence = f"{words.strength(log_bf)} evidence {'against' if log_bf < 0 else 'for'}"
+        return f"{evidence} {apa.term(self.terms[index])}, {apa.bayes_factor(log_bf, ('BFincl', 'BFexcl'))}"
+
+    def _in_words(self, model: int) -> str:
+        held = [apa.term(self.terms[term]) for term in np.flatnonzero(self.names.included[model])]
+        return f"the model with {apa.listed(held)}" if held else f"the {NULL_MODEL} model"
 
     def _shown_terms(self) -> list[int]:
         if len(self.terms) <= _SHOWN_TERMS:

@@ -1,10 +1,9 @@
 """The default Bayes factor ANOVA, on data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
-from scipy import special
 
 from jeffreys import checks, names
 from jeffreys.comparison.terms import TermModels
@@ -14,13 +13,11 @@ from jeffreys.data.variables import Factor
 from jeffreys.errors import InputError
 from jeffreys.expr import transforms
 from jeffreys.expr.transforms import Variable
-from jeffreys.hypothesis.ttest import kernel as ttest_kernel
-from jeffreys.hypothesis.ttest import welch as welch_kernel
-from jeffreys.linear.anova import classical, pairs
-from jeffreys.linear.anova.fit import Fit, fit
+from jeffreys.linear.anova import classical, random_terms, wording
+from jeffreys.linear.anova.fit import fit
+from jeffreys.linear.anova.follow_up import FollowUp
 from jeffreys.linear.anova.layout import (
     MOST_RANDOM_FACTORS,
-    Layout,
     Scales,
     Term,
     crossing,
@@ -30,14 +27,12 @@ from jeffreys.linear.anova.layout import (
     nested,
 )
 from jeffreys.linear.anova.result import Anova
-from jeffreys.linear.anova.scores import MOST_SIZE, scores_of
-from jeffreys.linear.anova.spread import Spread, allow_for_spread
-from jeffreys.numerics.blocks import Floats, scalar
+from jeffreys.linear.anova.scores import scores_of
+from jeffreys.linear.anova.spread import allow_for_spread
+from jeffreys.numerics.blocks import Floats
 from jeffreys.options import MEDIUM_SCALE, FileOptions
 from jeffreys.results.call import records_call
-from jeffreys.results.display import Columns
 
-MOST_POST_HOC_LEVELS = 100
 _SCALE_RANGE = (0.01, 100)
 _MOST_UNEVEN_LEVELS = 11  # a rating from 0 to 10 may be meant as a factor
 
@@ -53,6 +48,7 @@ def anova(
     random: Names = None,
     between: Names = None,
     covariates: Names = None,
+    at: Names = None,
     random_slopes: bool = True,
     average: bool = True,
     random_prior: RandomPrior | None = None,
@@ -73,11 +69,13 @@ def anova(
     Args:
         formula: Such as "rt ~ shape * color". Columns on the right are factors, whatever their type, unless they are
             named in `covariates`. Numbers that look like a measurement are refused; `C(x)` makes them a factor.
+            Random terms may be written as in lme4: "(shape | id)", "(1 | school/class)".
         data: A path or a frame, with one row for each observation.
         random: The random factors, such as the column of subject ids.
         between: Factors in whose groups the ids of the first random factor restart, so that subject 1 of one group
             is not subject 1 of another. Ids that are unique do not need it.
         covariates: Numeric predictors. Each is a term, whether or not the formula has it; they share one g.
+        at: Adds a table of simple effects: the post hoc tests of the other factors at each level of these.
         random_slopes: Whether each subject has their own effect of the terms that vary within subjects.
         average: Whether trials are averaged to the mean of each subject's cell. That needs one random factor, random
             slopes, and covariates that are constant in each cell; other designs keep their rows.
@@ -106,7 +104,11 @@ def anova(
     equal_var = None if equal_var is None else checks.flag("equal_var", equal_var)
     if random_prior is not None:
         checks.choice("random_prior", random_prior, get_args(RandomPrior))
-    parsed = formulas.read(formula, data, file)
+    written = random_terms.read(formula, data, file)
+    if written.random and (random is not None or not random_slopes):
+        raise InputError("The formula's brackets give the random terms, so leave out random and random_slopes.")
+    parsed, random = written.fixed, list(written.random) or random
+    slopes = (written.slopes or False) if written.random else random_slopes
     used = dict(parsed.variables)
     random, between, covariates = (
         _variables(option, value, parsed, used)
@@ -120,48 +122,50 @@ def anova(
     labels = [name for name in used if name not in covariates]
     rows = variables.load_rows(data, [parsed.response, *used.values()], file, numbers=numbers, factors=labels)
     factors = dict(rows.factors)
-    if between:
-        factors[random[0]] = nested(factors[random[0]], [factors[name] for name in between])
+    for index, name in enumerate(random):
+        if outer := [*written.random.get(name, ()), *(() if index else between)]:
+            factors[name] = nested(factors[name], [factors[each] for each in outer])
     factors = {name: factors[name] for name in labels if any(name in (term.random, *term.factors) for term in terms)}
     for name in factors:
         if name not in random and not used[name].is_factor:
             _check_not_measured(name, factors[name], [factors[subjects] for subjects in random])
     measured = {name: rows.numbers[name] for name in covariates}
-    has_slopes = bool(random) and random_slopes
+    has_slopes = bool(random and slopes)
     has_cells = has_slopes and len(random) == 1 and _constant_in_cells(measured, factors, rows.n)
     scales = Scales(*widths, random_prior == "half-cauchy" if random_prior else has_slopes and not has_cells)
     response = parsed.response.name, rows.numbers[parsed.response.name]
-    layout = lay_out(response, factors, measured, terms, random_slopes, average and has_cells)
-    if random and not random_slopes and equal_var is None:
+    layout = lay_out(response, factors, measured, terms, slopes, average and has_cells)
+    if random and not slopes and equal_var is None:
         equal_var = True  # the model without slopes is R's, which pools every stratum within subjects
-    regressions = list(scores_of(layout))
-    rescaled, spreads = allow_for_spread(layout, regressions, equal_var)
-    found = fit(rescaled, models, scales, seed)
-    fixed = [term.name for term in layout.fixed if len(term.parts) == 1 and term.factors]
+    rescaled, spreads = allow_for_spread(layout, list(scores_of(layout)), equal_var)
+    fixed = layout.fixed_factors
     within = {name: tuple(f for f in fixed if layout.varies_within(f, name)) for name in random}
-    compared = [term for term in layout.fixed if term.name in fixed and _has_pairs(layout, term.name)]
-    tested = list(pairs.pairs_of(layout, regressions, compared, scales, random_slopes, equal_var))
-    tests = _classical(layout, found, spreads)
-    unit = layout.unit or next(iter(random), None)
+    unpooled = [term for term, spread in spreads.items() if spread.unpooled]
+    differ = any(set(term.factors).difference(*within.values()) for term in unpooled)
+    follow_up = FollowUp(layout, scales, bool(slopes), equal_var, differ)
+    at = tuple(map(follow_up.factor, _listed("at", at)))
+    found = fit(rescaled, models, scales, seed)
+    tests, pairs = classical.reported(layout, found.tests, spreads), follow_up.post_hoc(follow_up.paired_factors)
     return Anova(
-        title=f"{_kind(fixed, within, bool(covariates))}: {parsed.response.name}",
+        title=f"{wording.kind(fixed, within, bool(covariates))}: {parsed.response.name}",
         names=TermModels([term.name for term in layout.fixed], models, [term.name for term in layout.random]),
         log_bf=found.log_bf,
         log_prior=np.full(len(models), -np.log(len(models))),
         error=found.error,
         n=rows.n,
         dropped=rows.dropped,
-        facts=list(_facts(layout, rows.n, fixed, within, scales, found, seed)),
+        facts=list(wording.facts(layout, rows.n, fixed, within, scales, found, seed)),
         notes=[
-            *_notes(layout, fixed, within, found, bool(tests), bool(between), random_slopes),
-            *_variance_notes(layout, spreads, tested, has_cells and not scales.half_cauchy, equal_var),
+            *wording.notes(layout, fixed, within, found, tests, bool(between or written.random), bool(slopes)),
+            *wording.variance_notes(layout, spreads, pairs, has_cells and not scales.half_cauchy, equal_var),
         ],
         orthogonal=found.orthogonal,
         within=within,
-        unpooled=_unpooled(spreads),
+        unpooled=tuple(term.name for term in unpooled),
         classical=tests,
-        pairs=_post_hoc(layout, tested),
-        pairs_caption=_pairs_caption(tested, unit if layout.has_subject_table or not random_slopes else None),
+        pairs=pairs,
+        simple_effects=follow_up.simple_effects(at) if at else {},
+        follow_up=follow_up,
         contains=np.array([[inner.parts < outer.parts for outer in layout.fixed] for inner in layout.fixed]),
     )
 
@@ -170,13 +174,17 @@ def _scale(name: str, value: float) -> float:
     return checks.single(name, checks.within(name, checks.prior_scale(name, value), *_SCALE_RANGE))
 
 
-def _variables(option: str, value: Names, parsed: formulas.Formula, used: dict[str, Variable]) -> list[str]:
-    """The names that an option gives, as the formula spells them. Those that it lacks are added to `used`."""
+def _listed(option: str, value: Names) -> Sequence[str]:
     listed = [] if value is None else [value] if isinstance(value, str) else value
     if not isinstance(listed, Sequence) or not all(isinstance(name, str) for name in listed):
         raise InputError(f"{option} must be the name of a column or a list of names, not {value!r}.")
+    return listed
+
+
+def _variables(option: str, value: Names, parsed: formulas.Formula, used: dict[str, Variable]) -> list[str]:
+    """The names that an option gives, as the formula spells them. Those that it lacks are added to `used`."""
     found = []
-    for name in listed:
+    for name in _listed(option, value):
         if names.folded(name) == names.folded(parsed.response.name):
             raise InputError(f"{name!r} is the response, so it cannot be in {option}.")
         spellings = {
@@ -237,144 +245,3 @@ def _check_not_measured(name: str, factor: Factor, random: Sequence[Factor]) -> 
 
 def _constant_in_cells(covariates: Mapping[str, Floats], factors: Mapping[str, Factor], size: int) -> bool:
     return all(is_constant(values, crossing(factors.values(), size)[1]) for values in covariates.values())
-
-
-def _unpooled(spreads: Mapping[Term, Spread]) -> tuple[str, ...]:
-    return tuple(term.name for term, spread in spreads.items() if spread.unpooled)
-
-
-def _classical(layout: Layout, found: Fit, spreads: Mapping[Term, Spread]) -> Columns:
-    tests, epsilon = classical.corrected(layout, found.tests, spreads)
-    if found.tests is None and np.isnan(tests.f).all():
-        return {}
-    return tests._asdict() | {"p_value": special.fdtrc(tests.df, tests.error_df, tests.f), "epsilon": epsilon}
-
-
-def _pairs_caption(tested: Sequence[tuple[Term, pairs.Pair]], unit: str | None) -> str:
-    adjusted = list(dict.fromkeys(term.name for term, pair in tested if pair.adjusted))
-    which = "" if all(pair.adjusted for _, pair in tested) else f" ({', '.join(adjusted)})"
-    return (
-        f"Post hoc t tests{f' on the means of each {unit}' if unit else ''}"
-        f"{f', adjusted for the other terms{which}' if adjusted else ''}, with Westfall's prior odds"
-    )
-
-
-def _post_hoc(layout: Layout, of_terms: Sequence[tuple[Term, pairs.Pair]]) -> Columns:
-    tested = [(term.name, pair) for term, pair in of_terms]
-    statistics = [(pair.t, pair.n1, pair.n2, pair.n, pair.df, pair.sd_ratio) for _, pair in tested]
-    t, n1, n2, n, df, sd_ratio = np.array(statistics, float).reshape(-1, 6).T
-    log_bf = np.full(len(t), np.nan)
-    welch = ~np.isnan(sd_ratio)
-    plain = ~np.isnan(t) & ~welch
-    log_bf[plain] = ttest_kernel.log_bf(0, t[plain], n[plain], df[plain], scalar(MEDIUM_SCALE))
-    if welch.any():
-        log_bf[welch] = welch_kernel.welch(t[welch], n1[welch], n2[welch], sd_ratio[welch])
-    log_odds = np.array([pairs.westfall_log_odds(len(layout.factors[name].levels)) for name, _ in tested])
-    return {
-        "factor": np.array([name for name, _ in tested], object),
-        "first": np.array([layout.factors[name].levels[pair.first] for name, pair in tested], object),
-        "second": np.array([layout.factors[name].levels[pair.second] for name, pair in tested], object),
-        "n1": n1,
-        "n2": n2,
-        "t": t,
-        "pooled": np.array([pair.pooled for _, pair in tested], bool),
-        "log_bf10": log_bf,
-        "prior_odds": np.exp(log_odds),
-        "log_posterior_odds": log_bf + log_odds,
-    }
-
-
-def _has_pairs(layout: Layout, factor: str) -> bool:
-    return len(layout.factors[factor].levels) <= MOST_POST_HOC_LEVELS
-
-
-def _kind(fixed: Sequence[str], within: Mapping[str, Sequence[str]], covariates: bool) -> str:
-    repeated = next(iter(within.values()), ())
-    design = "" if not repeated else "repeated-measures " if len(repeated) == len(fixed) else "mixed "
-    return f"Bayesian {design}{'ANCOVA' if covariates else 'ANOVA'}"
-
-
-def _facts(
-    layout: Layout,
-    rows: int,
-    fixed: Sequence[str],
-    within: Mapping[str, Sequence[str]],
-    scales: Scales,
-    found: Fit,
-    seed: int,
-) -> Iterator[tuple[str, str]]:
-    def sized(factors: Sequence[str]) -> str:
-        return ", ".join(f"{name} ({len(layout.factors[name].levels):,} levels)" for name in factors)
-
-    if fixed:
-        yield "Factors", sized(fixed)
-    if layout.covariates:
-        yield "Covariates", ", ".join(layout.covariates)
-    for name, repeated in within.items():
-        sides = {"within": repeated, "between": [factor for factor in fixed if factor not in repeated]}
-        yield "Random", "; ".join([sized([name]), *(f"{side}: {', '.join(f)}" for side, f in sides.items() if f)])
-    if layout.n < rows:
-        yield "Averaged", f"{rows:,} rows to {layout.n:,} means, one for each {next(iter(within))} and condition"
-    yield "Null model", " + ".join(["intercept", *(term.name for term in layout.random)])
-    kinds = (
-        ("fixed terms", scales.fixed, fixed),
-        ("random terms (half-Cauchy)" if scales.half_cauchy else "random terms", scales.random, layout.random),
-        ("covariates", scales.covariate, layout.covariates),
-    )
-    yield "Prior scales", ", ".join(f"{r:.3g} for {kind}" for kind, r, present in kinds if present)
-    sampled = f"quasi-Monte Carlo with seed {seed}; Error is one standard error"
-    method = sampled if found.error.any() else "quadrature"
-    yield "Method", f"{method} (the design is {'' if found.orthogonal else 'not '}orthogonal)"
-
-
-def _notes(
-    layout: Layout,
-    fixed: Sequence[str],
-    within: Mapping[str, Sequence[str]],
-    found: Fit,
-    has_tests: bool,
-    told_between: bool,
-    random_slopes: bool,
-) -> Iterator[str]:
-    yield (
-        "BF incl sets all models with a term against all without it. BF matched compares only models that differ in "
-        "that term alone."
-    )
-    if has_tests and not found.orthogonal and len(layout.fixed) > 1:
-        yield "The F tests use type III sums of squares."
-    if not random_slopes and len(fixed) and any(within.values()):
-        yield "Random slopes are off. If subjects differ in their effects, the evidence for those is overstated."
-    subject, repeated = next(iter(within.items()), ("", ()))
-    if repeated and not told_between:
-        yield (
-            f"Rows with the same {subject} are taken as one subject. If ids restart in each group, give the groups' "
-            "column as the option between."
-        )
-    if skipped := [name for name in fixed if not _has_pairs(layout, name)]:
-        yield f"Factors with over {MOST_POST_HOC_LEVELS} levels get no post hoc tests: {', '.join(skipped)}."
-
-
-def _variance_notes(
-    layout: Layout,
-    spreads: Mapping[Term, Spread],
-    tested: Sequence[tuple[Term, pairs.Pair]],
-    wants_means: bool,
-    equal_var: bool | None,
-) -> Iterator[str]:
-    if unpooled := _unpooled(spreads):
-        yield (
-            f"Variances are not pooled for {', '.join(unpooled)}. Each of these effects was rescaled to the evidence "
-            "of a test that assumes neither equal variances nor sphericity, so the Bayes factors are approximate. The "
-            "option equal_var pools them."
-        )
-    if any(spread.complete and spread.epsilon < 1 and not spread.unpooled for spread in spreads.values()):
-        yield "Degrees of freedom within subjects have the Greenhouse–Geisser correction."
-    if count := sum(not pair.pooled for _, pair in tested):
-        yield f"In {count:,} of the post hoc tests each group has its own variance, and t is Welch's."
-    if wants_means and layout.counts.max() > 1:
-        yield "Trials are not averaged. The inverse-gamma prior can then hide real effects; the half-Cauchy does not."
-    if layout.has_subject_table and not equal_var and len(spreads) < len(layout.fixed):
-        yield (
-            f"Equal variances are assumed for some terms. Checking them needs at most {MOST_SIZE} groups, and subjects "
-            "who have most of the conditions."
-        )

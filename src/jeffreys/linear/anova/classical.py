@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from jeffreys.linear.anova.layout import Layout, Term
 from jeffreys.linear.anova.products import Products
 from jeffreys.linear.anova.spread import Spread
 from jeffreys.linear.anova.strata import Strata
 from jeffreys.numerics.blocks import Floats
+from jeffreys.results.display import Columns
 
 
 class FTests(NamedTuple):
@@ -20,16 +22,24 @@ class FTests(NamedTuple):
     error_df: Floats
 
 
-def corrected(layout: Layout, tests: FTests | None, spreads: Mapping[Term, Spread]) -> tuple[FTests, Floats]:
-    """The tests to report, and Greenhouse and Geisser's ε, which is NaN where it could not be estimated."""
-    rows = np.full((len(layout.fixed), 3), np.nan) if tests is None else np.column_stack(tests)
-    epsilon = np.full(len(rows), np.nan)
+def reported(layout: Layout, tests: FTests | None, spreads: Mapping[Term, Spread]) -> Columns:
+    """The tests to report, with Greenhouse and Geisser's ε and the effect sizes of the ordinary tests."""
+    plain = np.full((len(layout.fixed), 3), np.nan) if tests is None else np.column_stack(tests)
+    rows, epsilon = plain.copy(), np.full(len(plain), np.nan)
     for index, term in enumerate(layout.fixed):
         if (spread := spreads.get(term)) and spread.complete:
             epsilon[index] = spread.epsilon
-            pooled = spread.pooled if tests is None else rows[index]
-            rows[index] = spread.unpooled or np.multiply(pooled, [1, spread.epsilon, spread.epsilon])
-    return FTests(*rows.T), epsilon
+            plain[index] = spread.pooled if tests is None or spread.unpooled else plain[index]
+            rows[index] = spread.unpooled or plain[index] * [1, spread.epsilon, spread.epsilon]
+    if tests is None and np.isnan(rows).all():
+        return {}
+    shown, (f, df, error_df) = FTests(*rows.T), plain.T
+    return shown._asdict() | {
+        "p_value": special.fdtrc(shown.df, shown.error_df, shown.f),
+        "epsilon": epsilon,
+        "partial_eta_squared": f * df / (f * df + error_df),
+        "partial_omega_squared": np.maximum(0, (f - 1) * df / (f * df + error_df + 1)),
+    }
 
 
 def of_strata(strata: Strata) -> FTests:

@@ -1,6 +1,35 @@
 """The `anova` command."""
 
-from jeffreys.command import Command
+from collections.abc import Mapping
+from typing import Any
+
+import jeffreys as jf
+from jeffreys.command import Command, forbid, require
+from jeffreys.options import Alternative
+
+
+def _anova(
+    *,
+    contrast: str | None = None,
+    weights: Mapping[str, float] | None = None,
+    alternative: Alternative | None = None,
+    **given: Any,
+) -> Any:
+    """The ANOVA, or one of its contrasts.
+
+    Args:
+        contrast: Test a planned contrast of this factor's levels. Then `scale` is that of its t test, 0.707 by default.
+        weights: The contrast's weights, as LEVEL=WEIGHT. They sum to zero.
+        alternative: The direction of the contrast under H1.
+    """
+    if contrast is None:
+        forbid("Without --contrast", weights=weights, alternative=alternative)
+        return ANOVA.call("With a file", jf.anova, given)
+    require("With --contrast", weights=weights)
+    forbid("With --contrast", at=given.get("at"))
+    options = {"alternative": alternative or "two-sided"} | ({"scale": given.pop("scale")} if "scale" in given else {})
+    return ANOVA.call("With a file", jf.anova, given).contrast(contrast, weights or {}, **options)
+
 
 ANOVA = Command(
     "anova",
@@ -9,9 +38,11 @@ ANOVA = Command(
     For example:
 
         jeffreys anova examples/search.csv "rt ~ cue * load" --random id
-        jeffreys anova examples/search.csv "rt ~ age * cue" --random id --json
+        jeffreys anova examples/search.csv "rt ~ age * cue" --random id --at age --json
+        jeffreys anova examples/search.csv "rt ~ load + (load | id)" --contrast load --weights 2=-1 4=-1 8=2
     """,
     ["anova"],
     flags={"equal_var": "/--unequal-var"},
     positional="formula",
+    run=_anova,
 )

@@ -1,7 +1,7 @@
 """The design of an ANOVA: its terms, its rows merged into cells, and the models that it allows."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, NamedTuple, cast
@@ -65,6 +65,10 @@ class Layout:
     covariates: Mapping[str, Floats]
     fixed: tuple[Term, ...] = ()
     random: tuple[Term, ...] = ()
+    response: str = ""
+    origin: float = 0.0
+    stretch: float = 1.0
+    """In its own units, the response is origin + stretch · value."""
 
     @property
     def fixed_factors(self) -> list[str]:
@@ -112,6 +116,20 @@ class Layout:
         """One cell for each observed combination of these factors, and the combination of every cell."""
         return crossing([self.factors[name] for name in factors], len(self.counts))
 
+    def at(self, levels: Mapping[str, int]) -> "Layout":
+        """The cells at these levels, without the factors that are constant there. The units stay as they were."""
+        kept = np.all([self.factors[name].codes == code for name, code in levels.items()], axis=0)
+        factors = {}
+        for name, factor in self.factors.items():
+            seen, codes = np.unique(factor.codes[kept], return_inverse=True)
+            if len(seen) > 1 or name in self.random_factors:
+                factors[name] = Factor([factor.levels[code] for code in seen], codes)
+        fixed, random = (tuple(t for t in ts if set(t.factors) <= factors.keys()) for ts in (self.fixed, self.random))
+        cells = self.counts[kept], self.means[kept], self.squares[kept]
+        covariates = {name: values[kept] for name, values in self.covariates.items()}
+        units = self.response, self.origin, self.stretch
+        return Layout(round(cells[0].sum()), *cells, factors, covariates, fixed, random, *units)
+
     def varies_within(self, name: str, random: str) -> bool:
         """Whether any level of the random factor has two values of this factor or covariate."""
         values = self.covariates[name] if name in self.covariates else self.factors[name].codes
@@ -149,14 +167,15 @@ def lay_out(
     factors: Mapping[str, Factor],
     covariates: Mapping[str, Floats],
     terms: Sequence[Term],
-    slopes: bool,
+    slopes: bool | Collection[tuple[str, frozenset[str]]],
     average: bool = False,
 ) -> Layout:
     """Merge rows into cells and add the random slopes. A design that cannot be analysed is refused.
 
-    With `average`, each cell counts as one row, its mean. The covariates must then be constant in each cell.
+    `slopes` is all of them, none, or those listed. With `average`, each cell counts as one row, its mean. The
+    covariates must then be constant in each cell.
     """
-    y = _standardised(*response)
+    y, origin, stretch = _standardised(*response)
     for name, factor in factors.items():
         if len(factor.levels) < 2:
             raise InputError(f"Factor {name!r} has the one level {factor.levels[0]!r} in the rows used. Leave it out.")
@@ -167,7 +186,9 @@ def lay_out(
     averaged = average and len(counts) < y.size
     if averaged:
         check_residual(float(np.var(means)))
-        counts, means, squares = np.ones(len(counts)), _standardised(response[0], means), np.zeros(len(counts))
+        means, shift, size = _standardised(response[0], means)
+        origin, stretch = origin + stretch * shift, stretch * size
+        counts, squares = np.ones(len(counts)), np.zeros(len(counts))
     n = round(counts.sum())
     layout = Layout(
         n,
@@ -175,26 +196,32 @@ def lay_out(
         means,
         squares,
         {name: Factor(factor.levels, factor.codes[example]) for name, factor in factors.items()},
-        {name: _standardised(name, values[example]) * math.sqrt(n) for name, values in covariates.items()},
+        {name: _standardised(name, values[example])[0] * math.sqrt(n) for name, values in covariates.items()},
         tuple(term for term in terms if not term.random),
         tuple(term for term in terms if term.random),
+        response[0],
+        origin,
+        stretch,
     )
     _check_confounding(layout)
     if averaged:  # a random term with one mean for each of its levels has become the error
         layout = replace(layout, random=tuple(term for term in layout.random if _is_replicated(layout, term)))
     _check_fixed(layout)
     _check_replicated(layout)
-    return replace(layout, random=(*layout.random, *_slopes(layout))) if slopes else layout
+    return replace(layout, random=(*layout.random, *_slopes(layout, slopes))) if slopes else layout
 
 
-def _standardised(name: str, values: Floats) -> Floats:
+def _standardised(name: str, values: Floats) -> tuple[Floats, float, float]:
+    """Values with mean 0 and length 1, and the origin and stretch that restore them."""
     if values.min() == values.max():
         raise InputError(f"{name!r} is constant in the rows used, so it has no variance to analyse. Check the column.")
     # A power of two scales without rounding, and the second pass removes what a large origin left of the mean.
-    centred = np.ldexp(values, -np.frexp(abs(values).max())[1])
+    exponent = np.frexp(abs(values).max())[1]
+    centred = np.ldexp(values, -exponent)
+    centred -= (origin := centred.mean())
     centred -= centred.mean()
-    centred -= centred.mean()
-    return cast(Floats, centred / np.linalg.norm(centred))
+    length = np.linalg.norm(centred)
+    return centred / length, *np.ldexp([origin, length], exponent)
 
 
 def _check_fixed(layout: Layout) -> None:
@@ -262,7 +289,7 @@ def _is_replicated(layout: Layout, term: Term) -> bool:
     return bool(rows.max() > 2 ** len(term.covariates))
 
 
-def _slopes(layout: Layout) -> list[Term]:
+def _slopes(layout: Layout, wanted: bool | Collection[tuple[str, frozenset[str]]]) -> list[Term]:
     """Each random factor crossed with each term that varies within it, unless that is the error itself."""
     given = {(term.random, term.parts) for term in layout.random}
     slopes = []
@@ -273,6 +300,14 @@ def _slopes(layout: Layout) -> list[Term]:
             for term in layout.fixed
             if term.parts <= within and (random, term.parts) not in given
         ]
+    if not isinstance(wanted, bool):
+        possible = given | {(slope.random, slope.parts) for slope in slopes}
+        for random, term in sorted((random, ":".join(sorted(parts))) for random, parts in set(wanted) - possible):
+            raise InputError(
+                f"{random!r} cannot have a slope for {term!r}. A slope needs a fixed term that varies within each "
+                f"{random}. Leave it out of the brackets, or add that term to the formula."
+            )
+        slopes = [slope for slope in slopes if (slope.random, slope.parts) in wanted]
     return [slope for slope in slopes if _is_replicated(layout, slope)]
 
 
@@ -294,7 +329,8 @@ def models_of(terms: Sequence[Term]) -> NDArray[np.bool_]:
         if lacking := [":".join(sorted(margin)) for margin in margins if margin not in place]:
             raise InputError(
                 f"The formula has {term.name!r} without {checks.listing(lacking)}. An interaction needs all the "
-                "terms that it is made of: write * in place of the colon."
+                "terms that it is made of: write * in place of the colon. A factor whose levels are nested in "
+                "another's, as classes in schools, is random: write school + (1 | school:class)."
             )
         grown = models[models[:, [place[margin] for margin in margins]].all(axis=1)]
         grown[:, index] = True

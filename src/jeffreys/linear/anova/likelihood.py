@@ -8,7 +8,7 @@ is in H − H₀, to third order. It is exact when all subjects have the same, e
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise, product, starmap
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -20,6 +20,14 @@ from jeffreys.numerics.blocks import Floats
 _CELLS = 2**16
 _LARGEST_VARIANCE = 1e12  # beyond it rounding takes over, and the likelihood falls as a power of g
 _MOST_CUBIC_COEFFICIENTS = 8_000_000
+
+
+class Coefficients(NamedTuple):
+    """Those of the dense columns, with the intercept first. `columns` has the terms with a g of their own."""
+
+    columns: Mapping[Term, slice]
+    values: Floats
+    covariance: Floats
 
 
 class Likelihood:
@@ -71,15 +79,15 @@ class Likelihood:
             self._exact_subjects, log_g, max(1, _CELLS // max(self.cross.size // 4, self.dense.size))
         )
 
-    def estimates(self, log_g: Floats) -> Mapping[Term, tuple[Floats, Floats]]:
-        """At one point, the estimates of each dense term that has its own g, and their covariance."""
+    def estimates(self, log_g: Floats) -> Coefficients:
+        """Generalised least squares at one point."""
         matrix = self._exact_subjects(log_g[None])[1][0]
         np.einsum("ii->i", matrix)[1:-1] += np.repeat(np.exp(-log_g[self.blocked :]), self.sizes)
         inverse = np.linalg.inv(matrix[:-1, :-1])
         estimates = inverse @ matrix[:-1, -1]
         covariance = inverse * (matrix[-1, -1] - estimates @ matrix[:-1, -1]) / (2 * self.power)
         parts = zip(self.terms[self.blocked :], starmap(slice, pairwise(np.cumsum([1, *self.sizes]))), strict=True)
-        return {term: (estimates[part], covariance[part, part]) for term, part in parts if term}
+        return Coefficients({term: part for term, part in parts if term}, estimates, covariance)
 
     def series(self, log_g: Floats) -> tuple[Floats, Floats]:
         """The log determinant and log residual, from the series about the last `expand`."""

@@ -1,40 +1,51 @@
-"""The t statistics of post hoc tests: every pair of a factor's levels, with each subject counted once."""
+"""The t statistic of a contrast among one factor's levels, with each subject counted once."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
 
-from jeffreys.linear.anova.layout import Layout, Scales, Term
-from jeffreys.linear.anova.likelihood import Likelihood
-from jeffreys.linear.anova.products import products_of
-from jeffreys.linear.anova.proposal import peak_with_flat_effects
-from jeffreys.linear.anova.scores import Scores
+from jeffreys.linear.anova.layout import Codes, Layout
+from jeffreys.linear.anova.scores import Estimate
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import ERROR_MATTERS
 
 _CONSTANT = 1e-28  # the response's sum of squares is 1, so less than this is the rounding error of constant values
 
 
-class Pair(NamedTuple):
-    """First level minus second. A paired test has `n1` pairs and an `n2` of NaN; t is NaN if there is no test."""
+class Weights(NamedTuple):
+    """The levels that a contrast involves, and their weights, which sum to zero."""
 
-    first: int
-    second: int
-    t: float
+    levels: Codes
+    values: Floats
+
+
+class Difference(NamedTuple):
+    """A contrast, in the layout's units. A paired one has `n1` subjects and an `n2` of NaN."""
+
+    estimate: Estimate
+    """Its error is NaN if there is no test."""
     n1: float
     n2: float
+    """The sizes of the levels with positive and with negative weights."""
     n: float
     """The effective sample size: the noncentrality of t is the standardised effect times its root."""
-    df: float
     sd_ratio: float = np.nan
     """Of two plain samples whose variances are not pooled. Then t is Welch's."""
     adjusted: bool = False
     """Whether the test allows for the model's other terms."""
     pooled: bool = True
+
+    @property
+    def t(self) -> float:
+        return self.estimate.value / self.estimate.error
+
+    def unpooled_if_needed(self, own: Estimate, equal_var: bool | None) -> "Difference":
+        """With each group's own variance, where that changes the standard error by enough to matter."""
+        errors = self.estimate.error, own.error
+        pools = not max(errors) > ERROR_MATTERS * min(errors) if equal_var is None else equal_var
+        return self if pools or not own.error > 0 else self._replace(estimate=own, pooled=False)
 
 
 class _Sample(NamedTuple):
@@ -51,81 +62,38 @@ def westfall_log_odds(levels: int) -> float:
     return float(np.log(np.expm1(2 * np.log(2) / levels)))
 
 
-def pairs_of(
-    layout: Layout,
-    regressions: Sequence[Scores],
-    terms: Sequence[Term],
-    scales: Scales,
-    slopes: bool,
-    equal_var: bool | None,
-) -> Iterator[tuple[Term, Pair]]:
-    """The tests of these main effects, adjusted for whatever else in the model could pass for a difference."""
-    mixed = _mixed_estimates(layout, scales) if terms and slopes and not layout.has_subject_table else {}
-    between = {term for term in terms if not (layout.unit and layout.varies_within(term.name, layout.unit))}
-    means = next((s for s in regressions if between & set(s.columns)), None)
-    for term in terms:
-        codes = linalg.helmert(len(layout.factors[term.name].levels)).T
-        for pair in _plain_pairs(layout, term.name, True if mixed else equal_var):
-            weights = codes[pair.first] - codes[pair.second]
-            if mixed and pair.df > 0:
-                estimates, covariance = mixed[term]
-                t = weights @ estimates / np.sqrt(weights @ covariance @ weights)
-                yield term, pair._replace(t=t, adjusted=True)
-            elif means and term in means.columns and len(means.columns) > 1:
-                yield term, _adjusted(pair, means, term, weights, equal_var)
-            else:
-                yield term, pair
-
-
-def _mixed_estimates(layout: Layout, scales: Scales) -> Mapping[Term, tuple[Floats, Floats]]:
-    """Generalised least squares in the full model, at the most probable variances of its random terms."""
-    likelihood = Likelihood(products_of(layout), layout.fixed, scales)
-    return likelihood.estimates(peak_with_flat_effects(likelihood, np.zeros(len(likelihood.terms))))
-
-
-def _adjusted(pair: Pair, means: Scores, term: Term, weights: Floats, equal_var: bool | None) -> Pair:
-    """The difference of two estimated marginal means."""
-    t, n, welch = means.contrast(term, weights)
-    own = np.copysign(np.sqrt(welch.f), t)
-    if _pools(t, own, equal_var):
-        return Pair(*pair[:2], t, pair.n1, pair.n2, n, round(means.df.sum()), adjusted=True)
-    return Pair(*pair[:2], own, pair.n1, pair.n2, n, welch.error_df, adjusted=True, pooled=False)
-
-
-def _pools(t: float, welch: float, equal_var: bool | None) -> bool:
-    matters = max(abs(t), abs(welch)) > ERROR_MATTERS * min(abs(t), abs(welch))
-    return not np.isfinite(welch) or (not matters if equal_var is None else equal_var)
-
-
-def _plain_pairs(layout: Layout, factor: str, equal_var: bool | None) -> Iterator[Pair]:
-    """Paired tests where subjects have both levels, and two-sample tests where none has."""
+def plain_differences(
+    layout: Layout, factor: str, contrasts: Iterable[Weights], equal_var: bool | None
+) -> Iterator[Difference]:
+    """Paired tests where subjects have all the levels involved, and tests of separate samples where none has."""
     levels, unit = len(layout.factors[factor].levels), layout.unit
     if unit is None:
         table, samples = None, [_rows(layout, layout.factors[factor].codes == level) for level in range(levels)]
     else:
         table = _cell_means(layout, factor, unit)
-        # Without each condition's mean, a subject who lacks a condition is not shifted by it.
+        # Without the conditions' effects, a subject who lacks a condition is not shifted by it.
         adjusted = table - _mean(table.reshape(-1, table.shape[2]), axis=0)
         samples = [_sample(means) for means in _mean(adjusted, axis=2)]
-    for first, second in combinations(range(levels), 2):
-        paired = None if table is None else _sample(_mean(table[first] - table[second], axis=1))
+    for involved, weights in contrasts:
+        paired = None if table is None else _sample(_mean(np.tensordot(weights, table[involved], 1), axis=1))
         if paired and paired.n:
-            n, df = paired.n, paired.n - 1
-            yield Pair(first, second, _t(paired.mean, paired.squares, n, df), n, np.nan, n, df)
+            yield Difference(_pooled(paired.mean, paired.squares, paired.n, paired.n - 1), paired.n, np.nan, paired.n)
         else:
-            yield _two_samples(first, second, samples[first], samples[second], equal_var)
+            yield _separate([samples[level] for level in involved], weights, equal_var)
 
 
-def _two_samples(first: int, second: int, a: _Sample, b: _Sample, equal_var: bool | None) -> Pair:
-    n, df = a.n * b.n / (a.n + b.n), a.n + b.n - 2
-    pair = Pair(first, second, _t(a.mean - b.mean, a.squares + b.squares, n, df), a.n, b.n, n, df)
-    if min(a.squares, b.squares) <= _CONSTANT:
-        return pair
-    one, other = a.squares / (a.n - 1), b.squares / (b.n - 1)
-    welch = (a.mean - b.mean) / np.sqrt(one / a.n + other / b.n)
-    if _pools(pair.t, welch, equal_var):
-        return pair
-    return pair._replace(t=welch, sd_ratio=np.sqrt(one / other), pooled=False)
+def _separate(samples: Sequence[_Sample], weights: Floats, equal_var: bool | None) -> Difference:
+    sizes, means, squares = np.transpose(samples)
+    value, n = weights @ means, 1 / np.sum(weights**2 / sizes)
+    pooled = _pooled(value, squares.sum(), n, sizes.sum() - len(sizes))
+    found = Difference(pooled, sizes[weights > 0].sum(), sizes[weights < 0].sum(), n)
+    if squares.min() <= _CONSTANT:
+        return found
+    variances = squares / (sizes - 1)
+    found = found.unpooled_if_needed(Estimate.of_parts(value, weights**2 * variances / sizes, sizes - 1), equal_var)
+    if found.pooled or len(sizes) > 2:
+        return found
+    return found._replace(sd_ratio=np.sqrt(variances[weights.argmax()] / variances[weights.argmin()]))
 
 
 def _cell_means(layout: Layout, factor: str, unit: str) -> Floats:
@@ -145,7 +113,7 @@ def _mean(values: Floats, axis: int) -> Floats:
 def _rows(layout: Layout, cells: NDArray[np.bool_]) -> _Sample:
     counts, means = layout.counts[cells], layout.means[cells]
     mean = counts @ means / counts.sum()
-    return _Sample(counts.sum(), mean, counts @ (means - mean) ** 2 + layout.squares[cells].sum())
+    return _Sample(round(counts.sum()), mean, counts @ (means - mean) ** 2 + layout.squares[cells].sum())
 
 
 def _sample(values: Floats) -> _Sample:
@@ -154,5 +122,5 @@ def _sample(values: Floats) -> _Sample:
     return _Sample(values.size, mean, np.sum((values - mean) ** 2))
 
 
-def _t(difference: float, squares: float, n: float, df: float) -> float:
-    return float(difference * np.sqrt(n * df / squares)) if df > 0 and squares > _CONSTANT else np.nan
+def _pooled(value: float, squares: float, n: float, df: float) -> Estimate:
+    return Estimate(value, np.sqrt(squares / (n * df)) if df > 0 and squares > _CONSTANT else np.nan, df)

@@ -28,6 +28,18 @@ class FTest(NamedTuple):
     error_df: float
 
 
+class Estimate(NamedTuple):
+    value: float
+    error: float
+    df: float
+
+    @classmethod
+    @np.errstate(divide="ignore", invalid="ignore")  # the groups in a contrast may all be constant
+    def of_parts(cls, value: float, variances: Floats, df: Floats) -> "Estimate":
+        """With Satterthwaite's degrees of freedom for a sum of independent variances."""
+        return cls(value, np.sqrt(variances.sum()), np.maximum(1, variances.sum() ** 2 / np.sum(variances**2 / df)))
+
+
 class _Subjects(NamedTuple):
     example: Codes
     """One cell of each subject."""
@@ -96,7 +108,15 @@ class Scores:
 
         For one group this is the Greenhouse–Geisser test, and for one contrast it is Welch's.
         """
-        return self._box_test(self._whitening(term))
+        weights = self._whitening(term)
+        loads = self._loads(weights)
+        sizes = np.einsum("jaa->j", loads)
+        between, within = (flat @ flat.T for flat in (m.reshape(len(m), -1) for m in (loads, self.covariances)))
+        expected = sizes @ np.einsum("jaa->j", self.covariances)
+        weight_error = np.sum(sizes**2 * np.diag(within) / np.where(self.df > 0, self.df, self.df.sum()))
+        with np.errstate(divide="ignore", invalid="ignore"):  # the groups in a term may all be constant
+            f = np.sum((weights.T @ self.estimates) ** 2) / expected
+            return FTest(f, expected**2 / np.sum(between * within), np.maximum(1, expected**2 / weight_error))
 
     def unpooled_test(self, term: Term) -> FTest:
         """Welch's test as Johansen (1980) extends it, in which a noisy group cannot drown the others; or else Box's."""
@@ -113,23 +133,13 @@ class Scores:
         f = estimates @ precision @ estimates / (df + 2 * weight_error - 6 * weight_error / (df + 2))
         return FTest(f, df, df * (df + 2) / (3 * weight_error))
 
-    def contrast(self, term: Term, weights: Floats) -> tuple[float, float, FTest]:
-        """A contrast of the term's coefficients: its pooled t, its effective sample size, and Welch's test of it."""
-        row = np.zeros(len(self.inverse))
-        row[self.columns[term]] = weights
-        n = 1 / (row @ self.inverse @ row)
-        t = row @ self.estimates[:, 0] * np.sqrt(n / self.pooled.trace())
-        return float(t), float(n), self._box_test(row[:, None] * np.sqrt(n))
-
-    def _box_test(self, weights: Floats) -> FTest:
-        loads = self._loads(weights)
-        sizes = np.einsum("jaa->j", loads)
-        between, within = (flat @ flat.T for flat in (m.reshape(len(m), -1) for m in (loads, self.covariances)))
-        expected = sizes @ np.einsum("jaa->j", self.covariances)
-        weight_error = np.sum(sizes**2 * np.diag(within) / np.where(self.df > 0, self.df, self.df.sum()))
-        with np.errstate(divide="ignore", invalid="ignore"):  # the groups in a contrast may all be constant
-            f = np.sum((weights.T @ self.estimates) ** 2) / expected
-            return FTest(f, expected**2 / np.sum(between * within), np.maximum(1, expected**2 / weight_error))
+    def estimate(self, row: Floats) -> tuple[Estimate, Estimate, float]:
+        """Weighted coefficients of the subjects' means: pooled, with own variances, and the effective sample size."""
+        total, share = self.within.sum(), row @ self.inverse @ row
+        value = row @ self.estimates[:, 0] / total
+        pooled = Estimate(value, np.sqrt(share * self.pooled.trace()) / total, round(self.df.sum()))
+        parts = (self._loads(row[:, None]) * self.covariances)[:, 0, 0] / total**2
+        return pooled, Estimate.of_parts(value, parts, np.where(self.df > 0, self.df, self.df.sum())), 1 / share
 
     def _whitening(self, term: Term) -> Floats:
         """Weights on the coefficients that give uncorrelated estimates of the term, each with the error's variance."""
@@ -146,7 +156,7 @@ class Scores:
         return np.array([part.T @ part for part in np.split(scaled, ends[:-1])])
 
 
-def scores_of(layout: Layout) -> Iterator[Scores]:
+def scores_of(layout: Layout, *, means_only: bool = False) -> Iterator[Scores]:
     """One regression for each set of within-subject factors that a term has, if subjects can be reduced to a table."""
     if not layout.has_subject_table:
         return
@@ -154,9 +164,10 @@ def scores_of(layout: Layout) -> Iterator[Scores]:
     if (subjects := _subjects(layout, within)) is None:
         return
     conditions, _ = layout.crossing(within)
-    sets: dict[frozenset[str], list[Term]] = {}
+    sets: dict[frozenset[str], list[Term]] = {frozenset(): []} if means_only else {}
     for term in layout.fixed:
-        sets.setdefault(term.parts.intersection(within), []).append(term)
+        if not (means_only and term.parts.intersection(within)):
+            sets.setdefault(term.parts.intersection(within), []).append(term)
     for repeated, terms in sets.items():
         between: dict[Term | None, Floats] = {} if repeated else {None: np.ones((len(subjects.example), 1))}
         parts = [Term("", tuple(f for f in term.factors if f not in repeated), term.covariates) for term in terms]
