@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -20,11 +21,11 @@ class Axis:
     usual: tuple[float, float] = field(default=(0.0, 1.0), compare=False, repr=False)
     """An ordinary coordinate, and an ordinary distance from it."""
 
-    @property
+    @cached_property
     def is_line(self) -> bool:
         return math.isinf(self.low) and math.isinf(self.high)
 
-    @property
+    @cached_property
     def is_interval(self) -> bool:
         return math.isfinite(self.low) and math.isfinite(self.high)
 
@@ -38,11 +39,11 @@ class Axis:
     def value(self, u: Floats) -> Floats:
         if self.is_line:
             return u
-        above, below = self.distances(u)
+        if self.is_interval:
+            above, below = self.distances(u)
+            return np.where(u < 0, self.low + np.exp(above), self.high - np.exp(below))[()]
         with np.errstate(over="ignore"):
-            if self.is_interval:
-                return np.where(u < 0, self.low + np.exp(above), self.high - np.exp(below))[()]
-            return self.low + np.exp(above) if math.isfinite(self.low) else self.high - np.exp(below)
+            return self.low + np.exp(u) if math.isfinite(self.low) else self.high - np.exp(-u)
 
     def coordinate(self, value: Floats) -> Floats:
         if self.is_line:

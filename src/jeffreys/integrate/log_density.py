@@ -50,11 +50,13 @@ class LogDensity:
     """For an axis whose kinks move with the other coordinates: where they lie, given points and its `kinks`."""
     suspects: Mapping[int, Floats] = field(default_factory=dict)
     """For an axis, the coordinates at which the density may have a pole."""
+    is_formula: bool = False
+    """Whether no term needs an integral of its own, so that a point which proves useless has cost little."""
 
     def log(self, points: Floats) -> Floats:
         """The log density; −inf where it is unknown."""
         u = points.reshape(-1, len(self.space)).T
-        total = sum(axis.log_slope(row) for axis, row in zip(self.space.axes, u, strict=True))
+        total = sum(axis.log_slope(row) for axis, row in zip(self.space.axes, u, strict=True) if not axis.is_line)
         for term in self.terms:
             total = total + term.log(self.coordinates_for(term, u))
         return np.where(total < np.inf, total, -np.inf).reshape(points.shape[:-1])
@@ -86,7 +88,7 @@ class LogDensity:
         for theirs in term.space.axes:
             index = self.space.names.index(theirs.name)
             ours = self.space.axes[index]
-            if ours == theirs:
+            if ours is theirs or ours == theirs:
                 rows.append(u[index])
             elif ours.low == theirs.low > -np.inf and theirs.high == np.inf:
                 rows.append(ours.distances(u[index])[0])  # exact even where the value underflows

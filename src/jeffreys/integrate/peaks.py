@@ -7,20 +7,19 @@ the peak. In those steps the peak looks like a standard normal, so one grid and 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations
 from typing import Any, cast
 
 import numpy as np
 
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 
 _REACH = 0.4
 """The step of the finite differences, in standard deviations."""
 _LENGTHS = np.array([1 / 256, 1 / 32, 1 / 8, 0.5, 1, 2, 6, 24])
 """The multiples of Newton's step that are tried at once, in place of a line search."""
 _MOST_MODES, _MOST_STARTS = 6, 40
-_MOST_STEPS = 50
+MOST_STEPS = 50
 _FEW_AXES = 4
 """Random starts can fill a space of up to this many axes."""
 _USUAL = np.array([0.0, 0.6, -0.7, 1.5, -1.6, 3.5, -3.4])
@@ -85,11 +84,13 @@ def climb(
     frames: Floats,
     log: Callable[[Floats], Floats] | None = None,
     patience: int = 50,
+    allowed: int | Indices = MOST_STEPS,
 ) -> Peaks:
     """Newton's method within the span of each frame, for many starts at once.
 
     Derivatives are differences over a good part of a standard deviation, so kinks and rounding errors do no harm.
-    A start is given up once it has met the edge of what can be evaluated `patience` times.
+    A start is given up once it has met the edge of what can be evaluated `patience` times, or after its
+    `allowed` steps.
     """
     log, free = log or target.log, frames.shape[2]
     points, frames, heights = points.copy(), frames.copy(), log(points)
@@ -99,7 +100,7 @@ def climb(
     # At a cliff or a kink the frame swings to and fro, so each swing damps its changes.
     swings, shrinking = np.zeros(len(points), int), np.zeros(len(points), bool)
     blocked = np.zeros(len(points), int)
-    for _ in range(_MOST_STEPS):
+    for taken in range(1, MOST_STEPS + 1):
         if not len(rows):
             break
         here, frame, height = points[rows], frames[rows], heights[rows]
@@ -116,41 +117,49 @@ def climb(
         points[rows] += np.where(gain[:, None] > 0, np.concatenate([moves, around], axis=1)[index, best], 0)
         heights[rows], frames[rows] = height + gain, frame @ turn
         still: Any = gain < _SMALL_GAIN + 1e-9 * abs(height)
-        swings[rows] += still & ((np.linalg.det(turn) ** 2 < 1) != shrinking[rows])
-        swings[rows] *= np.isfinite(rises).all(axis=1)  # the edge of what can be evaluated is no peak
-        shrinking[rows] = np.linalg.det(turn) ** 2 < 1
+        shrinks, inside = np.linalg.det(turn) ** 2 < 1, np.isfinite(rises).all(axis=1)
+        # The edge of what can be evaluated is no peak.
+        swings[rows] = (swings[rows] + (still & (shrinks != shrinking[rows]))) * inside
+        shrinking[rows] = shrinks
         settled[rows] = still & np.logical_or(scaled, swings[rows] > _MOST_SWINGS)
-        blocked[rows] += ~np.isfinite(rises).all(axis=1)
-        rows = rows[~settled[rows] & (blocked[rows] < patience) & (abs(frames[rows]).max(axis=(1, 2)) < _LARGEST_FRAME)]
+        blocked[rows] += ~inside
+        goes_on = ~settled & (blocked < patience) & (taken < allowed)
+        rows = rows[goes_on[rows] & (abs(frames[rows]).max(axis=(1, 2)) < _LARGEST_FRAME)]
     return Peaks(points, frames, heights, settled)
+
+
+@cache
+def _pairs(free: int) -> tuple[Indices, ...]:
+    return np.triu_indices(free, 1)
 
 
 @cache
 def _stencil(free: int) -> Floats:
     axes = np.eye(free)
-    steps = np.array([*axes, *((axes[i] + axes[j]) for i, j in combinations(range(free), 2))])
+    steps = np.r_[axes, axes[_pairs(free)[0]] + axes[_pairs(free)[1]]]
     return cast(Floats, _REACH * np.concatenate([steps, -steps]))
 
 
 def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Floats]:
     """From the stencil's values: the change of frame, the step, and whether the frame was already about right."""
-    ahead, behind = np.split(np.fmax(rises, -1e200), 2, axis=1)
+    ahead, behind = np.fmax(rises, -1e200).reshape(len(rises), 2, -1).swapaxes(0, 1)
     curvatures = -(ahead + behind) / _REACH**2
     own = curvatures[:, :free]
     slope = (ahead - behind)[:, :free] / (2 * _REACH)
     curvature = own[:, :, None] * np.eye(free)
-    for pair, (i, j) in enumerate(combinations(range(free), 2), free):
-        curvature[:, i, j] = curvature[:, j, i] = (curvatures[:, pair] - own[:, i] - own[:, j]) / 2
+    i, j = _pairs(free)
+    curvature[:, i, j] = curvature[:, j, i] = (curvatures[:, free:] - own[:, i] - own[:, j]) / 2
     too_wide = abs(curvatures).max(axis=1) > _OVERSHOOT
     values, vectors = np.linalg.eigh(np.where(too_wide[:, None, None], np.eye(free), curvature))
     sizes = np.maximum(abs(values), 1 / 100)
     turn = vectors / (sizes ** pace[:, None])[:, None]
     step = (vectors @ ((slope[:, None] @ vectors)[:, 0] / sizes)[:, :, None])[:, :, 0]
-    # Where the stencil overshoots, mixed differences mean nothing: each direction shrinks and steps by itself.
-    shrink = np.clip(np.maximum(abs(own), 1) ** -0.5, 1 / 30, 1)
-    shrink = np.where((abs(own) > _OWN_OVERSHOOT).any(axis=1, keepdims=True), shrink, 0.3)
-    turn = np.where(too_wide[:, None, None], (shrink ** (2 * pace[:, None]))[:, :, None] * np.eye(free), turn)
-    step = np.where(too_wide[:, None], slope / np.maximum(abs(own), 1), step)
+    if too_wide.any():
+        # Where the stencil overshoots, mixed differences mean nothing: each direction shrinks and steps by itself.
+        shrink = np.maximum(np.maximum(abs(own), 1) ** -0.5, 1 / 30)
+        shrink = np.where((abs(own) > _OWN_OVERSHOOT).any(axis=1, keepdims=True), shrink, 0.3)
+        turn = np.where(too_wide[:, None, None], (shrink ** (2 * pace[:, None]))[:, :, None] * np.eye(free), turn)
+        step = np.where(too_wide[:, None], slope / np.maximum(abs(own), 1), step)
     least, most = _FITTING_CURVATURES
     return turn, step, ~too_wide & ((values > least) & (values < most)).all(axis=1)
 

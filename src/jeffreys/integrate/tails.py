@@ -4,6 +4,7 @@ Height is no guide: a plateau that makes a posterior improper can lie hundreds o
 taken in z = asinh((u − centre)/width), where a tail that is finite falls steadily or ever faster.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import Peaks, climb, conditional_frame
+from jeffreys.integrate.peaks import MOST_STEPS, Peaks, climb, conditional_frame
 from jeffreys.numerics.blocks import ZERO, Floats
 
 _FAR_LOG = 30.0
@@ -32,6 +33,10 @@ _FALLING, _FLAT = -0.1, -0.02
 """Slopes in z. Below the first a tail is finite and above the second it is not; between them, errors could decide."""
 _RADII = 2.0 ** np.arange(-2.5, 45).reshape(-1, 6)
 """Distances from a peak, in standard deviations, at which its mass is summed. Each row is one round of evaluation."""
+_MOST_AHEAD, _STEPS_AHEAD = 8, 4
+"""How many steps of a tail are tried at once. A later one counts only if this few of Newton's steps settle it."""
+_CHEAP = 20_000
+"""Up to about this many terms, an evaluation takes no longer than the call that asks for it."""
 _END_OF_FLANK = -6
 """A peak's flank is followed until it has fallen by this much, which leaves out a quarter of a percent."""
 
@@ -56,12 +61,18 @@ class Tail:
     noises: list[float] = field(default_factory=list)
     failures: int = 0
     """How many steps have lost the path. Each halves the later steps."""
+    _distances: list[float] = field(default_factory=list)
+    _z: list[float] = field(default_factory=list)
+    _heights: list[float] = field(default_factory=list)
 
     def add(self, point: Floats, frame: Floats, log: float, noise: float) -> None:
         self.points.append(point)
         self.frames.append(frame)
         self.logs.append(float(log))
         self.noises.append(float(noise))
+        self._distances.append(distance := abs(float(point[self.index]) - self.centre))
+        self._z.append(math.asinh(distance / self.width))
+        self._heights.append(float(log) + math.log(math.hypot(self.width, distance)))
 
     @property
     def u(self) -> Floats:
@@ -69,12 +80,12 @@ class Tail:
 
     @property
     def z(self) -> Floats:
-        return np.arcsinh(abs(self.u - self.centre) / self.width)
+        return np.array(self._z)
 
     @property
     def heights(self) -> Floats:
         """The log marginal density of z."""
-        return self.logs + np.log(np.hypot(self.width, self.u - self.centre))
+        return np.array(self._heights)
 
     def converges(self, tilt: Floats = ZERO) -> bool | None:
         """Whether the tail has a finite integral, after adding `tilt` to its log. None if it cannot be told."""
@@ -107,52 +118,82 @@ class Tail:
         parts = np.r_[np.maximum(heights[1:], heights[:-1]) + np.log(np.diff(z)), heights[-1] - np.log(abs(slope))]
         return np.logaddexp.accumulate(parts[::-1])[::-1]
 
-    def next_u(self) -> float | None:
-        """The next step, or None once the tail's form is plain."""
-        u, heights = self.u, self.heights
-        distance, fall = abs(u[-1] - self.centre), heights.max() - heights[-1]
-        z = np.arcsinh(distance / self.width)
-        if (fall > self.deep and len(u) >= _FEWEST_POINTS) or len(u) > _MOST_POINTS or self.failures > _MOST_FAILURES:
-            return None
+    def is_plain(self) -> bool:
+        """Whether the tail has been followed far enough to show its form, or can be followed no further."""
+        count, heights = len(self.points), self._heights
+        distance, z, fall = self._distances[-1], self._z[-1], max(heights) - heights[-1]
+        if (fall > self.deep and count >= _FEWEST_POINTS) or count > _MOST_POINTS or self.failures > _MOST_FAILURES:
+            return True
         if self.axis.is_line:
             # About a spike the width says nothing of the scale, so a tail that is not falling is followed further.
-            falling = len(u) > 1 and heights[-1] < heights[-2] - 0.05
+            falling = count > 1 and heights[-1] < heights[-2] - 0.05
             far = fall > _NEGLIGIBLE_FALL or z > 4 * _FAR_LINE if falling else distance > 1e6 * (1 + abs(self.centre))
-            ended = z > _FAR_LINE and far
-            further = self.width * np.sinh(z + (0.7 if z < 3.4 else 1.5 if z < _FAR_LINE else 4))
-        elif distance < _FAR_LOG or len(u) < _FEWEST_POINTS:
-            ended, further = False, min(self.width * np.sinh(z + 0.7), distance + 4)
-        else:
-            # A slope in u that is still flattening is a power of u, and may yet lose to the growth of a mean.
-            before, last = distance * np.diff(self.logs[-3:]) / abs(np.diff(u[-3:]))
-            straight = abs(last - before) < 0.02 * abs(before) + 0.02
-            ended = straight and (fall > _NEGLIGIBLE_FALL or last > _FLAT) and distance > _FAR_STRAIGHT
-            ended = ended or distance > (self.deep if fall > _NEGLIGIBLE_FALL else _FARTHEST)
-            further = 2 * distance
-        return None if ended else float(self.centre + self.side * (distance + (further - distance) / 2**self.failures))
+            return z > _FAR_LINE and far
+        if distance < _FAR_LOG or count < _FEWEST_POINTS:
+            return False
+        # A slope in u that is still flattening is a power of u, and may yet lose to the growth of a mean.
+        logs, along = self.logs, self._distances
+        before, last = (distance * (logs[i] - logs[i - 1]) / (along[i] - along[i - 1]) for i in (-2, -1))
+        straight = abs(last - before) < 0.02 * abs(before) + 0.02
+        if straight and (fall > _NEGLIGIBLE_FALL or last > _FLAT) and distance > _FAR_STRAIGHT:
+            return True
+        if straight and fall > _FAR_STRAIGHT and self.failures:
+            return True
+        return distance > (self.deep if fall > _NEGLIGIBLE_FALL else _FARTHEST)
 
-    def guesses(self, u: float) -> Floats:
-        """Where the path may be at `u`: it may stay, run straight in u or in z, or run off exponentially."""
-        here = self.points[-1]
+    def is_remote(self) -> bool:
+        """Whether it is so far out and so far down that a step which is hard to find is not worth a long search."""
+        fall = max(self._heights) - self._heights[-1]
+        return not self.failures and self._distances[-1] >= _FAR_LOG and fall > _FAR_STRAIGHT
+
+    def ahead(self, count: int) -> Floats:
+        """The coordinates of the next steps."""
+        distances = self._distances[-1:]
+        for taken in range(len(self.points), len(self.points) + count):
+            distance, z = distances[-1], math.asinh(distances[-1] / self.width)
+            if self.axis.is_line:
+                further = self.width * np.sinh(z + (0.7 if z < 3.4 else 1.5 if z < _FAR_LINE else 4))
+            elif distance < _FAR_LOG or taken < _FEWEST_POINTS:
+                further = min(self.width * np.sinh(z + 0.7), distance + 4)
+            else:
+                further = 2 * distance
+            distances.append(distance + (further - distance) / 2**self.failures)
+        return self.centre + self.side * np.array(distances[1:])
+
+    def guesses(self, u: Floats) -> Floats:
+        """Where the path may be at each step: it may stay, run straight in u or in z, or run off exponentially."""
+        here, steps = self.points[-1], np.arange(1.0, len(u) + 1)[:, None]
+        run = (u - here[self.index])[:, None]
         if len(self.points) < 2:
-            moves = [self.drift * (u - here[self.index]) * share for share in (0, 0.3, 0.6, 1)]
+            moves = [self.drift * run * share for share in (0, 0.3, 0.6, 1)]
         else:
             last = here - self.points[-2]
-            ratio = (u - here[self.index]) / last[self.index]
-            growth = last / (self.points[-2] - self.points[-3]) if len(self.points) > 2 else 1
-            moves = [0 * last, last * ratio, last, last * np.nan_to_num(growth, posinf=1, neginf=1)]
-        guesses = here + np.array(moves)
-        guesses[:, self.index] = u
-        return cast(Floats, guesses)
+            growth = last / (self.points[-2] - self.points[-3]) if len(self.points) > 2 else np.ones(len(last))
+            powers = np.where(np.isfinite(growth), growth, 1) ** steps
+            moves = [0 * powers, last * (run / last[self.index]), last * steps, last * powers.cumsum(axis=0)]
+        guesses = here + np.stack(moves, axis=1)
+        guesses[:, :, self.index] = u[:, None]
+        return guesses
+
+    def frames_at(self, u: Floats) -> Floats:
+        """The last frame for each step. Over several, a row that has been growing or shrinking steadily goes on so."""
+        if len(self.points) < 3 or len(u) == 1:
+            return np.tile(self.frames[-1], (len(u), 1, 1))
+        along = np.concatenate([self._distances[-3:], abs(u - self.centre)])
+        along = np.arcsinh(along / self.width) if self.axis.is_line else along
+        sizes = np.log(np.square(self.frames[-3:]).sum(axis=2)) / 2
+        before, last = (sizes[1:] - sizes[:-1]) / (along[1:3] - along[:2])[:, None]
+        rates = np.where(abs(last - before) < 0.1 * abs(last), last, 0)
+        return self.frames[-1] * np.exp(np.clip((along[3:, None] - along[2]) * rates, -40, 40))[:, :, None]
 
 
 def start(target: LogDensity, mode: Peaks) -> list[Tail]:
     """Both tails of every axis, lower then upper, at their first point."""
-    centre, tails = mode.points[:1], []
-    for index, axis in enumerate(target.space.axes):
-        width, drift, rest = conditional_frame(mode.frames[0], index)
-        first = Peaks(centre, rest[None], target.log(centre), True)
-        log, noise = _log_masses(target, first)[0], target.noise(centre)[0]
+    centre, size, tails = mode.points[:1], len(target.space), []
+    held = [conditional_frame(mode.frames[0], index) for index in range(size)]
+    firsts = Peaks(centre.repeat(size, 0), np.array([rest for *_, rest in held]), target.log(centre).repeat(size), True)
+    logs, noise = _log_masses(target, firsts), target.noise(centre)[0]
+    for index, (axis, (width, drift, rest), log) in enumerate(zip(target.space.axes, held, logs, strict=True)):
         for side in (-1, 1):
             tails.append(Tail(axis, index, side, centre[0, index], width, drift, 1000 * (target.weight + 2)))
             tails[-1].add(centre[0], rest, log, noise)
@@ -163,19 +204,31 @@ def walk(target: LogDensity, tails: list[Tail]) -> None:
     """Extend the tails for as long as rounding errors leave their slopes readable."""
     for tail in tails:
         tail.failures = 0
-    while steps := [(tail, u) for tail in tails if (u := tail.next_u()) is not None]:
-        tails, guesses = [tail for tail, _ in steps], np.array([tail.guesses(u) for tail, u in steps])
+    # Few points cost no more to evaluate than one, so a cheap target has several steps tried at once.
+    most = max(1, min(_MOST_AHEAD, _CHEAP // (target.cost * len(target.space) ** 3))) if target.is_formula else 1
+    while tails := [tail for tail in tails if not tail.is_plain()]:
+        plans = [(tail, tail.ahead(1 if tail.failures else most)) for tail in tails]
+        guesses = np.concatenate([tail.guesses(u) for tail, u in plans])
         best = target.log(guesses).argmax(axis=1) if len(target.space) > 1 else 0
-        starts, frames = guesses[np.arange(len(steps)), best], np.array([tail.frames[-1] for tail in tails])
-        found = climb(target, starts, frames, patience=3)
-        logs, noises = _log_masses(target, found), target.noise(found.points + found.frames.sum(axis=2) / 2)
-        for row, tail in enumerate(tails):
-            fall = tail.logs[-1] - logs[row]
-            # A step counts if its rounding error is small in itself, or a hundredth of the fall that it measures.
-            if found.settled[row] and np.isfinite(fall) and noises[row] < 0.003 + 0.01 * abs(fall):
+        starts, frames = guesses[np.arange(len(guesses)), best], np.concatenate([t.frames_at(u) for t, u in plans])
+        firsts = np.cumsum([0, *(len(u) for _, u in plans)])
+        allowed = np.full(len(starts), _STEPS_AHEAD)
+        allowed[firsts[:-1]] = [_STEPS_AHEAD if most > 1 and tail.is_remote() else MOST_STEPS for tail in tails]
+        found = climb(target, starts, frames, patience=3, allowed=allowed)
+        logs, noises = np.full((2, len(starts)), np.nan)
+        if (settled := found.take(found.settled)).points.size:
+            logs[found.settled] = _log_masses(target, settled)
+            noises[found.settled] = target.noise(settled.points + settled.frames.sum(axis=2) / 2)
+        for tail, first, end in zip(tails, firsts, firsts[1:], strict=False):
+            for row in range(first, end):
+                fall = tail.logs[-1] - logs[row]
+                # A step counts if its rounding error is small in itself, or a hundredth of the fall that it measures.
+                if not (math.isfinite(fall) and noises[row] < 0.003 + 0.01 * abs(fall)):
+                    tail.failures += row == first
+                    break
                 tail.add(found.points[row], found.frames[row], logs[row], noises[row])
-            else:
-                tail.failures += 1
+                if tail.is_plain():
+                    break
 
 
 def _log_masses(target: LogDensity, peaks: Peaks) -> Floats:
@@ -187,15 +240,16 @@ def _log_masses(target: LogDensity, peaks: Peaks) -> Floats:
         return peaks.heights
     turns = np.linalg.svd(np.nan_to_num(peaks.frames))[2].swapaxes(1, 2)
     axes = (peaks.frames @ turns).swapaxes(1, 2)
-    masses = np.zeros(axes.shape[:2])
-    for side in (-1, 1):
-        rows, columns = np.indices(masses.shape).reshape(2, -1)
-        for radii in _RADII:
-            points = peaks.points[rows, None] + side * radii[:, None] * axes[rows, columns, None]
-            # Only the peak's own flank counts, not another peak or rounding errors beyond it.
-            falls = np.minimum.accumulate(np.minimum(target.log(points) - peaks.heights[rows, None], 0), axis=1)
-            masses[rows, columns] += np.exp(falls) @ radii * np.log(2)
-            rows, columns = rows[falls[:, -1] > _END_OF_FLANK], columns[falls[:, -1] > _END_OF_FLANK]
-            if not len(rows):
-                break
+    flanks = np.concatenate([-axes, axes], axis=1)
+    masses = np.zeros(flanks.shape[:2])
+    rows, columns = np.indices(masses.shape).reshape(2, -1)
+    for radii in _RADII:
+        points = peaks.points[rows, None] + radii[:, None] * flanks[rows, columns, None]
+        # Only the peak's own flank counts, not another peak or rounding errors beyond it.
+        falls = np.minimum.accumulate(np.minimum(target.log(points) - peaks.heights[rows, None], 0), axis=1)
+        masses[rows, columns] += np.exp(falls) @ radii * np.log(2)
+        rows, columns = rows[falls[:, -1] > _END_OF_FLANK], columns[falls[:, -1] > _END_OF_FLANK]
+        if not len(rows):
+            break
+    masses = masses.reshape(len(masses), 2, -1).sum(axis=1)
     return cast(Floats, peaks.heights + peaks.log_volumes + np.log(masses + 0.25).sum(axis=1))

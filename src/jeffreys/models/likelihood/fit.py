@@ -83,7 +83,8 @@ def _target(
     kinks = {index: np.r_[at_data.get(index, ()), fixed.get(index, ())] for index in at_data | fixed}
     spikes = _located(density, space, density.log.atoms(F.gap), sample.values) if len(sample.values) < 13 else {}
     target = LogDensity(space, [exact, *prior], sample.n * fraction, kinks, hints(space, sample), spikes, exact.cost)
-    return replace(target, suspects=possible_poles(prior, space))
+    is_formula = all(isinstance(factor, FormulaTerm) for factor in prior)
+    return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula)
 
 
 def _with_moving_support(density: Density, plain: LogDensity, sample: Observations) -> MovingSupport:
