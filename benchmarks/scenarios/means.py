@@ -2,6 +2,7 @@
 
 import numpy as np
 from scenario import Runs, Scenario, each_study
+from scipy import stats
 
 import jeffreys as jf
 
@@ -65,6 +66,30 @@ def correlated(draw, n):
     return simulate
 
 
+def ranked(n, shares=None):
+    """Skewed or rated versions of normal pairs. The truth is τ_b of a million of them."""
+
+    def draw(rng, rho, size):
+        x, noise = normal(rng, (2, size))
+        pairs = np.array([x, rho * x + np.sqrt(1 - rho * rho) * noise])
+        return np.exp(pairs) if shares is None else np.searchsorted(stats.norm.ppf(np.cumsum(shares)[:-1]), pairs)
+
+    def simulate(rng, effect, studies):
+        truth = effect and stats.kendalltau(*draw(rng, EFFECT, 10**6)).statistic
+        by = np.repeat(np.arange(studies), n)
+        return runs(jf.correlation(*draw(rng, EFFECT * effect, studies * n), by=by, method="kendall"), truth)
+
+    return simulate
+
+
+def confounded(rng, effect, studies, n=30):
+    """Two columns that three others drive."""
+    given, (x, noise), rho = normal(rng, (3, studies * n)), normal(rng, (2, studies * n)), EFFECT * effect
+    table = dict(zip("abc", given, strict=True)) | {"study": np.repeat(np.arange(studies), n)}
+    table |= {"x": x + given.sum(axis=0), "y": rho * x + np.sqrt(1 - rho * rho) * noise + given.sum(axis=0)}
+    return runs(jf.correlation("x", "y", data=table, given=[*"abc"], by="study"), rho)
+
+
 def jointly_heavy(rng, size):
     return normal(rng, size) / np.sqrt(rng.chisquare(5, size[1]))
 
@@ -105,6 +130,12 @@ SCENARIOS = [
     Scenario("`correlation`", "100 pairs whose spread grows with x", correlated(fanning, 100), 4000),
     Scenario("`correlation`", "40 pairs made from five-point ratings", correlated(likert, 40), 2000),
     Scenario("`correlation`", "40 lognormal pairs", correlated(lognormal, 40), 2000, unanswerable=True),
+    Scenario("`correlation`, partial", "30 rows with three confounders", confounded, 2000),
+    Scenario("`correlation`, Kendall's", "40 lognormal pairs", ranked(40), 2000),
+    Scenario("`correlation`, Kendall's", "10 lognormal pairs", ranked(10), 2000),
+    Scenario("`correlation`, Kendall's", "100 pairs of five-point ratings near the ceiling", ranked(100, LIKERT), 2000),
+    Scenario("`correlation`, Kendall's", "100 pairs of evenly used five-point ratings", ranked(100, [0.2] * 5), 2000),
+    Scenario("`correlation`, Kendall's", "100 pairs of yes or no answers", ranked(100, [0.3, 0.7]), 2000),
     Scenario("`meta`", "4 estimates, τ = 0.2", of_estimates(4, 0.2), 600),
     Scenario("`meta`", "3 estimates, τ = 0.4", of_estimates(3, 0.4), 200, unanswerable=True),
     Scenario("`meta`", "20 estimates, τ = 0.5", of_estimates(20, 0.5), 500),

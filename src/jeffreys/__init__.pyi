@@ -14,9 +14,9 @@ from .hypothesis.binomial.test import BinomialEvidence as BinomialEvidence
 from .hypothesis.binomial.test import binomial as binomial
 from .hypothesis.contingency.analysis import contingency as contingency
 from .hypothesis.contingency.result import ContingencyEvidence as ContingencyEvidence
+from .hypothesis.correlation.analysis import correlation as correlation
+from .hypothesis.correlation.analysis import correlation_from_stats as correlation_from_stats
 from .hypothesis.correlation.test import CorrelationEvidence as CorrelationEvidence
-from .hypothesis.correlation.test import correlation as correlation
-from .hypothesis.correlation.test import correlation_from_stats as correlation_from_stats
 from .hypothesis.diagnosis import Diagnosis as Diagnosis
 from .hypothesis.discoveries.analysis import discoveries as discoveries
 from .hypothesis.discoveries.result import Discoveries as Discoveries

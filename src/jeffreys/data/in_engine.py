@@ -60,18 +60,8 @@ def aggregate(
     if table.outcomes and table.keys:
         positions, codes = coded[table.keys[0]]
         coded[table.keys[0]] = np.array(table.outcomes, object)[positions], codes
-    group, count = np.zeros(size, np.intp), 1
-    for role in table.keys:
-        group, count = _ranks(group * (len(coded[role][0]) + 1) + coded[role][1])
-    member = np.empty(count, np.intp)
-    member[group] = np.arange(size)
-    keys, unkeyed = {}, np.zeros(count if table.keys else (), bool)
-    for role in table.keys:
-        labels, codes = coded[role][0], coded[role][1][member]
-        missing = codes == len(labels)
-        keys[table.names[role]] = _with_missing(labels)[codes] if missing.any() else labels[codes]
-        unkeyed |= missing
-    shape = (count, *(len(coded[role][0]) + 1 for role in splits))
+    group, keys, unkeyed = grouped(table, coded) if table.keys else (np.zeros(size, np.intp), {}, np.zeros((), bool))
+    shape = (unkeyed.size, *(len(coded[role][0]) + 1 for role in splits))
     check_cells([table.names[role] for role in roles], math.prod(shape), size)
     cell = np.ravel_multi_index((group, *(coded[role][1] for role in splits)), shape)
     if np.bincount(cell).max() > 1:
@@ -85,6 +75,25 @@ def aggregate(
         laid.reshape(-1)[cell] = columns[name]
         values[name] = laid if table.keys else laid[0]
     return Groups(keys, unkeyed[()], [as_python(coded[role][0]) for role in splits], values)
+
+
+def grouped(
+    table: "Table", coded: Mapping[str, tuple[NDArray[Any], NDArray[np.intp]]]
+) -> tuple[NDArray[np.intp], dict[str, NDArray[Any]], NDArray[np.bool_]]:
+    """From the encoded keys of some rows: each row's group, the groups' keys, and whether a group lacks one."""
+    size = len(coded[table.keys[0]][1])
+    group, count = np.zeros(size, np.intp), 1
+    for role in table.keys:
+        group, count = _ranks(group * (len(coded[role][0]) + 1) + coded[role][1])
+    member = np.empty(count, np.intp)
+    member[group] = np.arange(size)
+    keys, unkeyed = {}, np.zeros(count, bool)
+    for role in table.keys:
+        labels, codes = coded[role][0], coded[role][1][member]
+        missing = codes == len(labels)
+        keys[table.names[role]] = _with_missing(labels)[codes] if missing.any() else labels[codes]
+        unkeyed |= missing
+    return group, keys, unkeyed
 
 
 def _ranks(codes: NDArray[np.intp]) -> tuple[NDArray[np.intp], int]:

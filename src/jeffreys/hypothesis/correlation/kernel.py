@@ -16,6 +16,9 @@ from jeffreys.numerics.logistic import log_bell_area
 from jeffreys.numerics.special import LOG_2, log_beta_half
 from jeffreys.options import Alternative
 
+_SERIES_SQUARE, _SERIES_SHAPE = 0.9, 50
+"""Up to this r² and 1/κ, SciPy sums a series of positive terms. Beyond, its transformations overflow and cancel."""
+
 
 def correlation(r: ArrayLike, n: ArrayLike, *, kappa: ArrayLike = 1, alternative: Alternative = "two-sided") -> Floats:
     """log BF10 of a Pearson correlation by its exact likelihood, with (ρ + 1)/2 ~ Beta(1/κ, 1/κ) under H1.
@@ -36,7 +39,20 @@ def correlation(r: ArrayLike, n: ArrayLike, *, kappa: ArrayLike = 1, alternative
     References:
         Ly, Verhagen and Wagenmakers (2016), doi:10.1016/j.jmp.2015.06.004.
     """
-    return elementwise(partial(_of_r, checks.side(alternative)), *checked(r, n, kappa), block=2**13)
+    side = checks.side(alternative)
+    if (
+        isinstance(r, float)
+        and isinstance(n, int | float | np.integer)
+        and isinstance(kappa, int | float)
+        and not side
+        and r * r <= _SERIES_SQUARE
+        and 3 <= n <= checks.LARGEST_COUNT
+        and n % 1 == 0
+        and 1 / _SERIES_SHAPE <= kappa <= checks.LARGEST
+    ):
+        # For one ordinary test, checking arrays and choosing among routes would take longer than the series.
+        return _by_series(r * r, (float(n) - 1) / 2, 1 / kappa)  # type: ignore[arg-type]
+    return elementwise(partial(_of_r, side), *checked(r, n, kappa), block=2**13)
 
 
 def checked(r: ArrayLike, n: ArrayLike, kappa: ArrayLike) -> tuple[checks.Numbers, ...]:
@@ -64,9 +80,8 @@ def _agreeing(against: Floats, *args: Floats) -> Floats:
 
 
 def _two_sided(square: Floats, unexplained: Floats, a: Floats, shape: Floats) -> Floats:
-    # SciPy sums a series of positive terms up to 0.9; beyond, its transformations overflow and cancel.
-    hard = (square > 0.9) | (shape > 50)
-    if not np.count_nonzero(hard):
+    hard = (square > _SERIES_SQUARE) | (shape > _SERIES_SHAPE)
+    if not checks.anywhere(hard):
         return _by_series(square, a, shape)
     value = patch(square + a + shape, ~hard, _by_series, square, a, shape)
     value = patch(value, hard & (unexplained > 0), _by_integral, square, unexplained, a, shape)

@@ -6,12 +6,16 @@ import numpy as np
 
 from jeffreys.data.summary import ROUNDING, UNKEYED, Cells, Source, Summary
 from jeffreys.numerics.blocks import NAN, Floats, choose
+from jeffreys.options import ERROR_MATTERS
 
-_NEARLY_PERFECT = 1e-4
+NEARLY_PERFECT = 1e-4
 """Below this, 1 − r² is taken from the residuals, because r has too few digits left."""
+_BEYOND_CHANCE = 3
+"""In standard errors. With this, at most about 1 normal sample in 150 is discounted, at any n; without it, 1 in 22."""
+TOO_FEW = "There are too few complete pairs: the test needs at least 3."
 _SECOND = ((2, 0), (1, 1), (0, 2))
 _FOURTH = ((4, 0), (3, 1), (2, 2), (1, 3), (0, 4))
-_SUMMARY = Summary(("x", "y"), moments=_SECOND + _FOURTH)
+SUMMARY = Summary(("x", "y"), moments=_SECOND + _FOURTH)
 _RESIDUALS = Summary(("x", "y"), moments=_SECOND, detrended=True)
 
 
@@ -22,17 +26,22 @@ class Fit(NamedTuple):
     r: Floats
     unexplained: Floats
     inflation: Floats = NAN
-    """The variance of r by the delta method, over what it would be for normal data; NaN where it is unknown."""
+    """The variance of r by the delta method, over that for normal data; NaN if unknown, or if the data look normal."""
     kurtosis: Floats = NAN
     """The greater of the two columns'."""
+
+    def discounted(self, robust: bool) -> "Fit":
+        """As the smaller sample that has the same error, where that matters. Normal data give atanh r 1/(n − 3)."""
+        matters = robust & (self.inflation > ERROR_MATTERS**2) & (self.inflation < np.inf)
+        return self._replace(n=3 + (self.n - 3) / choose(matters, self.inflation, 1))
 
 
 @np.errstate(all="ignore")
 def fit_of(source: Source) -> tuple[Fit, Cells, list[tuple[Any, str]]]:
     """The correlation of columns `x` and `y`, their summary, and the conditions under which there is none."""
-    (cells,) = source.reduce(_SUMMARY)
+    (cells,) = source.reduce(SUMMARY)
     n, xx, yy = cells.n, cells.moments[2, 0], cells.moments[0, 2]
-    faults = [(cells.unkeyed, UNKEYED), (n < 3, "There are too few complete pairs: the test needs at least 3.")]
+    faults = [(cells.unkeyed, UNKEYED), (n < 3, TOO_FEW)]
     noise = 0 * n
     for index, role in enumerate("xy"):
         sd, subject = cells.sd(index), f"The values of {source.names[role]!r}"
@@ -44,14 +53,20 @@ def fit_of(source: Source) -> tuple[Fit, Cells, list[tuple[Any, str]]]:
         noise = noise + (ROUNDING / 2 * (1 + cells.size(index) / sd)) ** 2
     r = cells.moments[1, 1] / np.sqrt(xx) / np.sqrt(yy)
     unexplained = (1 - r) * (1 + r)
-    if np.count_nonzero(close := (unexplained < _NEARLY_PERFECT) & (n >= 3)):
+    if np.count_nonzero(close := (unexplained < NEARLY_PERFECT) & (n >= 3)):
         sums = source.reduce(_RESIDUALS)[0].moments
         exact = (sums[0, 2] - sums[1, 1] ** 2 / sums[2, 0]) / yy
         unexplained = choose(close, choose(exact > noise + n * ROUNDING * sums[0, 2] / yy, exact, 0), unexplained)
         r = choose(close, np.copysign(np.sqrt(1 - unexplained), r), r)
     # For z-scores u and v, a pair moves r by uv − r(u² + v²)/2.
-    x, y = np.sqrt(xx), np.sqrt(yy)
-    u4, u3v, u2v2, uv3, v4 = (n * cells.moments[p, q] / x**p / y**q for p, q in _FOURTH)
+    xy = np.sqrt(xx) * np.sqrt(yy)
+    units = (xx, xx), (xx, xy), (xx, yy), (xy, yy), (yy, yy)
+    u4, u3v, u2v2, uv3, v4 = (n * cells.moments[powers] / a / b for powers, (a, b) in zip(_FOURTH, units, strict=True))
     variance = u2v2 - r * (u3v + uv3) + r * r * (u4 + 2 * u2v2 + v4) / 4
-    inflation = choose(unexplained < _NEARLY_PERFECT, np.nan, variance / unexplained**2)
+    inflation = variance / unexplained**2
+    # Mardia's (1974) kurtosis is the mean fourth power of a pair's standardised distance from the centre.
+    mardia = (u4 + v4 + (2 + 4 * r * r) * u2v2 - 4 * r * (u3v + uv3)) / unexplained**2
+    heavy = (mardia * (n + 1) / (8 * (n - 1)) - 1) * np.sqrt((n - 1) * (n + 3) * (n + 5)) / (n - 3)
+    unusual = np.maximum(heavy, (inflation - 1) * np.sqrt(n) / 2) > _BEYOND_CHANCE
+    inflation = choose(unusual & (unexplained >= NEARLY_PERFECT), inflation, np.nan)
     return Fit(n, r, unexplained, inflation, np.maximum(u4, v4)), cells, faults

@@ -1,130 +1,31 @@
-"""The test of a correlation, on data and on a reported r."""
+"""The test of a Pearson correlation, and the result of any correlation."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import xlog1py
 
-from jeffreys import checks
-from jeffreys.data.in_memory import Rows, vector
-from jeffreys.data.summary import Source
-from jeffreys.errors import InputError
 from jeffreys.hypothesis import base
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.correlation import kernel, pairs
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.priors import EffectPrior
-from jeffreys.hypothesis.tally import Tally, blanked, reasons, worded
 from jeffreys.numerics import special
 from jeffreys.numerics.blocks import NAN, Floats, choose, scalar
 from jeffreys.numerics.concave import find_peak, widening_edges
 from jeffreys.numerics.logistic import below_tangent
-from jeffreys.options import ERROR_MATTERS, Alternative, By, Column, FileOptions
 from jeffreys.paradox.flip import scale_landmarks
 from jeffreys.results import words
-from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns, Value
 from jeffreys.results.distribution import Distribution, Link, Tabulated
 
+if TYPE_CHECKING:
+    from jeffreys.hypothesis.correlation.kendall import KendallTest
+
 _PERFECT = 1e4
 """Stands for atanh 1. No float tells the tanh of anything within reach of it from 1."""
-_HEAVY_TAILS = 6.0
-"""Twice the kurtosis of normal data."""
-_FEWEST_CARRIERS = 30
-"""n/kurtosis values carry a column's variance. With fewer than these, the error of r cannot itself be estimated."""
-_EXTREME_VALUES = (
-    "A few extreme values decide this correlation, so its interval may be too short. Analyse the logarithms, or use "
-    'method="kendall".'
-)
-
-
-@records_call
-def correlation(
-    x: Column,
-    y: Column,
-    *,
-    data: Any = None,
-    kappa: float = 1,
-    alternative: Alternative = "two-sided",
-    robust: bool = True,
-    by: By = None,
-    **file: Unpack[FileOptions],
-) -> Evidence:
-    """The Bayesian test of a Pearson correlation, by the exact likelihood of a bivariate normal sample.
-
-    H0 is ρ = 0 and H1 is (ρ + 1)/2 ~ Beta(1/κ, 1/κ). Rows that lack either value are dropped and counted.
-
-    Args:
-        x: The first variable, or with `data` the name of its column.
-        y: The second.
-        data: A path or a frame.
-        kappa: The width of the prior; 1 is uniform.
-        alternative: A one-sided test truncates the prior at zero.
-        robust: Whether to allow for heavy tails and uneven spread. Where they make the standard error of r 1.25 times
-            that of normal data, the pairs count as the smaller normal sample that has the same error.
-        by: Run one test for each value of these columns.
-        **file: How to read a path; see `FileOptions`.
-
-    Examples:
-        >>> result = jf.correlation([1, 2, 3, 4, 5, 6, 7, 8], [2, 1, 4, 3, 7, 8, 6, 9])
-        >>> round(result.statistic, 3), round(result.bf10, 1)
-        (0.896, 18.6)
-
-    References:
-        Ly, Verhagen and Wagenmakers (2016), doi:10.1016/j.jmp.2015.06.004.
-    """
-    width = base.option("kappa", checks.prior_scale("kappa", kappa), of_data=True)
-    analyse = partial(_analyse, StretchedBeta(checks.side(alternative), "ρ", width), checks.flag("robust", robust))
-    if x is None or y is None:
-        raise InputError("A correlation needs both x and y.")
-    if data is not None or by is not None or file:
-        from jeffreys.data import table
-
-        return CorrelationEvidence.of_rows(analyse, table.load(data, {"x": x, "y": y}, {}, file, by).source())
-    first, second = vector("x", x), vector("y", y)
-    if len(first) != len(second):
-        raise InputError(f"x and y must have one length, but x has {len(first):,} values and y {len(second):,}.")
-    return CorrelationEvidence.of_rows(analyse, Rows({"x": first, "y": second}, {"x": "x", "y": "y"}))
-
-
-def _analyse(prior: "StretchedBeta", robust: bool, source: Source) -> tuple["CorrelationTest", Tally]:
-    fit, cells, faults = pairs.fit_of(source)
-    note, failed = reasons(faults)
-    fit = pairs.Fit(*blanked(failed, *fit))
-    test = CorrelationTest(prior, _discounted(fit, robust), f"{source.names['x']} and {source.names['y']}")
-    caution = worded((fit.kurtosis > _HEAVY_TAILS) & (fit.n < _FEWEST_CARRIERS * fit.kurtosis), _EXTREME_VALUES)
-    return test, Tally(cells.n, cells.rows - cells.n, 0, cells.keys, note, caution)
-
-
-def _discounted(fit: pairs.Fit, robust: bool) -> pairs.Fit:
-    """The variance of atanh r is 1/(n − 3) for normal data."""
-    matters = robust & (fit.inflation > ERROR_MATTERS**2) & (fit.inflation < np.inf)
-    return fit._replace(n=3 + (fit.n - 3) / np.where(matters, fit.inflation, 1)[()])
-
-
-@records_call
-def correlation_from_stats(
-    r: ArrayLike, n: ArrayLike, *, kappa: ArrayLike = 1, alternative: Alternative = "two-sided"
-) -> Evidence:
-    """The Bayesian test of `correlation`, from a reported r and its number of pairs. Arrays give a batch.
-
-    Args:
-        r: A reported Pearson correlation.
-        n: Its number of pairs.
-
-    Examples:
-        >>> round(jf.correlation_from_stats(-0.8, 100, alternative="greater").bf10, 4)
-        0.0126
-
-    References:
-        Ly, Verhagen and Wagenmakers (2016), doi:10.1016/j.jmp.2015.06.004.
-    """
-    found, size, prior = map(base.option, ("r", "n", "kappa"), kernel.checked(r, n, kappa))
-    fit = pairs.Fit(size, found, (1 - found) * (1 + found))
-    return Evidence.of(CorrelationTest(StretchedBeta(checks.side(alternative), "ρ", prior), fit), Tally(size))
 
 
 @dataclass(frozen=True)
@@ -153,10 +54,19 @@ class CorrelationTest(base.Test):
     prior: StretchedBeta
     fit: pairs.Fit
     contrast: str = ""
+    given: int = 0
+    """The number of columns that a partial correlation holds fixed. `fit.n` is already that much smaller."""
 
     def describe(self) -> Description:
         setting = self.contrast, *self.prior.hypotheses(), str(self.prior)
-        return Description("Correlation test", *setting, "r", "ρ", "correlation", unit="pair", scale_name="κ")
+        name = "partial correlation" if self.given else "correlation"
+        return Description(f"{name.capitalize()} test", *setting, "r", "ρ", name, unit="pair", scale_name="κ")
+
+    def worth(self, n: float) -> str:
+        """Why `n` pairs count as fewer, or "" if they do not."""
+        if self.fit.n >= n - self.given:
+            return ""
+        return f"heavy tails or uneven spread, so the pairs count as {words.number(float(self.fit.n))} normal ones"
 
     def scale_curve(self) -> base.ScaleCurve:
         return base.ScaleCurve(partial(kernel.log_bf, self.prior.side), (self.fit.r, self.fit.unexplained, self.fit.n))
@@ -211,25 +121,22 @@ class CorrelationTest(base.Test):
 class CorrelationEvidence(Evidence):
     """`Evidence` that also says how many normal pairs the data are worth."""
 
-    test: CorrelationTest
+    test: "CorrelationTest | KendallTest"
 
     @property
     def effective_n(self) -> Value:
-        """The sample size that the test used. It is `n`, unless heavy tails or uneven spread lowered it."""
+        """The sample size that the test used. It is `n`, less any given columns, unless `robust` lowered it."""
         return self._per_test(self.test.fit.n)
 
     def extra_columns(self) -> Columns:
         return {"effective_n": self.effective_n}
 
-    def _worth(self) -> str:
-        return f"heavy tails or uneven spread, so the pairs count as {words.number(self.effective_n)} normal ones"
-
     def extra_facts(self) -> list[tuple[str, str]]:
-        return [("Model", self._worth())] if self.effective_n < self.n else []
+        return [("Model", worth)] if (worth := self.test.worth(self.n)) else []
 
     def apa(self) -> str:
         sentence = super().apa()
-        return f"{sentence} The data have {self._worth()}." if self.effective_n < self.n else sentence
+        return f"{sentence} The data have {worth}." if (worth := self.test.worth(self.n)) else sentence
 
 
 def _log_tanh_slope(z: Floats) -> Floats:
