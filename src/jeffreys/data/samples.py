@@ -1,7 +1,8 @@
 """The sufficient statistics of one or two samples."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -31,6 +32,21 @@ class Moments(NamedTuple):
     """The third central moment over the second to the power 3/2; NaN where it is unknown."""
 
 
+class Members:
+    """The first and the second values of complete pairs. No test needs them, so rows in memory wait to be asked."""
+
+    def __init__(self, cells: Callable[[], list[Cells]]) -> None:
+        self._cells = cells
+
+    @cached_property
+    def moments(self) -> tuple[Moments, ...]:
+        with np.errstate(all="ignore"):
+            return tuple(Moments(own.n, own.means[0], own.sd() * own.units[0]) for own in self._cells())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"moments": self.moments}
+
+
 @dataclass(frozen=True)
 class Samples:
     """One sample, or two, for each group."""
@@ -47,7 +63,7 @@ class Samples:
     """Conditions under which a group cannot be tested, each with its reason."""
     factor: str = ""
     """The column of the labels, if they have one."""
-    members: tuple[Moments, ...] = ()
+    members: Members | None = None
     """Where the one arm is the differences of pairs, the pairs' first and their second values."""
 
 
@@ -88,9 +104,11 @@ def _matched(source: Source, levels: Sequence[Any] | None) -> Samples:
     return replace(samples, faults=faults, factor=source.names["group"], members=members)
 
 
-def _of_pairs(source: Source, difference: Summary) -> tuple[Cells, tuple[Moments, ...]]:
-    cells, *members = source.reduce(difference, *(() if source.running else _MEMBERS))
-    return cells, tuple(Moments(own.n, own.means[0], own.sd() * own.units[0]) for own in members)
+def _of_pairs(source: Source, difference: Summary) -> tuple[Cells, Members]:
+    if isinstance(source, Rows):
+        return source.reduce(difference)[0], Members(partial(source.reduce, *_MEMBERS))
+    cells, *members = source.reduce(difference, *_MEMBERS)
+    return cells, Members(lambda: members)
 
 
 def values_of(rows: Rows, labels: Sequence[str], paired: bool) -> list[Floats]:
@@ -101,7 +119,7 @@ def values_of(rows: Rows, labels: Sequence[str], paired: bool) -> list[Floats]:
 
         columns = cast(Rows, matching.matched(rows, labels)[0]).columns
     if "group" in columns:
-        found, codes = encode(columns["group"])
+        found, codes = encode(columns["group"], rows.orders.get("group"))
         samples = [columns["x"][codes == at] for at in names.two_levels(as_python(found), labels, rows.names["group"])]
     else:
         samples = [columns[role] for role in "xy" if role in columns]

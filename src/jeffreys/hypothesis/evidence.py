@@ -330,8 +330,8 @@ class Evidence(BayesFactor):
         return self.__dict__ | history | {"row_source": None}
 
     def _per_test(self, value: Any) -> Value:
-        shape = np.shape(self.log_bf10)
-        return plain(value) if np.shape(value) == shape else np.broadcast_to(value, shape)
+        shape = getattr(self.log_bf10, "shape", ())
+        return plain(value) if getattr(value, "shape", ()) == shape else np.broadcast_to(value, shape)
 
     def _count(self, value: Any) -> Value:
         return self._per_test(np.asarray(value, np.int64) if np.isfinite(value).all() else value)

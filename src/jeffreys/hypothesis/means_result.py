@@ -21,7 +21,7 @@ class SamplesEvidence(Evidence):
     def groups(self, at: Any = ...) -> Means | None:
         if (samples := self.tally.samples) is None:
             return None
-        arms = samples.members or samples.arms
+        arms = samples.members.moments if samples.members else samples.arms
         n, mean, sd = (self.stacked([arm[field] for arm in arms], at) for field in range(3))
         labels = {samples.factor or "variable": samples.labels or (samples.variable or "x",)}
         return Means(labels, samples.variable or "Value", n, mean, sd)

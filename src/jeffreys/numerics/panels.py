@@ -25,6 +25,8 @@ _TOLERANCE = 1e-10
 _NEGLIGIBLE = 35.0
 _MOST_PANELS = 4000
 _CHUNK = 512
+_NEWTON_STEPS, _SETTLED = 3, 1e-7
+"""Each step squares the error, so one as small as this leaves about 1e-13."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,7 @@ class Panels:
     def icdf(self, which: Indices, level: Floats) -> Floats:
         """The point with mass `level[i]` below it under density `which[i]`."""
         panel = self._last_panel_from(self._in_order(self._mass_before, np.inf), which, level)
-        series = _TO_ANTIDERIVATIVE @ self.shares[:, panel]
-        series[0] -= level - self._mass_before[panel]
-        # Starting between two neighbouring nodes halves the steps.
-        below = np.count_nonzero(_AT_POINTS[1:-1] @ series < 0, axis=0)
-        ends = _POINTS[below], _POINTS[below + 1]
-        local = find_root(lambda x, row: _sum_series(x, series[:, row]), *ends, np.arange(len(level)), tolerance=1e-12)
-        # Rounding can leave a level just outside its bracket.
-        local = np.where(np.isnan(local), np.where(_sum_series(ends[0], series) > 0, *ends), local)
+        local = _point_with_mass(self.shares[:, panel], level - self._mass_before[panel])
         return self.low[panel] + (self.high[panel] - self.low[panel]) * (local + 1) / 2 + 0 * self.log_total[which]
 
     @cached_property
@@ -146,6 +141,26 @@ def tabulate(kernel: Elementwise, edges: Floats, *args: Floats, magnitude: Float
                 _replaced(old, split, half) for old, half in zip((owner, low, high, stats, values), halves, strict=True)
             )
         return Panels(np.where(missing, np.nan, log_total), owner, low, high, values * np.exp(log_share))
+
+
+@np.errstate(all="ignore")
+def _point_with_mass(shares: Floats, mass: Floats) -> Floats:
+    """Where in each panel its density has this `mass` to the left. The search starts between two neighbouring nodes."""
+    series, density = _TO_ANTIDERIVATIVE @ shares, _TO_SERIES @ shares
+    series[0] -= mass
+    excess, columns = _AT_POINTS @ series, np.arange(len(mass))
+    below = (excess[1:-1] < 0).sum(axis=0)
+    low, high, short = _POINTS[below], _POINTS[below + 1], excess[below, columns]
+    x = low + (high - low) * short / (short - excess[below + 1, columns])
+    for _ in range(_NEWTON_STEPS):
+        terms = np.cos(_DEGREES * np.arccos(x))
+        step = np.add.reduce(series * terms) / np.add.reduce(density * terms[:-1])
+        x = x - step
+    if (lost := np.flatnonzero(~((abs(step) < _SETTLED) & (x >= low) & (x <= high)))).size:
+        found = find_root(lambda x, row: _sum_series(x, series[:, row]), low[lost], high[lost], lost, tolerance=1e-12)
+        # Rounding can leave a level just outside its bracket.
+        x[lost] = np.where(np.isnan(found), np.where(short > 0, low, high)[lost], found)
+    return x
 
 
 def _sum_series(x: Floats, series: Floats) -> Floats:

@@ -30,7 +30,7 @@ class CalibratedTest(NamedTuple):
 
 def significant(log_p_value: Floats) -> NDArray[np.bool_]:
     """Whether p < 0.05."""
-    return np.exp(log_p_value) < ALPHA
+    return np.less(log_p_value, np.log(ALPHA))
 
 
 @records_call

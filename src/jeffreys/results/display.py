@@ -296,7 +296,7 @@ def grid_of(cells: Mapping[str, Sequence[str]], caption: str = "") -> Grid:
 
 def grid_of_values(columns: Mapping[str, Any], most: int, caption: str = "") -> Grid:
     """A table of the first `most` rows of unformatted columns. Those before the first numbers are its labels."""
-    arrays = dict(zip(columns, np.broadcast_arrays(*map(np.atleast_1d, columns.values())), strict=True))
+    arrays = dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
     numeric = [array.dtype.kind in "iuf" for array in arrays.values()]
     cells = [
         words.column(array.flat[:most].tolist()) if is_number else list(map(str, array.flat[:most]))

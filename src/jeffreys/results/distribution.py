@@ -1,8 +1,10 @@
 """The distribution of one quantity, for one test or a batch."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -98,7 +100,7 @@ class Tabulated(Distribution):
     link: Link = field(default_factory=Link)
     _tables: dict[int, panels.Panels] = field(default_factory=dict, init=False)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*(array.shape for array in self.args))
 
@@ -129,7 +131,9 @@ class Tabulated(Distribution):
     def icdf(self, q: ArrayLike) -> Value:
         q = self._checked("q", checks.within("q", q, 0, 1))
         found = self._each(panels.Panels.icdf, q)
-        return plain(self.link.to_value(np.select([q == 0, q == 1], self.support, found) + 0 * found))
+        return plain(
+            self.link.to_value(np.where(q == 0, self.support[0], np.where(q == 1, self.support[1], found)) + 0 * found)
+        )
 
     def mean(self) -> Value:
         return plain(self._each(lambda table, which, _: table.expectation(self.link.to_value)[which], ZERO))
@@ -141,7 +145,7 @@ class Tabulated(Distribution):
 
     def _each(self, method: Callable[[panels.Panels, Indices, Floats], Floats], x: Floats) -> Floats:
         """Apply a method of the tables at `x`, one block of the batch at a time."""
-        size = int(np.prod(self.shape))
+        size = math.prod(self.shape)
         owners, x = np.broadcast_arrays(np.arange(size).reshape(self.shape), x)
         order = np.argsort(owners, axis=None, kind="stable")
         which, at, result = owners.ravel()[order], x.ravel()[order], np.full(x.size, np.nan)
@@ -160,7 +164,8 @@ class Tabulated(Distribution):
         if start in self._tables:
             return self._tables[start]
         args = take(args, slice(start, start + size))
-        edges = np.clip([np.broadcast_to(edge, size) for edge in self.edges(*args)], *self.support)
+        zeros = np.zeros(size)
+        edges = np.array([edge + zeros for edge in self.edges(*args)]).clip(*self.support)
         table = panels.tabulate(self.kernel, edges, *args)
         if start < _TABLES_KEPT * panels.BLOCK:
             self._tables[start] = table
