@@ -1,6 +1,6 @@
 """A proper target in more dimensions than a grid can cover, as weighted quasi-random points. They are seeded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -57,6 +57,7 @@ class ImportanceSample:
     def __init__(self, target: LogDensity, modes: Peaks, tails: Sequence[Tail]) -> None:
         self._proposal, self._log_unit = proposal.fitted(target, modes, tails)
         self._axes, self._points = target.space.axes, quasi_random.Points(len(target.space), 0, [0])
+        self._parts: list[tuple[Floats, Floats]] = []
 
     def _weighed(self, block: Block) -> tuple[Floats, Floats]:
         points, log_weights = self._proposal.weighed(block.uniform, block.normal)
@@ -74,17 +75,37 @@ class ImportanceSample:
     @cached_property
     def weighted(self) -> Weighted:
         """Enough points to give every parameter's quantiles."""
-        parts: list[tuple[Floats, Floats]] = []
-        with np.errstate(all="ignore"):
-            for blocks in _BLOCKS:
-                parts += [self._weighed(self._points.block(index)) for index in range(len(parts), blocks)]
-                points, weights = map(np.concatenate, zip(*parts, strict=True))
-                scrambling = np.tile(np.arange(len(parts[0][1])) * SCRAMBLINGS // len(parts[0][1]), blocks)[weights > 0]
-                points, weights = points[weights > 0], weights[weights > 0] / weights.sum()
-                errors = [_error(axis, u, weights, scrambling) for axis, u in zip(self._axes, points.T, strict=True)]
-                if np.max(errors) <= (QUANTILE_ERROR if blocks < _BLOCKS[-1] else _LAST_ERROR):
-                    return Weighted(points, weights, max(errors))
+        for blocks in _BLOCKS:
+            points, weights, scrambling = self.first(blocks)
+            errors = [_error(axis, u, weights, scrambling) for axis, u in zip(self._axes, points.T, strict=True)]
+            if np.max(errors) <= (QUANTILE_ERROR if blocks < _BLOCKS[-1] else _LAST_ERROR):
+                return Weighted(points, weights, max(errors))
         raise _too_irregular(f"The quantiles of {self._axes[np.argmax(errors)].name}")
+
+    def of(self, name: str, function: Callable[[Floats], Floats], allowed: float) -> Weighted:
+        """A function's values in place of the points, as many as bring the error of its quantiles to `allowed`."""
+        values = np.empty(0)
+        for blocks in _BLOCKS:
+            points, weights, scrambling = self.first(blocks)
+            values = np.r_[values, function(points[len(values) :])]
+            known = ~np.isnan(values)
+            if not known.any() or not np.ptp(values[known]) > 0:
+                return Weighted(values, weights, 0.0)
+            error = _error(Axis(name, -np.inf, np.inf), values[known], weights[known], scrambling[known])
+            if not error > (
+                allowed if blocks < _BLOCKS[3] else QUANTILE_ERROR if blocks < _BLOCKS[-1] else _LAST_ERROR
+            ):
+                return Weighted(values, weights, error)
+        raise _too_irregular(f"The quantiles of {name}")
+
+    @np.errstate(all="ignore")
+    def first(self, blocks: int) -> tuple[Floats, Floats, Floats]:
+        """The points of so many blocks, weights that add up to 1, and the scrambling that each belongs to."""
+        self._parts += [self._weighed(self._points.block(index)) for index in range(len(self._parts), blocks)]
+        points, weights = map(np.concatenate, zip(*self._parts[:blocks], strict=True))
+        size = len(weights) // blocks
+        scrambling = np.tile(np.arange(size) * SCRAMBLINGS // size, blocks)
+        return points[weights > 0], weights[weights > 0] / weights.sum(), scrambling[weights > 0]
 
     @np.errstate(all="ignore")
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
@@ -104,11 +125,17 @@ class SampledMargin(Margin):
 
     def __init__(self, sample: ImportanceSample, tails: list[Tail]) -> None:
         super().__init__(tails)
-        smooth = _Smooth.through(self.to_z(sample.weighted.points[:, self.index]), sample.weighted.weights)
-        smooth = replace(smooth, log_total=sample.total.log_total)
-        self.table = Tabulated(smooth, smooth.edges, (), (smooth.scores.x[0], smooth.scores.x[-1]))
+        z = self.to_z(sample.weighted.points[:, self.index])
+        self.table = smoothed(z, sample.weighted.weights, sample.total.log_total)
 
 
+def smoothed(values: Floats, weights: Floats, log_total: float = 0.0) -> Tabulated:
+    """A smooth distribution through weighted values."""
+    smooth = replace(_Smooth.through(values, weights), log_total=log_total)
+    return Tabulated(smooth, smooth.edges, (), (smooth.scores.x[0], smooth.scores.x[-1]))
+
+
+@np.errstate(all="ignore")
 def _error(axis: Axis, u: Floats, weights: Floats, scrambling: Floats) -> float:
     """The greatest standard error of the quantiles at `_LEVELS`, as a share of the distance between the outer two."""
     order = np.argsort(u)

@@ -28,7 +28,7 @@ def _typed(
         given: Columns that the formula uses: covariates, or known constants.
     """
     if density is None:
-        forbid("Without --density", x=x, params=params, discrete=discrete)
+        forbid("Without --density", x=x, params=params, discrete=discrete, given=given or None)
         return []
     require("With --density", x=x, params=params)
     bounds = {name: _bounds(pair) for name, pair in (params or {}).items()}
@@ -49,7 +49,23 @@ def _take_typed(given: dict[str, Any]) -> list[Any]:
 def _take_model(family: str | None, given: dict[str, Any]) -> Any:
     if (family is None) != ("density" in given):
         raise InputError("Give either a family, such as --family weibull, or --density. See --help for examples.")
-    return [*_take_typed(given), *([] if family is None else [jf.family(family)])][0]
+    formulas = given.pop("formulas", None)
+    if family is None or formulas is None:
+        forbid("With --density", formulas=formulas)
+        return [*_take_typed(given), *([] if family is None else [jf.family(family)])][0]
+    require("With --formulas", params=given.get("params"))
+    params = {name: _bounds(pair) for name, pair in given.pop("params").items()}
+    model = jf.family(family).reparametrize(formulas, params=params, given=given.pop("given", ()))
+    _take_typed(given)
+    return model
+
+
+def _reparametrized(formulas: Mapping[str, str] | None = None) -> None:
+    """Stands for the option that `_take_model` reads.
+
+    Args:
+        formulas: A family's parameters as formulas in new `params` and in `given` columns, as mu=a+b*dose.
+    """
 
 
 def _prior(family: str | None = None, export: Literal["stan", "pymc"] | None = None, **given: Any) -> Any:
@@ -63,19 +79,24 @@ def _prior(family: str | None = None, export: Literal["stan", "pymc"] | None = N
     return found if export is None else found.to_stan() if export == "stan" else found.to_pymc()
 
 
-def _posterior(family: str | None = None, **given: Any) -> Any:
+def _posterior(family: str | None = None, check: bool = False, **given: Any) -> Any:
     """Estimates, or with a null a test.
 
     Args:
         family: A family of the catalogue, such as weibull.
+        check: Show the check of the model's fit, in place of the estimates.
     """
     model = _take_model(family, given)
     require("With a file", value=given.get("value"))
     if "bounds" in given:
         given["bounds"] = {name: _bounds(pair) for name, pair in given["bounds"].items()}
     if "null" in given:
+        forbid("With --null", check=check)
         return POSTERIOR.call("With --null", model.test, given)
-    return POSTERIOR.call("Without --null", model.posterior, given)
+    wanted = {name: given.pop(name) for name in inspect.signature(jf.Posterior.summary).parameters if name in given}
+    forbid("With --check", **wanted if check else {})
+    posterior = POSTERIOR.call("Without --null", model.posterior, given)
+    return posterior.check() if check else posterior.summary(**wanted)
 
 
 def _compare(models: Sequence[str] = (), **given: Any) -> Any:
@@ -101,7 +122,7 @@ PRIOR = Command(
         jeffreys prior normal --prior reference --order mu sigma --export stan
         jeffreys prior --density "a*x**(a-1)" --x 0:1 --params a=0:inf
     """,
-    ["Model.prior", _typed],
+    ["Model.prior", _typed, _reparametrized],
     flags={"kind": "--prior"},
     positional="family",
     run=_prior,
@@ -116,7 +137,8 @@ POSTERIOR = Command(
         jeffreys posterior examples/lifetimes.csv --value hours --family weibull --null shape=1
         jeffreys posterior examples/lifetimes.csv --value hours --density "exp(-x/m)/m" --x 0:inf --params m=0:inf
     """,
-    ["Model.posterior", "Model.test", _typed],
+    ["Model.posterior", "Model.test", "Posterior.summary", _typed, _reparametrized],
+    flags={"quantities": "--quantities --quantity", "quantiles": "--quantiles --quantile"},
     run=_posterior,
 )
 COMPARE = Command(

@@ -21,6 +21,7 @@ from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.options import DataOptions
 from jeffreys.models.posterior import Posterior
 from jeffreys.models.priors import derive, fisher
+from jeffreys.models.priors.interest import reference_prior
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula, printing, symmetry
 from jeffreys.models.symbolic.density import Bounds, Density, read, read_given, read_space
@@ -122,6 +123,7 @@ class Model:
         kind: str = "jeffreys",
         *,
         order: Sequence[str] | None = None,
+        interest: str | None = None,
         data: Any = None,
         **options: Unpack[DataOptions],
     ) -> Prior:
@@ -131,6 +133,7 @@ class Model:
             kind: "jeffreys", "reference", "flat", or a formula in the parameters, which need not be normalised.
             order: For the reference prior, the parameters from the most important to the least. Those left out
                 follow in the order of `params`.
+            interest: For the reference prior, the quantity that matters most: a formula, such as "mu/sigma".
             data: For a model with `given` columns or for groups, the file or frame. The information is summed over
                 its rows.
 
@@ -144,9 +147,13 @@ class Model:
             )
         if data is not None:
             observed = reading.read(data, options, self.given, needs_value=False)
-            return self.at(observed, options.get("shared")).prior(kind, order=order)
+            return self.at(observed, options.get("shared")).prior(kind, order=order, interest=interest)
         if options or (self.given and self._density.design is None):
             raise InputError("A prior for given columns or for groups depends on their rows. Give those as data.")
+        if interest is not None:
+            if kind != "reference":
+                raise InputError("interest applies only to the reference prior.")
+            return reference_prior(self._density, interest, self._order(kind, order), self.name)
         key = kind, self._order(kind, order)
         if key not in self._priors:
             self._priors[key] = _prior(self._density, self.name, *key)
@@ -159,6 +166,7 @@ class Model:
         *,
         prior: str | Prior | None = None,
         order: Sequence[str] | None = None,
+        interest: str | None = None,
         bounds: Mapping[str, Bounds] | None = None,
         **options: Unpack[DataOptions],
     ) -> Posterior:
@@ -169,6 +177,7 @@ class Model:
             prior: "jeffreys", "reference", "flat", a formula in the parameters, or what `Model.prior` returned.
                 By default the reference prior, or failing that the Jeffreys prior, or else a conventional one.
             order: For the reference prior, the parameters from the most important to the least.
+            interest: Use the reference prior for this quantity, and estimate it: a formula, such as "mu/sigma".
             bounds: Narrower bounds for some parameters; in a command, as nu=1:100.
 
         Examples:
@@ -177,6 +186,11 @@ class Model:
         """
         observed = reading.read(data, options, self.given)
         model = self.at(observed, options.get("shared"))
+        if interest is not None:
+            prior, order = (
+                model.prior("reference" if prior is None else str(prior), order=order, interest=interest),
+                None,
+            )
         integral, chosen = model._settled(
             lambda each: explore(model._density, each.factors, observed), prior, order, bounds
         )
@@ -272,8 +286,9 @@ class Model:
                     f"At {space.describe(np.array(points)[:, outside.argmax()])}, {axis.name} would lie outside its "
                     f"bounds ({axis.low:g}, {axis.high:g}). Check its formula and the new bounds."
                 )
+        said = ", ".join(f"{name} = {' '.join(text.split())}" for name, text in formulas.items())
         density, model = self._density.substituted(replacements, space, covariates), object.__new__(Model)
-        model._adopt(density, printing.text(density.expression), None)
+        model._adopt(density, printing.text(density.expression), f"{self.name} with {said}" if given else None)
         return model
 
     def _settled(

@@ -1,6 +1,6 @@
 """The priors and posteriors of a `Model`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import cast
@@ -17,6 +17,7 @@ from jeffreys.numerics.blocks import ZERO, Floats
 from jeffreys.plots import densities, intervals, layout, style
 from jeffreys.plots.layout import Plot, plot_of
 from jeffreys.results import words
+from jeffreys.results.distribution import Distribution
 
 STEPS = 0.002 + 0.996 * np.sin(np.linspace(0, np.pi / 2, 120)) ** 2
 _SEARCH = np.linspace(-16, 16, 6401)
@@ -27,10 +28,10 @@ def of_prior(prior: Prior, posterior: Posterior | None = None) -> dict[str, Plot
     return _by_parameter("prior", draw, prior.params, "The prior along each parameter.")
 
 
-def of_posterior(result: Posterior) -> dict[str, Plot]:
+def of_posterior(result: Posterior, shown: Mapping[str, Distribution]) -> dict[str, Plot]:
     caption = "The posterior of each parameter, with its median and 95% interval."
     prior = of_prior(result.prior, result)["prior"]._replace(spare=len(result.params) == 1)
-    return _by_parameter("posterior", partial(marginal, result=result), result.params, caption) | {"prior": prior}
+    return _by_parameter("posterior", partial(marginal, result=result, shown=shown), shown, caption) | {"prior": prior}
 
 
 def of_test(result: ModelTest) -> dict[str, Plot]:
@@ -44,10 +45,10 @@ def _by_parameter(whole: str, draw: Callable[..., list[str]], names: Iterable[st
     return {whole: Plot(panels, caption)} | {name: plot for name, plot in alone.items() if name != whole}
 
 
-def marginal(ax: Axes, result: Posterior, name: str) -> list[str]:
+def marginal(ax: Axes, result: Posterior, shown: Mapping[str, Distribution], name: str) -> list[str]:
     """One parameter's posterior. A model's only parameter has its prior beside it."""
-    densities.distribution(ax, result[name], name, "posterior")
-    if len(result.params) == 1:
+    densities.distribution(ax, shown[name], name, "posterior")
+    if list(result.params) == [name]:
         x = _between(*densities.bulk(result[name]))
         low, high = result.params[name]
         declared = low + (x - low) % (high - low) if name in result.angles else x

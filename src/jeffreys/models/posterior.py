@@ -1,22 +1,32 @@
 """The posterior of a model's parameters, and its marginal distributions."""
 
+import copy
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jeffreys import checks
+from jeffreys.errors import InputError, JeffreysError, NoPosteriorError
 from jeffreys.integrate.grid import Integral
 from jeffreys.models import circle
 from jeffreys.models.circle import OnCircle
+from jeffreys.models.derived import predictive, quantities
+from jeffreys.models.derived.check import FitCheck, check
+from jeffreys.models.derived.points import Points
 from jeffreys.models.likelihood.moving_support import MovingSupport
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
+from jeffreys.models.symbolic import formula
+from jeffreys.models.symbolic.change import change_to
 from jeffreys.models.symbolic.density import Density
+from jeffreys.models.symbolic.parameters import Space
+from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
 from jeffreys.results.by_name import ByName
@@ -69,7 +79,9 @@ class Marginal(Distribution):
 
 
 class Posterior(Result):
-    """A proper posterior, as `Model.posterior` gives it. `posterior[name]` is a parameter's `Distribution`.
+    """A proper posterior, as `Model.posterior` gives it.
+
+    `posterior["mu"]` is a parameter's `Distribution`, and `posterior["mu/sigma"]` that of any formula of them.
 
     Attributes:
         prior: The prior that it rests on.
@@ -90,9 +102,103 @@ class Posterior(Result):
             if name in self.angles and isinstance(integral, Integral):
                 marginals[index] = OnCircle(marginals[index], integral.margin(index).axis, integral.direction(index))
         self._marginals = ByName[Distribution](self.params, marginals, "parameter")
+        self._points, self._formulas = Points(integral), dict[str, Distribution]()
+        self._shown = {name: self[name] for name in (*self.params, *prior.order[:1])}
 
     def __getitem__(self, name: str) -> Distribution:
-        return self._marginals[name]
+        if not isinstance(name, str) or name.strip(" `").isidentifier():
+            return self._marginals[name]
+        if name not in self._formulas:
+            self._formulas[name] = self._of_formula(name)
+        return self._formulas[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.params
+
+    def _of_formula(self, text: str) -> Distribution:
+        """By quadrature where the quantity can take the place of a parameter, and otherwise from weighted points."""
+        expression, integral = formula.parse(text, self.params, "The quantity"), self._integral
+        if isinstance(integral, Integral) and not (integral.sample or integral.target.kinks or self.angles):
+            change = change_to(text, expression, Space(integral.target.space.axes))
+            with suppress(NoPosteriorError):
+                if change:
+                    return Marginal(quantities.changed(integral, change), change.index)
+        space = self._density.space
+        program = Program(space.symbols, [expression])
+        return quantities.sampled(text, self._points, lambda values: program(*self._on_turn(values))[0] + 0 * values[0])
+
+    def _on_turn(self, values: Sequence[Floats] | Floats) -> list[Floats]:
+        pairs = zip(self._marginals.values(), values, strict=True)
+        return [marginal.on_turn(row) if isinstance(marginal, OnCircle) else row for marginal, row in pairs]
+
+    def quantile(self, q: float, *, at: Mapping[str, float] | None = None, group: Any = None) -> Distribution:
+        """The posterior of the population's quantile: the value that a share `q` of all observations lie below.
+
+        A B10 life is `quantile(0.1)`, and the 100-year level of annual maxima is `quantile(0.99)`.
+
+        Args:
+            at: The value of each `given` column.
+            group: With groups, the label of the one that is meant.
+
+        Examples:
+            >>> jf.family("exponential").posterior([0.8, 2.1, 0.3, 1.4]).quantile(0.5)
+            Distribution(median 0.868, 95% interval [0.364, 2.93])
+        """
+        level = np.array(checks.single("q", checks.probability("q", q)))
+        if self._density.discrete:
+            raise InputError("A discrete model's quantile is a whole number, with no density. Use predictive instead.")
+        chosen = predictive.population(self._density, self._sample, group, at)
+        return quantities.sampled(f"the {q:g} quantile", self._points, lambda values: chosen.quantile(level, values))
+
+    def predictive(self, *, at: Mapping[str, float] | None = None, group: Any = None) -> Distribution:
+        """The distribution of a new observation, ∫ f(x | θ)·p(θ | data) dθ. `at` and `group` are as for `quantile`.
+
+        Examples:
+            >>> jf.family("exponential").posterior([0.8, 2.1, 0.3, 1.4]).predictive()
+            Distribution(median 0.870, 95% interval [0.0292, 6.97])
+        """
+        return predictive.Predictive(predictive.population(self._density, self._sample, group, at), self._points)
+
+    def check(self) -> FitCheck:
+        """Whether the model fits the data, by Neyman's smooth test. A small `p_value` says that it does not."""
+        return check(self._density, self._sample, self._points, self._model)
+
+    @cached_property
+    def _fit(self) -> FitCheck | None:
+        with suppress(JeffreysError):
+            return self.check()
+        return None
+
+    def summary(
+        self,
+        *,
+        quantities: Sequence[str] = (),
+        quantiles: Sequence[float] = (),
+        predictive: bool = False,
+        at: Mapping[str, float] | None = None,
+    ) -> Self:
+        """A copy with more rows in its table, its frame and its report. Each group gets its own.
+
+        Args:
+            quantities: Formulas of the parameters to estimate too, such as "mu_1 - mu_2".
+            quantiles: Quantiles of the population to estimate too, such as 0.99 for a 100-year level.
+            predictive: Also give the median and 95% interval of a new observation.
+            at: For those two, the value of each given column; in a command, as dose=2.
+        """
+        extended = copy.copy(self)
+        extended._shown = self._shown | {
+            text: self[text] for text in ([quantities] if isinstance(quantities, str) else quantities)
+        }
+        if not (levels := np.ravel(checks.probability("quantiles", quantiles)).tolist()) and not predictive and at:
+            raise InputError("at applies only to quantiles and to the predictive. Ask for one of them.")
+        where = "".join(f", {name} = {words.given(value)}" for name, value in (at or {}).items())
+        for group in self._sample.levels or [None]:
+            label = where if group is None else f", {group}{where}"
+            extended._shown |= {f"{q:g} quantile{label}": self.quantile(q, at=at, group=group) for q in levels}
+            if checks.flag("predictive", predictive):
+                extended._shown[f"new observation{label}"] = self.predictive(at=at, group=group)
+        vars(extended).pop("_quantiles", None)
+        return extended
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.params)
@@ -111,11 +217,8 @@ class Posterior(Result):
         sizes = {"draws": draws} if chains is None else {"chains": chains, "draws": draws}
         shape = [int(checks.single(name, checks.count(name, size, 1))) for name, size in sizes.items()]
         total = int(checks.within("The number of draws", np.prod(shape, dtype=float), 1, MOST_DRAWS))
-        drawn = dict(zip(self.params, self._integral.values_drawn(total, self._generator(seed)), strict=True))
-        for name, marginal in self._marginals.items():
-            if isinstance(marginal, OnCircle):
-                drawn[name] = marginal.on_turn(drawn[name])
-        return {name: row.reshape(shape) for name, row in drawn.items()}
+        drawn = self._on_turn(self._integral.values_drawn(total, self._generator(seed)))
+        return {name: row.reshape(shape) for name, row in zip(self.params, drawn, strict=True)}
 
     def _generator(self, seed: int | np.random.Generator | None) -> np.random.Generator:
         if isinstance(seed, np.random.Generator):
@@ -137,29 +240,38 @@ class Posterior(Result):
 
     @cached_property
     def _quantiles(self) -> Floats:
-        return np.array([self[name].quantiles(0.5, 0.025, 0.975) for name in self])
+        return np.array([each.quantiles(0.5, 0.025, 0.975) for each in self._shown.values()])
 
     def columns(self) -> Columns:
         median, lower, upper = self._quantiles.T
-        names = np.array(list(self.params), object)
+        names = np.array(list(self._shown), object)
         summary = {"parameter": names, "median": median, "lower": lower, "upper": upper}
-        return summary | {"prior": self.prior.kind, "n": self.n, "dropped": self.dropped}
+        fit = self._fit.p_value if self._fit else np.nan
+        return summary | {"prior": self.prior.kind, "n": self.n, "dropped": self.dropped, "fit_p_value": fit}
+
+    def descriptive_columns(self) -> Columns:
+        return self._sample.described()
 
     def view(self) -> View:
-        rows = [[name, *words.interval(*row)] for name, row in zip(self, self._quantiles, strict=True)]
+        rows = [[name, *words.interval(*row)] for name, row in zip(self._shown, self._quantiles, strict=True)]
         prior = f"{self.prior.title} ∝ {self.prior.summary()}"
         facts = [("Model", self._model), ("Prior", prior), *self.prior.bounds_facts(), rows_fact(self.n, self.dropped)]
         facts += self._sample.facts()
         if self.angles:
             facts.append(("Angles", f"{', '.join(self.angles)}: on the circle, so an interval may run past a bound"))
-        return View("Posterior", facts, [Grid(["Parameter", "Median", "95% interval"], rows)])
+        return View("Posterior", facts, [Grid(["Parameter", "Median", "95% interval"], rows)], self._warnings())
+
+    def _warnings(self) -> list[str]:
+        return [self._fit.conclusion()] if self._fit and self._fit.is_poor else []
 
     def conclusion(self) -> str:
-        shown = zip(self, (words.interval(*row) for row in self._quantiles), strict=True)
+        shown = zip(self._shown, (words.interval(*row) for row in self._quantiles), strict=True)
         parts = (f"{name} is {median} (95% interval {ends})" for name, (median, ends) in shown)
-        return f"The posterior median of {', and of '.join(parts)}."
+        return " ".join([f"The posterior median of {', and of '.join(parts)}.", *self._warnings()])
 
     def plots(self) -> "dict[str, Plot]":
         from jeffreys.models import plots
+        from jeffreys.models.derived.plots import of_data
 
-        return plots.of_posterior(self)
+        groups = predictive.populations(self._density, self._sample)
+        return plots.of_posterior(self, self._shown) | {"data": of_data(groups, self._points, self._model)}

@@ -88,6 +88,20 @@ class Observations:
         counts = np.random.default_rng(0).binomial(self.counts.astype(np.int64), shares[groups])
         return self.take(counts > 0, counts[counts > 0])
 
+    def described(self) -> dict[str, Any]:
+        """Each group's size and range, with its mean and sd, or where censoring would bias those, the number censored."""
+        parts = self.parts()
+        columns: dict[str, Any] = {self.called["group"]: np.array(self.levels, object)} if self.levels else {}
+        columns["n"] = np.array([part.n for part in parts])
+        if self.is_exact.all():
+            columns["mean"] = means = np.array([np.average(part.values, weights=part.counts) for part in parts])
+            squares = [part.counts @ (part.values - mean) ** 2 for part, mean in zip(parts, means, strict=True)]
+            columns["sd"] = np.sqrt(squares / np.where(columns["n"] > 1, columns["n"] - 1, np.nan))
+        else:
+            columns["censored"] = np.array([int(part.counts @ ~part.is_exact) for part in parts])
+        least, greatest = np.array([part.values[[0, -1]] for part in parts]).T
+        return columns | {"min": least, "max": greatest}
+
     def facts(self) -> list[tuple[str, str]]:
         """The lines of a result that say what the rows are, beyond their number."""
         facts = []

@@ -1,0 +1,1 @@
+"""What follows from a posterior: quantities, predictions, and how well the model fits."""

@@ -1,0 +1,47 @@
+"""A posterior as weighted values of its parameters."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.sampled import ImportanceSample
+from jeffreys.models.likelihood.moving_support import MovingSupport
+from jeffreys.numerics.blocks import Floats
+
+
+class Points:
+    """Parameter values have one point to a column."""
+
+    def __init__(self, explored: Integral | MovingSupport) -> None:
+        self.integral = explored if isinstance(explored, Integral) else explored.integrals[0]
+        space = explored.target.space if isinstance(explored, Integral) else explored.nestings[0]
+        self._values: Callable[[Floats], list[Floats]] = space.values
+
+    @cached_property
+    def sampler(self) -> ImportanceSample:
+        return self.integral.sample or ImportanceSample(self.integral.target, self.integral.modes, self.integral.tails)
+
+    def values(self, points: Floats) -> Floats:
+        """The parameters at the integral's coordinates, which have one point to a row."""
+        return np.array(self._values(points.T))
+
+    def about_mode(self, reach: float) -> Floats:
+        """The mode, then a step of `reach` standard deviations along each of its axes, then the opposite steps."""
+        mode, steps = self.integral.modes.points[0], reach * self.integral.modes.frames[0].T
+        return self.values(mode + np.r_[0 * steps[:1], steps, -steps])
+
+    def rule(self, blocks: int) -> tuple[Floats, Floats]:
+        """Values and weights for the mean of a smooth function: by quadrature for one parameter, else quasi-random."""
+        if len(self.integral.target.space) > 1:
+            points, weights, _ = self.sampler.first(blocks)
+            return self.values(points), weights
+        margin = self.integral.margin(0)
+        z, weights = margin.table.nodes()
+        return self.values(margin.to_u(z)[:, None]), weights * margin.table.pdf(z)
+
+    def spread(self, count: int) -> Floats:
+        """So many equally weighted values, for a picture."""
+        values, weights = self.rule(2)
+        return values[:, np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count)]
