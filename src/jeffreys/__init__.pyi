@@ -41,9 +41,11 @@ from .linear.glm.result import GlmFit as GlmFit
 from .linear.regression.analysis import regression as regression
 from .linear.regression.result import Regression as Regression
 from .models.compare import compare as compare
+from .models.derived.check import FitCheck as FitCheck
 from .models.evidence import ModelTest as ModelTest
 from .models.families import family as family
 from .models.model import Model as Model
+from .models.options import DataOptions as DataOptions
 from .models.posterior import Posterior as Posterior
 from .models.priors.prior import Prior as Prior
 from .options import FileOptions as FileOptions

@@ -31,11 +31,15 @@ def function_of(command: Command) -> Callable[..., None]:
         given = {name: arguments[name].value(command.flag(name), typed, bool(file)) for name, typed in parsed.items()}
         output.show(command.result(given if file is None else given | {"data": file}))
 
-    slots = [] if data is None else [_file_slot(data)]
+    file_flag = command.flags.get("data")
+    slots = [] if data is None or file_flag else [_file_slot(data)]
     for name in sorted(arguments, key=lambda name: name != command.positional):
         annotation = arguments[name].annotation(command.flags.get(name, ""), _help(command, name, arguments))
         kind = _Slot.POSITIONAL_OR_KEYWORD if name == command.positional else _Slot.KEYWORD_ONLY
         slots.append(_Slot(name, kind, default=None, annotation=annotation))
+    if data and file_flag:
+        named = Annotated[Path | None, Parameter(name=file_flag, help=_help(command, "data", {"data": data}))]
+        slots.append(_Slot("file", _Slot.KEYWORD_ONLY, default=None, annotation=named))
     shows = TestOutput if "by" in arguments else Output
     signature = inspect.Signature([*slots, _Slot("output", _Slot.KEYWORD_ONLY, default=shows(), annotation=shows)])
     vars(run)["__signature__"] = signature

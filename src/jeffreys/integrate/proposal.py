@@ -209,7 +209,7 @@ def fitted(target: LogDensity, modes: Peaks, tails: Sequence[Tail]) -> tuple[Pro
     order = np.argsort([-_influence(*pair) for pair in zip(tails[::2], tails[1::2], strict=True)], kind="stable")
     maps = [_Map.normal(point, frame, order) for point, frame in zip(modes.points, modes.frames, strict=True)]
     rng = np.random.default_rng(0)
-    if len(maps) == 1:
+    if len(maps) == 1 and len(order) > 1:
         ridge = _about_ridge(*tails[2 * order[0] : 2 * order[0] + 2], rng)
         maps = [maps[0].refitted(ridge.T, np.full(len(ridge), 1 / len(ridge)))]
     proposal = Proposal(target, maps, _explored(special.softmax(modes.log_masses)))

@@ -16,7 +16,7 @@ def _typed(
     x: Formula = None,
     params: Mapping[str, str] | None = None,
     discrete: bool = False,
-    given: Sequence[str] = (),
+    given: Sequence[str] | None = None,
 ) -> list[Any]:
     """The model that was typed, if there is one.
 
@@ -28,11 +28,11 @@ def _typed(
         given: Columns that the formula uses: covariates, or known constants.
     """
     if density is None:
-        forbid("Without --density", x=x, params=params, discrete=discrete, given=given or None)
+        forbid("Without --density", x=x, params=params, discrete=discrete, given=given)
         return []
     require("With --density", x=x, params=params)
     bounds = {name: _bounds(pair) for name, pair in (params or {}).items()}
-    return [jf.Model(density, x=_bounds(str(x)), params=bounds, discrete=discrete, given=given)]
+    return [jf.Model(density, x=_bounds(str(x)), params=bounds, discrete=discrete, given=given or ())]
 
 
 def _bounds(text: str) -> tuple[str, str]:
@@ -123,7 +123,7 @@ PRIOR = Command(
         jeffreys prior --density "a*x**(a-1)" --x 0:1 --params a=0:inf
     """,
     ["Model.prior", _typed, _reparametrized],
-    flags={"kind": "--prior"},
+    flags={"kind": "--prior", "data": "--data"},
     positional="family",
     run=_prior,
 )

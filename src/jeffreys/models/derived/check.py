@@ -27,12 +27,12 @@ MOST_ROWS = 5000
 """More distinct rows are sampled down to this many. A misfit that so many do not show is seldom of consequence."""
 
 _ALONG_COVARIATE = (3, 1, 0, 0)
-"""For the polynomials of location, spread, skew and tails, the degree of the trend that each may show in a covariate."""
+"""For the polynomials of location, spread, skew and tails, the degree of each one's trend in a covariate."""
 _NODES, _WEIGHTS = legendre.leggauss(len(_ALONG_COVARIATE) + 1)
 _NORMS = np.sqrt(2 * np.arange(1, len(_ALONG_COVARIATE) + 1) + 1)
 _REACH = 0.5
 _LEAST_VARIANCE = 0.2
-"""Fitting leaves some sums almost no variance, and what is left is poorly known. None counts as less than this share."""
+"""Fitting leaves some sums almost no variance, which is then poorly known. None counts as less than this share."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -26,7 +26,7 @@ _REACHES = (3.0, 45.0)
 """Quantiles are sought within sinh of these many spreads of the data, the nearer first."""
 _CELLS = 2**18
 _FAR, _MOST_FROM_FAR = 1e-9, 1e-4
-"""A mean is summed up to this share of the mass from each end. What lies beyond may be the second share of the spread."""
+"""A mean leaves out this share of the mass at each end, which may move it by the second share of the spread."""
 _MOST_INTEGERS = 4000
 
 

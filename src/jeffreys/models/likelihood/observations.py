@@ -89,7 +89,7 @@ class Observations:
         return self.take(counts > 0, counts[counts > 0])
 
     def described(self) -> dict[str, Any]:
-        """Each group's size and range, with its mean and sd, or where censoring would bias those, the number censored."""
+        """Each group's size and range, with its mean and sd. Censoring would bias those, so it gives its count."""
         parts = self.parts()
         columns: dict[str, Any] = {self.called["group"]: np.array(self.levels, object)} if self.levels else {}
         columns["n"] = np.array([part.n for part in parts])
