@@ -28,6 +28,8 @@ from .hypothesis.multinomial.analysis import multinomial as multinomial
 from .hypothesis.multinomial.test import MultinomialEvidence as MultinomialEvidence
 from .hypothesis.proportions.analysis import proportions as proportions
 from .hypothesis.proportions.result import ProportionsEvidence as ProportionsEvidence
+from .hypothesis.ranks.analysis import ranktest as ranktest
+from .hypothesis.ranks.test import RankEvidence as RankEvidence
 from .hypothesis.ttest.analysis import TTestEvidence as TTestEvidence
 from .hypothesis.ttest.analysis import ttest as ttest
 from .hypothesis.ttest.analysis import ttest_from_stats as ttest_from_stats

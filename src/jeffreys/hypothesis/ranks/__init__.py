@@ -1,0 +1,1 @@
+"""The rank-sum and signed-rank tests of the latent normal model."""
