@@ -13,7 +13,8 @@ from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.likelihood.sums import Likelihood, Summands, condensed
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space
-from jeffreys.models.symbolic.program import nudge, rounding
+from jeffreys.models.symbolic.program import rounding
+from jeffreys.models.symbolic.terms import nudged_inputs
 from jeffreys.numerics.blocks import Floats
 
 _CELLS = 2**15
@@ -39,12 +40,13 @@ class Censored:
         return replace(self, values=values, weights=weights)
 
     def log(self, u: Floats, nudged: bool = False) -> Floats:
-        known, by_name = probabilities.of(self.density), dict(zip(self.space.names, self.space.values(u), strict=True))
-        own = [by_name[name] for name in self.density.space.names]
-        own = [nudge(row, -1 - index) for index, row in enumerate(own)] if nudged else own
+        size, inputs = len(self.space), nudged_inputs(self.space, u) if nudged else self.space.inputs(u)
+        known = probabilities.of(self.density, tuple(self.space.input_terms()[size:]))
+        own, logs = [inputs[self.space.names.index(name)] for name in self.density.space.names], inputs[size:]
         total, width = np.empty(u.shape[1]), max(1, _CELLS // len(self.values))
         for part in (slice(start, start + width) for start in range(0, len(total), width)):
             x, values = self.values[:, None], [*(row[part] for row in own), *(z[:, None] for z in self.given)]
+            values += [row[part] for row in logs]
             if self.upper is None:
                 total[part] = self.weights @ known.tail(self.side, x, values, nudged)
             else:

@@ -11,7 +11,7 @@ from scipy import special
 from jeffreys.models.priors import fisher, nodes
 from jeffreys.models.symbolic import antiderivatives
 from jeffreys.models.symbolic.density import Density
-from jeffreys.models.symbolic.functions import F
+from jeffreys.models.symbolic.functions import Expr, F
 from jeffreys.models.symbolic.program import Program, nudge
 from jeffreys.models.symbolic.rewriting import X
 from jeffreys.numerics.blocks import Floats
@@ -33,15 +33,14 @@ _MAGNIFIED = 64
 class Probabilities:
     """Log probabilities under a density. Intervals include their ends.
 
-    `values` are the parameters followed by the covariates, and broadcast against x. With `nudged`, errors are
-    magnified, as they are by a `Program`.
+    `values` are the parameters followed by the covariates, and broadcast against x. Then come the `logs` of
+    the parameters, which outlast their overflow. With `nudged`, errors are magnified, as they are by a `Program`.
     """
 
-    def __init__(self, density: Density) -> None:
-        self.density = density
-        closed = antiderivatives.log_tails(density, fisher.probe_values(density, 6)) or {}
+    def __init__(self, density: Density, logs: Sequence[Expr]) -> None:
+        self.density, closed = density, _closed_forms(density)
         wide = [X, *density.given.symbols]
-        self._closed = {side: Program([X, *density.symbols], [log], wide) for side, log in closed.items()}
+        self._closed = {side: Program([X, *density.symbols, *logs], [log], wide) for side, log in closed.items()}
         self.cost = 1 if closed else 100 if density.given or density.moves else 10
         """About how many evaluations of the density each value of x takes."""
 
@@ -50,13 +49,14 @@ class Probabilities:
         """The log probability of x or more (`side` 1), or of x or less (−1)."""
         if self.density.discrete:
             x = np.ceil(x) if side > 0 else np.floor(x)
-        low, high = self.density.ends(*values)
+        plain = values[: len(self.density.symbols)]
+        low, high = self.density.ends(*plain)
         near, far = (low, high) if side > 0 else (high, low)
         whole, none = side * x <= side * near, side * x >= side * far + self.density.discrete
         if self._closed:
             logs = self._closed[side](x, *values, nudged=nudged)[0]
         else:
-            logs, errors = self._integrated(side, np.where(whole | none, np.nan, x), values)
+            logs, errors = self._integrated(side, np.where(whole | none, np.nan, x), plain)
             logs = np.minimum(logs, 0)
             logs = nudge(logs, 0) + _MAGNIFIED * errors if nudged else logs
         return np.where(whole, 0, np.where(none, -np.inf, logs)) if np.any(whole | none) else logs
@@ -90,9 +90,14 @@ class Probabilities:
 
 
 @lru_cache(maxsize=64)
-def of(density: Density) -> Probabilities:
-    """The probabilities of a density, whose closed form is looked for only once."""
-    return Probabilities(density)
+def of(density: Density, logs: tuple[Expr, ...] = ()) -> Probabilities:
+    """The probabilities of a density, kept for its next use."""
+    return Probabilities(density, logs)
+
+
+@lru_cache(maxsize=64)
+def _closed_forms(density: Density) -> dict[int, Expr]:
+    return antiderivatives.log_tails(density, fisher.probe_values(density, 6)) or {}
 
 
 def _beyond(density: Density, side: int, x: Floats, values: Floats) -> tuple[Floats, Floats]:
