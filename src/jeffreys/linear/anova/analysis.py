@@ -10,6 +10,7 @@ from jeffreys.comparison.terms import TermModels
 from jeffreys.data import formula as formulas
 from jeffreys.data import variables
 from jeffreys.data.variables import Factor
+from jeffreys.data.wide import ROW, Wide, lengthened, with_hint
 from jeffreys.errors import InputError
 from jeffreys.expr import transforms
 from jeffreys.expr.transforms import Variable
@@ -48,6 +49,7 @@ def anova(
     random: Names = None,
     between: Names = None,
     covariates: Names = None,
+    wide: Wide | None = None,
     at: Names = None,
     random_slopes: bool = True,
     average: bool = True,
@@ -75,6 +77,8 @@ def anova(
         between: Factors in whose groups the ids of the first random factor restart, so that subject 1 of one group
             is not subject 1 of another. Ids that are unique do not need it.
         covariates: Numeric predictors. Each is a term, whether or not the formula has it; they share one g.
+        wide: For a table with one row for each subject, the columns that hold the response: a pattern with the factors
+            in braces, such as "rt_{cue}_{load}", or {"time": ["pre", "post"]}, which a command writes time=pre,post.
         at: Adds a table of simple effects: the post hoc tests of the other factors at each level of these.
         random_slopes: Whether each subject has their own effect of the terms that vary within subjects.
         average: Whether trials are averaged to the mean of each subject's cell. That needs one random factor, random
@@ -108,6 +112,8 @@ def anova(
     if written.random and (random is not None or not random_slopes):
         raise InputError("The formula's brackets give the random terms, so leave out random and random_slopes.")
     parsed, random = written.fixed, list(written.random) or random
+    numbered = wide is not None and not _listed("random", random)
+    random = ROW if numbered else random
     slopes = (written.slopes or False) if written.random else random_slopes
     used = dict(parsed.variables)
     random, between, covariates = (
@@ -120,7 +126,12 @@ def anova(
 
     numbers = [parsed.response.name, *covariates]
     labels = [name for name in used if name not in covariates]
-    rows = variables.load_rows(data, [parsed.response, *used.values()], file, numbers=numbers, factors=labels)
+    if wide is not None:
+        data, file = lengthened(data, wide, parsed.response, list(used.values()), labels, file, numbered)
+    try:
+        rows = variables.load_rows(data, [parsed.response, *used.values()], file, numbers=numbers, factors=labels)
+    except names.UnknownNameError as error:
+        raise with_hint(error, parsed.response, list(parsed.variables.values())) from None
     factors = dict(rows.factors)
     for index, name in enumerate(random):
         if outer := [*written.random.get(name, ()), *(() if index else between)]:

@@ -38,6 +38,7 @@ ANOVA = Command(
     For example:
 
         jeffreys anova examples/search.csv "rt ~ cue * load" --random id
+        jeffreys anova examples/survey.csv "stress ~ arm * time" --random id --wide "stress_{time}"
         jeffreys anova examples/search.csv "rt ~ age * cue" --random id --at age --json
         jeffreys anova examples/search.csv "rt ~ load + (load | id)" --contrast load --weights 2=-1 4=-1 8=2
     """,
