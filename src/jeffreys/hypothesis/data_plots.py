@@ -121,7 +121,7 @@ def _samples(ax: Axes, result: Evidence, groups: Means, paired: bool) -> list[st
     ax.vlines(places, lower, upper, color=style.BLUE)
     ax.plot(places, centre, marker="o", color=style.BLUE, label="mean and 95% interval", **style.POINT)
     layout.name_columns(ax, range(len(samples)), groups.names)
-    ax.set(xlim=(-0.6, len(samples) - 0.4), ylabel=groups.quantity)
+    ax.set(xlim=(-0.6, len(samples) - 0.4), xlabel=", ".join(groups.labels), ylabel=groups.quantity)
     count, size = sum(len(points) for _, points in drawn), sum(map(len, samples))
     return [result.description.heading, _thinned(count, size, "values")]
 

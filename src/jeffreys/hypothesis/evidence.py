@@ -249,11 +249,12 @@ class Evidence(BayesFactor):
 
     def conclusion(self) -> str:
         if np.ndim(self.log_bf10):
-            return wording.batch_conclusion(np.ravel(self.log_bf10), *self._claims)
-        return f"{wording.conclusion(self.log_bf10, *self._claims)} {self.observed()}".rstrip()
+            return wording.batch_conclusion(np.ravel(self.log_bf10), *self.claims)
+        return f"{wording.conclusion(self.log_bf10, *self.claims)} {self.observed()}".rstrip()
 
     @property
-    def _claims(self) -> tuple[str, str]:
+    def claims(self) -> tuple[str, str]:
+        """H0 and H1 in plain words."""
         test = self.description
         if test.null_interval:
             return test.claims or (test.null, test.alternative)
@@ -321,7 +322,7 @@ class Evidence(BayesFactor):
         if np.ndim(self.log_bf10):
             raise InputError("An APA sentence describes one test, and this is a batch. Use to_frame() for a table.")
         row = self.columns(False) | self._reported_effect()
-        sentence = wording.apa_sentence(self.description, row, self._claims, self.sample_size(), self.one_sided)
+        sentence = wording.apa_sentence(self.description, row, self.claims, self.sample_size(), self.one_sided)
         return f"{sentence} {self.observed_for_paper()}".rstrip()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -42,7 +42,7 @@ class SamplesEvidence(Evidence):
         if (groups := self.groups()) is None:
             return ""
         values, several = groups.values(), len(groups.names) > 1
-        own_sizes = several and self.tally.samples is not None and not self.tally.samples.members
+        own_sizes = several and float(groups.n.sum()) == self.n  # the members of pairs share one size
         means = [
             f"{apa.statistic(mean)} (SD = {apa.statistic(sd)}{f', n = {n:,}' * own_sizes}){f' for {name}' * several}"
             for name, n, mean, sd in zip(groups.names, *values.values(), strict=True)

@@ -136,7 +136,9 @@ def _pearson(prior: StretchedBeta, robust: bool, fixed: Sequence[Any], source: A
     fit = pairs.Fit(*blanked(failed, *fit))
     test = CorrelationTest(prior, fit._replace(n=fit.n - len(fixed)).discounted(robust), contrast, len(fixed))
     caution = worded((fit.kurtosis > _HEAVY_TAILS) & (fit.n < _FEWEST_CARRIERS * fit.kurtosis), _EXTREME_VALUES)
-    return test, Tally(cells.n, cells.rows - cells.n, 0, cells.keys, note, caution)
+    # A matrix describes each column once, and residuals have lost their means.
+    samples = None if fixed or isinstance(source, matrix.Pairs) else pairs.samples(cells, source)
+    return test, Tally(cells.n, cells.rows - cells.n, 0, cells.keys, note, caution, samples=samples)
 
 
 @records_call

@@ -133,6 +133,7 @@ def evidence(side: int, kappa: Floats, robust: bool, found: Pairs) -> Correlatio
     if found.sizes is not None:
         return CorrelationEvidence.of(test, tally)
     rows = partial(Rows, dict(zip("xy", found.values, strict=True)), dict(zip("xy", found.columns, strict=True)))
+    tally = replace(tally, samples=pairs.samples(rows().reduce(pairs.SUMMARY)[0], rows()))
     history = partial(_history, side, kappa, robust, found)
     return CorrelationEvidence(test, tally, plain(test.log_bf10()), history, row_source=rows)
 

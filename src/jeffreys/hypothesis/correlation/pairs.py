@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jeffreys.data.samples import Moments, Samples
 from jeffreys.data.summary import ROUNDING, UNKEYED, Cells, Source, Summary
 from jeffreys.numerics.blocks import NAN, Floats, choose
 from jeffreys.options import ERROR_MATTERS
@@ -70,3 +71,10 @@ def fit_of(source: Source) -> tuple[Fit, Cells, list[tuple[Any, str]]]:
     unusual = np.maximum(heavy, (inflation - 1) * np.sqrt(n) / 2) > _BEYOND_CHANCE
     inflation = choose(unusual & (unexplained >= NEARLY_PERFECT), inflation, np.nan)
     return Fit(n, r, unexplained, inflation, np.maximum(u4, v4)), cells, faults
+
+
+@np.errstate(all="ignore")
+def samples(cells: Cells, source: Source) -> Samples:
+    """Each column's mean and sd over the complete pairs."""
+    arms = tuple(Moments(cells.n, cells.means[index], cells.sd(index) * cells.units[index]) for index in range(2))
+    return Samples(arms, "", (source.names["x"], source.names["y"]), cells.rows - cells.n)

@@ -1,18 +1,31 @@
-"""A matrix of correlations as a picture."""
+"""Pictures of pairs of values, and of a matrix of correlations."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
+from jeffreys.hypothesis.data_plots import scatter
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.plots import layout, style
-from jeffreys.plots.layout import Panel, Plot
+from jeffreys.plots.layout import Panel, Plot, plot_of
 from jeffreys.results import words
 
 _MOST_WITH_ODDS, _MOST_WITH_NUMBERS, _MOST_WITH_NAMES = 7, 13, 30
 """The cells across that leave room for each."""
 _STRONG = np.log(10)
 _COLOURS = LinearSegmentedColormap.from_list("correlation", [style.RED, "#F7F7F7", style.BLUE])
+
+
+def of_pairs(result: Evidence) -> Plot:
+    """The scatter plot of one test."""
+    return plot_of(result, _scatter, "Each pair of values.")
+
+
+def _scatter(ax: Axes, result: Evidence) -> list[str]:
+    assert result.row_source is not None
+    rows, prefix = result.row_source(), "Residual of " * bool(getattr(result.test, "given", 0))
+    ax.set(xlabel=prefix + rows.names["x"], ylabel=prefix + rows.names["y"])
+    return [result.description.heading, scatter(ax, rows.columns["x"], rows.columns["y"])]
 
 
 def of_matrix(result: Evidence) -> Plot:

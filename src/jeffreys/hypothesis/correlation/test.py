@@ -10,7 +10,7 @@ from scipy.special import xlog1py
 from jeffreys.hypothesis import base
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.correlation import kernel, pairs
-from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.hypothesis.means_result import SamplesEvidence
 from jeffreys.hypothesis.priors import EffectPrior
 from jeffreys.numerics import special
 from jeffreys.numerics.blocks import NAN, Floats, choose, scalar
@@ -23,6 +23,7 @@ from jeffreys.results.distribution import Distribution, Link, Tabulated
 
 if TYPE_CHECKING:
     from jeffreys.hypothesis.correlation.kendall import KendallTest
+    from jeffreys.plots.layout import Plot
 
 _PERFECT = 1e4
 """Stands for atanh 1. No float tells the tanh of anything within reach of it from 1."""
@@ -118,7 +119,7 @@ class CorrelationTest(base.Test):
         return Tabulated(_kernel, partial(_edges, self.prior.side), args, self.prior.support, _FISHER)
 
 
-class CorrelationEvidence(Evidence):
+class CorrelationEvidence(SamplesEvidence):
     """`Evidence` that also says how many normal pairs the data are worth."""
 
     test: "CorrelationTest | KendallTest"
@@ -133,6 +134,24 @@ class CorrelationEvidence(Evidence):
 
     def extra_facts(self) -> list[tuple[str, str]]:
         return [("Model", worth)] if (worth := self.test.worth(self.n)) else []
+
+    @property
+    def claims(self) -> tuple[str, str]:
+        names, _, fixed = self.description.contrast.partition(", given ")
+        subject, given = names if names and "x" not in self.keys else "the variables", f" given {fixed}" * bool(fixed)
+        direction = ("", "positively ", "negatively ")[self.test.prior.side]
+        return f"{subject} are uncorrelated{given}", f"{subject} are {direction}correlated{given}"
+
+    def observed(self) -> str:
+        return f"The observed correlation was {self.description.statistic} = {words.number(self.estimate)}."
+
+    def sample_size(self) -> str:
+        return f"N = {words.given(self.n)}"
+
+    def data_plot(self) -> "Plot | None":
+        from jeffreys.hypothesis.correlation import plots
+
+        return None if self.row_source is None else plots.of_pairs(self)
 
     def apa(self) -> str:
         sentence = super().apa()
