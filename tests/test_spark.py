@@ -3,6 +3,7 @@
 import sys
 
 import frames
+import long_rows
 import pytest
 from support import close
 
@@ -57,6 +58,12 @@ def test_one_test(convert, design):
 @pytest.mark.parametrize("name", frames.OTHER_TESTS)
 def test_other_tests(convert, name):
     frames.check_other_test(convert, name)
+
+
+@pytest.mark.parametrize("formula", long_rows.FORMULAS)
+def test_a_regression_of_long_data(convert, formula, monkeypatch):
+    monkeypatch.setattr("jeffreys.data.design.MOST_LOADED", 1000)
+    long_rows.check_same_regression(convert, formula)
 
 
 def test_ztest(convert):

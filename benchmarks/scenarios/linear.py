@@ -63,7 +63,9 @@ def averages(slope, formula, data, family="binomial", **options):
         if "separated" not in str(error):
             raise
         return Runs(warned=True)
-    return Runs(found.log_inclusion_bf["x"], covered=found.ci["x"][0] <= slope <= found.ci["x"][1])
+    # These effects are seldom clear, and the averaged interval then leans towards zero, as it is meant to.
+    lower, upper = found.conditional_ci["x"]
+    return Runs(found.log_inclusion_bf["x"], covered=lower <= slope <= upper)
 
 
 def several_null_predictors(analyse, rng, effect):

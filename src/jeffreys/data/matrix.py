@@ -44,12 +44,12 @@ class Coding:
             name = list(levels)[names.find(wanted, list(levels), "factor", "the formula")]
             levels[name].insert(0, levels[name].pop(names.find(level, levels[name], "level", f"factor {name!r}")))
         coding = cls(formula, levels, rows.standards)
-        coding._check_size(rows.n)
+        coding.check_size(rows.n)
         if len({INTERCEPT, *coding.columns}) <= len(coding.columns):
             raise InputError(f"Two coefficients would share a name. Rename any column called {INTERCEPT!r} or a[T.b].")
         return coding
 
-    def _check_size(self, n: int) -> None:
+    def check_size(self, n: int) -> None:
         total = sum(self.widths)
         if total > MOST_COLUMNS:
             width, term = max(zip(self.widths, self.formula.term_names, strict=True))
@@ -84,7 +84,7 @@ class Coding:
             for firsts, skipped in zip(self._firsts, self._skipped, strict=True)
         ]
 
-    def _cells(self) -> Iterator[tuple[Term, dict[str, int], dict[str, int]]]:
+    def cells(self) -> Iterator[tuple[Term, dict[str, int], dict[str, int]]]:
         """For each column its term, and each factor's first coded level and its level here."""
         for term, firsts, skipped in zip(self.formula.terms, self._firsts, self._skipped, strict=True):
             cells = itertools.product(*(range(first, len(self.levels[name])) for name, first in firsts.items()))
@@ -96,7 +96,7 @@ class Coding:
         """The columns' names, as formulaic writes them: "arm[T.b]" is level b against the reference."""
         return [
             ":".join(f"{v}[{'T.' * firsts[v]}{self.levels[v][cell[v]]}]" if v in cell else v for v in term)
-            for term, firsts, cell in self._cells()
+            for term, firsts, cell in self.cells()
         ]
 
     @property
@@ -108,7 +108,7 @@ class Coding:
                 return apa.term(name)
             return f"{apa.term(name)} ({self.levels[name][cell[name]]}{f' vs. {self.levels[name][0]}' * firsts[name]})"
 
-        return [" × ".join(label(name, firsts, cell) for name in term) for term, firsts, cell in self._cells()]
+        return [" × ".join(label(name, firsts, cell) for name in term) for term, firsts, cell in self.cells()]
 
     @property
     def owners(self) -> list[str]:
@@ -119,7 +119,7 @@ class Coding:
         """The design without the intercept, transposed: one row for each column, then one for each of `last`."""
         codes = {name: self._codes(name, rows) for name in self.levels}
         result = np.empty((len(self.columns) + len(last), rows.n))
-        for index, (term, _, cell) in enumerate(self._cells()):
+        for index, (term, _, cell) in enumerate(self.cells()):
             with np.errstate(over="ignore", invalid="ignore"):
                 result[index] = reduce(
                     np.multiply, (codes[v] == cell[v] if v in cell else rows.numbers[v] for v in term)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from jeffreys import checks
 from jeffreys.data import table
 from jeffreys.data.labels import encode
+from jeffreys.data.table import Table
 from jeffreys.errors import InputError
 from jeffreys.expr.transforms import Standards, Variable
 from jeffreys.numerics.blocks import Floats
@@ -67,6 +68,31 @@ def load_rows(
         factors: Those that are factors, whatever their type. The rest are numbers or factors as their type says.
         standards: Those of the fitted rows, when these are new rows for the same model.
     """
+    return rows_of(select(data, variables, file, numbers, factors), standards)
+
+
+class Selection(NamedTuple):
+    """The columns that some variables read, still in their engine, with what `load_rows` was given."""
+
+    table: Table
+    variables: dict[str, Variable]
+    roles: dict[str, str]
+    """By column."""
+    factors: Collection[str]
+    data: Any
+    file: FileOptions
+
+    def is_labelled(self, variable: Variable, schema: Any) -> bool:
+        """Whether the variable is a column of labels."""
+        kind = schema[self.roles[variable.columns[0]]]
+        is_number = (kind.is_numeric() or kind == nw.Boolean) and not variable.is_factor
+        return variable.tree is None and not (is_number and variable.name not in self.factors)
+
+
+def select(
+    data: Any, variables: Iterable[Variable], file: FileOptions, numbers: Collection[str], factors: Collection[str] = ()
+) -> Selection:
+    """The first half of `load_rows`, which brings no rows into Python."""
     if data is None:
         raise InputError("data must be a path or a data frame that holds the formula's columns.")
     wanted = {variable.name: variable for variable in variables}
@@ -80,13 +106,18 @@ def load_rows(
         file,
         either=[role for name, role in roles.items() if name not in numeric and name not in declared],
     )
+    return Selection(loaded, wanted, roles, factors, data, file)
+
+
+def rows_of(selected: Selection, standards: Standards | None = None) -> Rows:
+    """The second half."""
+    loaded, wanted, roles, factors, data, file = selected
     schema, cells = loaded.frame.collect_schema(), loaded.rows()
     columns: dict[str, Floats] = {}
     labelled: dict[str, Factor] = {}
     for variable in wanted.values():
         role = roles[variable.columns[0]]
-        is_number = schema[role].is_numeric() or schema[role] == nw.Boolean
-        if variable.tree is not None or (is_number and not variable.is_factor and variable.name not in factors):
+        if not selected.is_labelled(variable, schema):
             columns |= {name: _numbers(name, cells[roles[name]]) for name in variable.columns}
             continue
         labels, codes = encode(cells[role], loaded.orders.get(role))
@@ -95,7 +126,7 @@ def load_rows(
             variable.is_factor
             or variable.name in factors
             or role in loaded.orders
-            or not _looks_numeric(factor, schema[role])
+            or not looks_numeric(factor, schema[role])
         ):
             labelled[variable.name] = factor
         else:
@@ -109,10 +140,10 @@ def load_rows(
         columns = {name: values[complete] for name, values in columns.items()}
     standards = dict(standards or {})
     values = {name: v.evaluate(columns, standards) for name, v in wanted.items() if name not in labelled}
-    coded = {name: _observed(factor.levels, factor.codes[complete]) for name, factor in labelled.items()}
+    coded = {name: observed_levels(factor.levels, factor.codes[complete]) for name, factor in labelled.items()}
     for name in [name for name in values if name in factors]:
         levels, codes = np.unique(values.pop(name), return_inverse=True)
-        coded[name] = _observed(levels.tolist(), codes)
+        coded[name] = observed_levels(levels.tolist(), codes)
     return Rows(values, coded, complete, standards)
 
 
@@ -140,14 +171,15 @@ def _numbers(name: str, cells: NDArray[Any]) -> Floats:
     return values
 
 
-def _observed(levels: list[Any], codes: NDArray[np.intp]) -> Factor:
+def observed_levels(levels: list[Any], codes: NDArray[np.intp]) -> Factor:
+    """Without the levels that no row has, and with whole numbers as integers."""
     seen = np.bincount(codes, minlength=len(levels)) > 0
     kept = [level for level, occurs in zip(levels, seen, strict=True) if occurs]
     whole = [int(level) if isinstance(level, float) and level.is_integer() else level for level in kept]
     return Factor(whole, (np.cumsum(seen) - 1)[codes])
 
 
-def _looks_numeric(factor: Factor, dtype: Any) -> bool:
+def looks_numeric(factor: Factor, dtype: Any) -> bool:
     """Numbers with a stray word among them, or dates, must not turn into a factor with a level for each value."""
     if dtype.is_temporal() or dtype in (nw.Categorical, nw.Enum):
         return bool(dtype.is_temporal())

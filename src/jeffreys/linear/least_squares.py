@@ -56,7 +56,14 @@ def decompose(columns: Floats, labels: Sequence[str], terms: Sequence[str], has_
     r, step = np.empty((0, size)), max(4 * size, _BLOCK_CELLS // max(size, 1))
     for start in range(0, n if size else 0, step):
         r = upper_factor(np.concatenate([r.T, columns[:, start : start + step]], axis=1).T)
-    _check_rank(r, _ROUNDING * (np.sqrt(n) * abs(means / norms) + size), terms, has_response)
+    return checked_factor(r, means, norms, n, terms, has_response)
+
+
+def checked_factor(
+    r: Floats, means: Floats, norms: Floats, n: int, terms: Sequence[str], has_response: bool
+) -> QRFactor:
+    """The factor, unless one of its columns is a combination of others."""
+    _check_rank(r, _ROUNDING * (np.sqrt(n) * abs(means / norms) + len(means)), terms, has_response)
     return QRFactor(r, means, norms, n)
 
 
@@ -68,8 +75,8 @@ def weighted(columns: Floats, plain: QRFactor, weights: Floats) -> QRFactor:
     return QRFactor(upper_factor(scaled.T) / norms, plain.means + shifts * plain.norms, plain.norms * norms, plain.n)
 
 
-def _standardise(values: Floats, label: str, term: str) -> tuple[float, float]:
-    low, high = float(values.min()), float(values.max())
+def check_range(low: float, high: float, label: str, term: str) -> None:
+    """Refuse a column that is constant, or that cannot be squared."""
     largest = max(-low, high)
     if high - low <= _ROUNDING * largest:
         if label != term:
@@ -77,6 +84,10 @@ def _standardise(values: Floats, label: str, term: str) -> tuple[float, float]:
         raise InputError(f"{term!r} is constant ({high:g} in every complete row), so it cannot be in the model.")
     if not 1e-100 < largest < 1e100:
         raise InputError(f"The values of {term!r} are too large or too small to square. Change their unit.")
+
+
+def _standardise(values: Floats, label: str, term: str) -> tuple[float, float]:
+    check_range(float(values.min()), float(values.max()), label, term)
     mean = values.mean()
     values -= mean
     rest = values.mean()  # what rounding left of a mean that is far from zero

@@ -1,6 +1,6 @@
 """What a regression or a generalised linear model keeps of its rows: their descriptives, and enough of them to draw."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,9 +39,13 @@ class Observed:
     residuals: Floats
 
     @classmethod
-    def of(cls, rows: Rows, table: Columns, label: str, response: Floats, fitted: Floats, sd: Floats) -> "Observed":
-        """`table` is from `describe`. `sd` is the model's, for each row's response."""
-        drawn = np.random.default_rng(0).choice(rows.n, MOST_DRAWN, False) if rows.n > MOST_DRAWN else np.arange(rows.n)
+    def of(
+        cls, rows: Rows, table: Columns, label: str, response: Floats, fitted: Floats, sd: Floats, even: Any = None
+    ) -> "Observed":
+        """`sd` is the model's, for each row's response. Where `rows` are an uneven sample, `even` marks a fair one."""
+        drawn = np.arange(rows.n) if even is None else np.flatnonzero(even)
+        if len(drawn) > MOST_DRAWN:
+            drawn = np.random.default_rng(0).choice(drawn, MOST_DRAWN, replace=False)
         predictors: dict[str, Floats | Factor] = {
             name: Factor(rows.factors[name].levels, rows.factors[name].codes[drawn])
             if name in rows.factors
@@ -84,28 +88,33 @@ def describe(
     is_binary: bool = False,
 ) -> Columns:
     """The descriptives. `sizes` are the trials or exposures of a response that counts events."""
-    everyone = Factor([""], np.zeros(rows.n, np.intp))
-    labels: list[tuple[str, Any]] = []
-    figures = []
+    figures, everyone = {}, np.zeros(rows.n, np.intp)
     for variable in (name, *predictors):
         if variable != name and variable in rows.numbers:
-            labels.append((variable, ""))
             deviations = rows.numbers[variable] - (mean := rows.numbers[variable].sum() / rows.n)
-            figures.append(np.array([[rows.n, mean, deviations @ deviations, np.nan, np.nan]]))
+            figures[variable] = np.array([[rows.n, mean, deviations @ deviations, np.nan, np.nan]])
         else:
-            levels, codes = everyone if variable == name else rows.factors[variable]
-            labels += [(variable, level) for level in levels]
-            figures.append(_by_level(codes, response, sizes))
-    n, mean, squares, events, rate = np.concatenate(figures).T
+            figures[variable] = _by_level(
+                everyone if variable == name else rows.factors[variable].codes, response, sizes
+            )
+            if is_binary:  # the rate says it all
+                figures[variable][:, 1:3] = np.nan
+    table = tabled(figures, {variable: factor.levels for variable, factor in rows.factors.items() if variable != name})
+    if sizes is None:
+        return table
+    if np.isnan(table["mean"]).all():
+        del table["mean"], table["sd"]
+    return table | dict(zip(("events", "rate"), np.concatenate(list(figures.values()))[:, 3:].T, strict=True))
+
+
+def tabled(figures: Mapping[str, Floats], levels: Mapping[str, list[Any]]) -> Columns:
+    """The descriptives from each variable's rows of counts, means and sums of squared deviations."""
+    labels = [(variable, level) for variable in figures for level in levels.get(variable, [""])]
+    n, mean, squares = np.concatenate(list(figures.values()))[:, :3].T
     variables, named = np.array(labels, object).T
     sd = np.sqrt(squares / np.where(n > 1, n - 1, np.nan))
-    if is_binary:  # the rate says it all
-        mean[~np.isnan(rate)] = sd[~np.isnan(rate)] = np.nan
-    columns = {"variable": variables} | ({"level": named} if (named != "").any() else {})
-    columns |= {"n": n.astype(np.int64), "mean": mean, "sd": sd}
-    if np.isnan(mean).all():
-        del columns["mean"], columns["sd"]
-    return columns if sizes is None else columns | {"events": events, "rate": rate}
+    columns = {"variable": variables} | ({"level": named} if levels else {})
+    return columns | {"n": n.astype(np.int64), "mean": mean, "sd": sd}
 
 
 def _by_level(codes: NDArray[np.intp], response: Floats, sizes: Floats | None) -> Floats:

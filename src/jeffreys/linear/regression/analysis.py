@@ -150,7 +150,7 @@ def regression(
         lower_bounds={terms[term]: bound - space.prior_log_odds[term] for term, bound in errors.bounds.items()}
         if errors
         else {},
-        weights=loaded.weights,
+        weigh=loaded.weigh,
         models=models,
         found=found,
         null=null,

@@ -68,10 +68,13 @@ def intervals(fits: Estimates, weights: Floats, prior: SlopePrior, inclusion: Fl
     mass *= weights[:, None]
     noise = (fits.residual[:, None] + fits.explained[:, None] * loss) / prior.df
     tail, limits = (1 - level) / 2, np.zeros((len(inclusion), 2))
-    for index in np.flatnonzero((inclusion > tail) & fits.variances.any(axis=0) | (np.arange(len(inclusion)) == 0)):
+    for index in np.flatnonzero(inclusion > tail):
         mean, variance = (part[:, index, None] * (1 - loss) for part in (fits.slopes, fits.variances))
         if not index:
             mean, variance = mean + fits.centre[:, None], variance + fits.centre_variance[:, None]
+        if not variance.any():  # no drawn model holds it
+            limits[index] = np.nan
+            continue
         kept = (variance > 0) & (mass > _NEGLIGIBLE * tail * mass[variance > 0].max())
         own = mass[kept] * (inclusion[index] / mass[kept].sum())
         limits[index] = _limits(own, mean[kept], np.sqrt(variance * noise)[kept], min(prior.df, _NORMAL_DF), tail)

@@ -13,10 +13,12 @@ from scipy import special
 from jeffreys.linear.least_squares import QRFactor
 from jeffreys.numerics.blocks import Floats
 
-SHOWN_AT = 0.05
+SHOWN_AT = 0.005
 """The chance that equal spreads are taken for unequal ones, shared among all the directions that are tried."""
-SUSPECTED_AT = 0.1
-"""The more lenient level, shared among the slopes, for spreads that if ignored would overstate the evidence."""
+SUSPECTED_AT = 0.025
+"""The more lenient level, shared in the same way, for spreads that if ignored would overstate the evidence."""
+_NOTICED_AT = 0.05
+"""The level of the tests that lead only to a closer look, or to a note."""
 GROUP_SUSPECTED_AT = 0.2
 """The level of the tests of single groups, shared among them. A small noisy group is noticed as in the t test."""
 TOLERATED_ERROR = 1.15
@@ -89,7 +91,7 @@ def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], 
         tails = max(1, wider.excess @ wider.excess / (2 * wider.freedom @ wider.freedom))
         p_value = special.chdtrc(1, np.maximum(0, wider.gain - fit.gain) / tails)
         errors = _error_ratios(shares, wider.log_variance - fit.log_variance)
-        level = GROUP_SUSPECTED_AT / is_group.sum() if is_group[best] else SUSPECTED_AT / len(predictors)
+        level = GROUP_SUSPECTED_AT / is_group.sum() if is_group[best] else SUSPECTED_AT / len(directions)
         is_suspected = p_value < level and errors.max() > TOLERATED_ERROR
         if not (p_value * len(directions) < SHOWN_AT or is_suspected or (forced and not chosen)):
             break
@@ -113,7 +115,7 @@ def _is_plainly_even(predictors: Floats, fitted: Floats, residuals: Floats, df: 
             size = values @ values
             if (spread := size - values.sum() ** 2 / n) > _SETTLED * size:
                 largest = max(largest, (values @ squares) ** 2 / spread)
-    return not (largest and special.chdtrc(1, df * largest / (squares @ squares)) * len(predictors) < SHOWN_AT)
+    return not (largest and special.chdtrc(1, df * largest / (squares @ squares)) * len(predictors) < _NOTICED_AT)
 
 
 def _directions(predictors: Floats, fitted: Floats, terms: Sequence[str]) -> tuple[Floats, list[str]]:
@@ -189,7 +191,7 @@ def skewed_slopes(columns: Floats, plain: QRFactor, terms: Sequence[str]) -> lis
     residuals = columns[-1] - np.linalg.solve(plain.r[:-1, :-1], plain.r[:-1, -1]) @ predictors
     squares = residuals * residuals
     skew = abs(squares @ residuals) / plain.n / squares.mean() ** 1.5
-    if not (skew > _TOLERATED_SKEW and special.chdtrc(1, plain.n * skew**2 / 6) < SHOWN_AT):
+    if not (skew > _TOLERATED_SKEW and special.chdtrc(1, plain.n * skew**2 / 6) < _NOTICED_AT):
         return []
     influences = _influences(predictors, plain)
     inherited = skew * abs(np.vecdot(influences * influences, influences))

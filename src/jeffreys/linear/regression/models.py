@@ -66,5 +66,5 @@ class Loaded(NamedTuple):
     dropped: int
     facts: list[tuple[str, str]]
     notes: list[str]
-    weights: Floats | None
+    weigh: Callable[[], Floats] | None
     averaged: Callable[[Exploration], tuple[Predictor, Observed]]

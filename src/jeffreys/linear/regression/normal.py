@@ -1,5 +1,6 @@
 """Linear models with normal errors, whose Bayes factors are exact."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
+from jeffreys.data import design
 from jeffreys.data.formula import Formula
 from jeffreys.data.matrix import Coding, spread
-from jeffreys.data.variables import load_rows
+from jeffreys.data.variables import Rows, rows_of, select
 from jeffreys.errors import InputError
 from jeffreys.linear.least_squares import QRFactor, decompose, upper_factor, weighted
-from jeffreys.linear.observed import Observed, describe
-from jeffreys.linear.regression import error_variance, subsets
+from jeffreys.linear.observed import MOST_DRAWN, Observed, describe, tabled
+from jeffreys.linear.regression import error_variance, long_data, subsets
 from jeffreys.linear.regression.chains import Chains
 from jeffreys.linear.regression.coefficients import Estimates
 from jeffreys.linear.regression.models import Loaded, Models, Predictor
@@ -59,19 +61,42 @@ class NormalModels(Models):
 
 
 def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_var: bool | None) -> Loaded:
-    """The models of these data, with the rows weighted if their spreads are unequal."""
+    """The models of these data, with the rows weighted if their spreads are unequal.
+
+    Where the data stay in their engine, `rows` are a sample of them, and only the factors are of all.
+    """
     response = formula.response.name
-    rows = load_rows(data, [formula.response, *formula.variables.values()], file, numbers=[response])
-    coding, values = Coding.of(formula, rows), rows.numbers[response]
-    prior, space, facts = priors.resolved(coding, rows.n)
-    matrix = coding.matrix(rows, values)
-    plain = qr_factor = decompose(matrix, [*coding.columns, response], [*coding.owners, response], has_response=True)
-    if rows.n < 4:
+    selected = select(data, [formula.response, *formula.variables.values()], file, [response])
+    if long := design.of(formula, selected):
+        coding, qr_factor, n, dropped = long.coding, long_data.decompose(long), long.n, long.dropped
+        size = max(long_data.SAMPLED_CELLS // len(long.origin), 2 * MOST_DRAWN)
+        rows, even = long.sample(long_data.whitener(long, qr_factor), size)
+        table = tabled({name: long.figures[name] for name in selected.variables}, coding.levels)
+    else:
+        rows, even = rows_of(selected), None
+        coding, n, dropped = Coding.of(formula, rows), rows.n, rows.dropped
+    prior, space, facts = priors.resolved(coding, n)
+    matrix = coding.matrix(rows, values := rows.numbers[response])
+    plain = decompose(matrix, [*coding.columns, response], [*coding.owners, response], has_response=True)
+    if n < 4:
         raise InputError("There are too few rows: a slope's posterior has a variance only with 4 or more.")
+    if not long:
+        qr_factor, table = plain, describe(rows, response, values, formula.variables)
     unequal = None if equal_var else error_variance.unequal_spreads(matrix, plain, coding.owners, equal_var is not None)
+    weigh: Callable[[], Floats] | None = None
     if unequal:
-        qr_factor, prior = weighted(matrix, plain, unequal.weights), replace(prior, n=unequal.rows, df=unequal.rows - 1)
-        facts.append(("Spread", _spread_text(unequal)))
+        if long:
+            centred = coding.matrix(rows, values) - long.origin[:, None]
+            curves = long_data.log_weight(long, qr_factor, centred, unequal)
+            qr_factor, weigh = (
+                long_data.decompose(long, curves),
+                partial(_weigh_again, coding, data, file, long.origin, curves),
+            )
+        else:
+            qr_factor, weigh = weighted(matrix, plain, unequal.weights), spread(unequal.weights, rows).copy
+        counted = n - rows.n + unequal.rows
+        prior = replace(prior, n=counted, df=counted - 1)
+        facts.append(("Spread", _spread_text(unequal, counted)))
     notes = []
     if skewed := error_variance.skewed_slopes(matrix, plain, coding.owners):
         notes.append(
@@ -86,26 +111,44 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
     def averaged(found: Exploration) -> tuple[Predictor, Observed]:
         slopes = models.in_own_units(found.mean)[1:]
         fitted = means[-1] + slopes @ (plain.means - means)[:-1] + (slopes * plain.norms[:-1]) @ matrix[:-1]
-        sd = norms[-1] * abs(qr_factor.r[-1, -1]) / np.sqrt((rows.n - len(means)) * (unequal.weights if unequal else 1))
-        table = describe(rows, response, values, formula.variables)
-        seen = Observed.of(rows, table, apa.term(response), values, fitted, sd)
-        return partial(_predict, coding, means, slopes, spread(fitted, rows)), seen
+        weights = unequal.weights / unequal.weights.mean(where=True if even is None else even) if unequal else 1
+        sd = norms[-1] * abs(qr_factor.r[-1, -1]) / np.sqrt((n - len(means)) * weights)
+        line = partial(_line, coding, means, slopes)
+        own = partial(_fit_again, coding, data, file, line) if long else spread(fitted, rows).copy
+        return partial(_predict, coding, line, own), Observed.of(
+            rows, table, apa.term(response), values, fitted, sd, even
+        )
 
-    weights = spread(unequal.weights, rows) if unequal else None
-    return Loaded(models, coding, rows.n, rows.dropped, facts, notes, weights, averaged)
+    return Loaded(models, coding, n, dropped, facts, notes, weigh, averaged)
 
 
-def _spread_text(unequal: error_variance.Spreads) -> str:
+def _spread_text(unequal: error_variance.Spreads, counted: int) -> str:
     ratio = np.sqrt(unequal.weights.max() / unequal.weights.min())
     return (
         f"unequal: the errors' SD changes {words.number(ratio)}-fold with {', '.join(unequal.sources)}, so rows are "
-        f"weighted by their inverse variance and count as {unequal.rows:,} (equal_var=True pools them)"
+        f"weighted by their inverse variance and count as {counted:,} (equal_var=True pools them)"
     )
 
 
-def _predict(coding: Coding, means: Floats, slopes: Floats, fitted: Floats, data: Any, file: FileOptions) -> Floats:
+def _line(coding: Coding, means: Floats, slopes: Floats, rows: Rows) -> Floats:
+    return spread(means[-1] + slopes @ (coding.matrix(rows) - means[:-1, None]), rows)
+
+
+def _predict(
+    coding: Coding, line: Callable[[Rows], Floats], fitted: Callable[[], Floats], data: Any, file: FileOptions
+) -> Floats:
     if data is None:
         checks.file_options(file, data)
-        return fitted.copy()
-    rows = coding.new_rows(data, file)
-    return spread(means[-1] + slopes @ (coding.matrix(rows) - means[:-1, None]), rows)
+        return fitted()
+    return line(coding.new_rows(data, file))
+
+
+def _fit_again(coding: Coding, data: Any, file: FileOptions, line: Callable[[Rows], Floats]) -> Floats:
+    return line(coding.new_rows(data, file, coding.formula.response))
+
+
+def _weigh_again(coding: Coding, data: Any, file: FileOptions, origin: Floats, curves: list[design.Curve]) -> Floats:
+    rows = coding.new_rows(data, file, response := coding.formula.response)
+    return spread(
+        long_data.weights_of(curves, coding.matrix(rows, rows.numbers[response.name]) - origin[:, None]), rows
+    )

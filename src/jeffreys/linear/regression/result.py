@@ -1,6 +1,6 @@
 """The result of comparing the subsets of a regression's terms."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import shorten
@@ -46,7 +46,6 @@ class Regression(Described, TermComparison):
         log_inclusion_bf_error: The same for `log_inclusion_bf`.
         coef_error: The same for `coef`.
         lower_bounds: The terms whose `log_inclusion_bf` a search could only bound from below, with those bounds.
-        weights: Each row's inverse variance, with a mean of 1, if the spreads are unequal; else None.
     """
 
     family: str
@@ -57,7 +56,7 @@ class Regression(Described, TermComparison):
     log_inclusion_bf_error: ByName[float] | None = None
     coef_error: ByName[float] | None = None
     lower_bounds: Mapping[str, float]
-    weights: Floats | None
+    weigh: Callable[[], Floats] | None
     models: Models
     found: Exploration
     null: float
@@ -67,10 +66,24 @@ class Regression(Described, TermComparison):
     @cached_property
     def ci(self) -> Mapping[str, tuple[float, float]]:
         """Each coefficient's central credible interval, averaged over models. A limit is often exactly 0."""
+        return self._intervals(self.models.space.by_column(self._inclusion["inclusion"], 1.0))
+
+    @cached_property
+    def conditional_ci(self) -> Mapping[str, tuple[float, float]]:
+        """The same over the models that hold the coefficient: how large the effect is, if there is one."""
+        return self._intervals(np.ones(len(self.coef) - 1))
+
+    def _intervals(self, inclusion: Floats) -> Mapping[str, tuple[float, float]]:
         models, found = self.models, self.found
-        inclusion = np.append(1, models.space.by_column(self._inclusion["inclusion"], 1.0))
-        limits = intervals(models.estimates(found.drawn), found.weights, models.prior, inclusion, self.level)
+        limits = intervals(
+            models.estimates(found.drawn), found.weights, models.prior, np.append(1, inclusion), self.level
+        )
         return ByName(self.coef, map(tuple, models.in_own_units(limits.T).T.tolist()), "coefficient")
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """Each row's inverse variance, with a mean of 1, if the spreads are unequal; else None."""
+        return self.weigh() if self.weigh else None
 
     def predict(self, data: Any = None, **file: Unpack[FileOptions]) -> Floats:
         """The response's mean, or an event's probability, averaged over models, for `data` or the fitted rows.
@@ -115,9 +128,7 @@ class Regression(Described, TermComparison):
 
     def _term_clause(self, index: int) -> str:
         term = self.terms[index]
-        log_bf = self.term_evidence().log_bf[index]
-        clause = f"{words.strength(log_bf)} evidence {'against' if log_bf < 0 else 'for'} {apa.term(term)}, "
-        clause += apa.bayes_factor(log_bf, ("BFincl", "BFexcl"))
+        clause = super()._term_clause(index)
         if term in self.lower_bounds:
             clause = f"a bound on the evidence for {apa.term(term)}, BFincl > {apa.ratio(self.lower_bounds[term])}"
         slopes = zip(self.coding.columns, self.coding.owners, self.coding.labels, strict=True)
@@ -131,17 +142,16 @@ class Regression(Described, TermComparison):
         return f"{100 * self.level:.10g}%"
 
     def apa(self) -> str:
-        held, weighted = self.names.always, self.weights is not None
+        held, weighted = self.names.always, self.weigh is not None
         method = "integrated Laplace approximation; " if self.family != "normal" else "weighted; " * weighted
         kept = f", each with {apa.listed(list(map(apa.term, held)))}" if held else ""
         which = "There" if len(self._shown_terms()) == len(self.terms) else "Among the best supported terms, there"
         best, rival = self.ranking[0], self.ranking[:2][-1]
-        terms = [apa.term(self.terms[index]) for index in np.flatnonzero(self.names.included[best]).tolist()]
         odds = apa.ratio(self.log_bf[best] - self.log_bf[rival])
         kind, _, response = self.title.partition(" of ")
         return (
-            f"A {kind} of {apa.term(response)} ({method}N = {self.n:,}) averaged over {self._counted()}{kept}. "
-            f"The most probable was {f'that with {apa.listed(terms)}' if terms else 'the null model'}, "
+            f"A {kind} of {apa.term(response)} ({method}{self.sample_size()}) averaged over {self._counted()}{kept}. "
+            f"The most probable was {self._in_words(best)}, "
             f"BF = {odds} against the next. "
             f"{which} was {apa.series([self._term_clause(index) for index in self._shown_terms()])}."
         )

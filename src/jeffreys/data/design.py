@@ -1,0 +1,212 @@
+"""A design matrix too long for memory, which stays in the user's engine. Only its sums, and a sample, come back."""
+
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from jeffreys.data import matrix
+from jeffreys.data.computing import Query
+from jeffreys.data.engines import Frame, collect
+from jeffreys.data.formula import Formula
+from jeffreys.data.labels import encode
+from jeffreys.data.matrix import Coding
+from jeffreys.data.variables import Factor, Rows, Selection, looks_numeric, observed_levels
+from jeffreys.errors import InputError
+from jeffreys.expr.columns import is_constant
+from jeffreys.expr.syntax import Node
+from jeffreys.expr.transforms import Standards, constant
+from jeffreys.numerics.blocks import Floats
+
+MOST_LOADED = 4_000_000
+"""Up to so many rows times columns are brought into Python, where they take a few hundred megabytes to fit."""
+MOST_COLUMNS = 100
+"""The engine sums the product of each pair of columns, and a longer query takes too long to plan."""
+_GOLDEN = (math.sqrt(5) - 1) / 2
+"""The fractional parts of its multiples are spread evenly, and share no period with the order of the rows."""
+
+
+class Curve(NamedTuple):
+    """A function of `combination` @ the centred columns: straight between its `knots`, and flat beyond them."""
+
+    combination: Floats
+    knots: Floats
+    slopes: Floats
+
+
+@dataclass(frozen=True)
+class Design:
+    """The complete rows of a formula. Its columns are those of `coding`, then the response.
+
+    Attributes:
+        frame: Has each variable in its role, and column j less `origin[j]` as "z{j}".
+        origin: Near each column's mean, so that sums of products keep their digits.
+        figures: By variable, the count, mean and sum of squared deviations. A factor has the response's, by level.
+    """
+
+    frame: Frame
+    coding: Coding
+    roles: Mapping[str, str]
+    origin: Floats
+    n: int
+    dropped: int
+    figures: Mapping[str, Floats]
+
+    @np.errstate(all="ignore")
+    def products(self, transform: Floats | None = None, log_weight: Sequence[Curve] = ()) -> Floats:
+        """The sums of products of 1 and the columns, or of 1 and `transform` @ those, with weights if there are any."""
+        frame, columns = self._combined(transform)
+        weighted = columns = [nw.col("one"), *columns]
+        if log_weight:
+            frame = frame.with_columns(**{f"c{at}": self._sum(c.combination) for at, c in enumerate(log_weight)})
+            pieces = [
+                nw.col(f"c{at}").clip(low, high) * slope - low * slope
+                for at, (_, knots, slopes) in enumerate(log_weight)
+                for low, high, slope in zip(knots.tolist(), knots[1:].tolist(), slopes.tolist(), strict=False)
+            ]
+            frame = frame.with_columns(weight=nw.sum_horizontal(pieces).exp())
+            frame = frame.with_columns(**{f"w{at}": column * nw.col("weight") for at, column in enumerate(columns)})
+            weighted = [nw.col(f"w{at}") for at in range(len(columns))]
+        upper, result = np.triu_indices(len(columns)), np.empty((len(columns), len(columns)))
+        sums = [(weighted[i] * columns[j]).sum() for i, j in zip(*upper, strict=True)]
+        result[upper] = result[upper[::-1]] = _totals(frame, sums)
+        return result
+
+    def extremes(self) -> Floats:
+        """The least and the greatest value of each column."""
+        ends = [end for at in range(len(self.origin)) for end in (nw.col(f"z{at}").min(), nw.col(f"z{at}").max())]
+        return _totals(self.frame, ends).reshape(-1, 2) + self.origin[:, None]
+
+    def sample(self, whitener: Floats, size: int) -> tuple[Rows, Any]:
+        """About `size` rows, and which of them are an even sample of all.
+
+        Half are chosen in proportion to their leverage, the squared length of `whitener` @ (1, columns), so that every
+        row of a rare level is there.
+        """
+        frame, columns = self._combined(whitener)
+        turns, even = nw.col("position") * _GOLDEN, size / 2 / self.n
+        leverage = nw.sum_horizontal([column * column for column in columns])
+        frame = _numbered(frame.with_columns(chance=leverage * (size / 2 / len(columns)) + even))
+        frame = frame.with_columns(draw=turns - turns.floor()).filter(nw.col("draw") < nw.col("chance"))
+        cells = collect(frame.select("draw", *self.roles.values()))
+        numbers, factors = {}, {}
+        for name, role in self.roles.items():
+            if name in self.coding.levels:
+                labels, codes = encode(cells[role])
+                factors[name] = observed_levels(labels.tolist(), codes)
+            else:
+                numbers[name] = cells[role]
+        return Rows(numbers, factors, np.ones(len(cells["draw"]), bool), self.coding.standards), cells["draw"] < even
+
+    def _combined(self, transform: Floats | None) -> tuple[Frame, list[nw.Expr]]:
+        if transform is None:
+            return self.frame, [nw.col(f"z{at}") for at in range(len(self.origin))]
+        columns = {f"t{at}": self._sum(row[1:]) + float(row[0]) for at, row in enumerate(transform)}
+        return self.frame.with_columns(**columns), list(map(nw.col, columns))
+
+    @staticmethod
+    def _sum(weights: Floats) -> nw.Expr:
+        return nw.sum_horizontal(
+            [nw.col(f"z{at}") * float(weights[at]) for at in np.flatnonzero(weights).tolist() or [0]]
+        )
+
+
+def of(formula: Formula, selected: Selection) -> Design | None:
+    """The design in its engine, or None for rows that are few or in memory, or that an engine cannot reduce."""
+    table, engine = selected.table, selected.table.frame.implementation
+    if table.in_memory or not (engine.is_duckdb() or engine.is_polars() or engine.is_spark_like()):
+        return None
+    if not (rows := int(_totals(table.frame, [nw.len()])[0])) * (MOST_COLUMNS + 1) > MOST_LOADED:
+        return None
+    schema, variables = table.frame.collect_schema(), selected.variables
+    roles = {name: f"v{index}" for index, name in enumerate(variables)}
+    factors = [name for name, variable in variables.items() if selected.is_labelled(variable, schema)]
+    if rows * len(variables) <= MOST_LOADED and not factors and len(formula.terms) < len(variables):
+        return None
+    query = _Transforms(selected)
+    values = {
+        roles[name]: nw.col(selected.roles[v.columns[0]]) if v.tree is None else query.of(v.tree)
+        for name, v in variables.items()
+    }
+    numbers, response = [name for name in variables if name not in factors], formula.response.name
+    frame = query.frame.select(**values).with_columns(nw.col(roles[name]).cast(nw.Float64) for name in numbers)
+    n, *means = _totals(frame, [nw.len(), *(nw.col(roles[name]).fill_null(math.inf).mean() for name in numbers)])
+    if not n:
+        raise InputError(f"No row is complete: each of the {rows:,} lacks a value. Leave out the emptiest column.")
+    centres = dict(zip(numbers, map(float, means), strict=True))
+    for name in [name for name in numbers if not math.isfinite(centres[name])]:
+        raise InputError(
+            f"{name} is infinite or undefined in some rows. Change the transform, or exclude them by where."
+        )
+    labels, levels, figures, outcome = {}, {}, {}, nw.col(roles[response]) - centres[response]
+    for name in factors:
+        role, order = roles[name], table.orders.get(selected.roles[variables[name].columns[0]])
+        grouped = frame.select(role, y=outcome, yy=outcome * outcome).group_by(role)
+        cells = collect(grouped.agg(nw.col("y", "yy").sum(), n=nw.len()).head(matrix.MOST_COLUMNS + 2))
+        found, codes = encode(cells[role], order)
+        labels[name], place = found.tolist(), np.argsort(codes)
+        count, total, squares = (cells[column][place].astype(float) for column in ("n", "y", "yy"))
+        figures[name] = np.array([count, centres[response] + total / count, squares - total**2 / count]).T
+        levels[name] = observed_levels(labels[name], np.arange(len(found)))
+        kind = schema[selected.roles[variables[name].columns[0]]]
+        if not (variables[name].is_factor or order) and looks_numeric(Factor(labels[name], codes), kind):
+            return None  # the reader of rows has the remedy for numbers held as text
+    coding = Coding.of(formula, Rows({}, levels, np.ones(1, bool), query.standards))
+    if n * (len(coding.columns) + 1) <= MOST_LOADED or len(coding.columns) > MOST_COLUMNS:
+        coding.check_size(int(n))
+        return None
+    columns, origin = {}, []
+    for at, (term, cell) in enumerate([*((term, cell) for term, _, cell in coding.cells()), ((response,), {})]):
+        parts = [nw.col(roles[v]) for v in term if v not in cell]
+        parts += [(nw.col(roles[v]) == nw.lit(labels[v][cell[v]])).cast(nw.Float64) for v in cell]
+        origin.append(math.prod(float(figures[v][cell[v], 0] / n) if v in cell else centres[v] for v in term))
+        columns[f"z{at}"] = reduce(operator.mul, parts) - origin[-1]
+    squares = _totals(frame, [((nw.col(roles[name]) - centres[name]) ** 2).sum() for name in numbers])
+    figures |= {name: np.array([[n, centres[name], own]]) for name, own in zip(numbers, squares, strict=True)}
+    frame = frame.with_columns(one=nw.lit(1.0), **columns)
+    return Design(frame, coding, roles, np.array(origin), int(n), rows - int(n), figures)
+
+
+class _Transforms(Query):
+    """A formula's transforms on the complete rows. An undefined value is missing."""
+
+    def __init__(self, selected: Selection) -> None:
+        super().__init__(selected.table, {})
+        self.frame, self.roles, self._undefined = self.frame.drop_nulls(), selected.roles, []
+        self.standards: Standards = {}
+
+    def of(self, tree: Node) -> Any:
+        return self._number(tree)
+
+    def _role(self, name: Node) -> str:
+        return self.roles[name.word]
+
+    def _number(self, node: Node) -> Any:
+        if is_constant(node):
+            return constant(node) or nw.lit(0.0)  # as a column, a divisor of zero gives undefined rows
+        if node.kind != "call" or node.word not in ("center", "scale"):
+            return super()._number(node)
+        value = self._stored(self._number(node.operands[0]))
+        mean, sd = _totals(self.frame, [value.mean(), value.std()]).tolist()
+        origin, unit = self.standards.setdefault(node, (mean, sd if node.word == "scale" else 1.0))
+        return (value - origin) / (unit or 1.0)
+
+
+def _totals(frame: Frame, aggregates: Sequence[nw.Expr]) -> Floats:
+    found = collect(frame.select(**{f"total{at}": total for at, total in enumerate(aggregates)}))
+    return np.array([column[0] for column in found.values()], float)
+
+
+def _numbered(frame: Frame) -> Frame:
+    """With each row's `position`. Narwhals would sort the rows to number them."""
+    native = frame.to_native()
+    if frame.implementation.is_duckdb():
+        return nw.from_native(native.select("*, row_number() over () as position"))
+    if frame.implementation.is_polars():
+        return nw.from_native(native.with_row_index("position"))
+    return nw.from_native(native.selectExpr("*", "monotonically_increasing_id() % 1000000007 as position"))

@@ -1,0 +1,77 @@
+"""A linear regression that is reduced in its engine gives what the rows in memory give."""
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from long_rows import FORMULAS, check_same_regression, made
+from support import close
+
+import jeffreys as jf
+from jeffreys.data import design
+from jeffreys.linear.regression import long_data
+
+
+@pytest.fixture(autouse=True)
+def short_is_long(monkeypatch):
+    monkeypatch.setattr(design, "MOST_LOADED", 1000)
+    monkeypatch.setattr(long_data, "SAMPLED_CELLS", 1000)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(frame):
+        frame.to_parquet(tmp_path / "rows.parquet")
+        return tmp_path / "rows.parquet"
+
+    return save
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+@pytest.mark.parametrize("engine", ["parquet", "duckdb", "polars"])
+def test_every_engine(engine, formula, saved):
+    convert = {"parquet": saved, "duckdb": duckdb.from_df, "polars": lambda frame: pl.from_pandas(frame).lazy()}
+    check_same_regression(convert[engine], formula)
+
+
+def test_only_a_sample_comes_back(saved, monkeypatch):
+    lengths, collect = [], design.collect
+    monkeypatch.setattr("jeffreys.data.table.collect", None)
+    monkeypatch.setattr(design, "collect", lambda frame: lengths.append(len(pd.DataFrame(r := collect(frame)))) or r)
+    found = jf.regression("y ~ a + site", saved(made(50_000)), where="b > -2")
+    assert found.n + found.dropped + found.excluded == 50_000
+    assert 5000 < max(lengths) < 7000
+    assert len(jf.plot(found, "residuals").axes[0].lines[0].get_xdata()) > 2500
+
+
+@pytest.mark.parametrize("noise", ["fanning", "rare group"])
+def test_unequal_spreads(noise, saved):
+    data = made(40_000).dropna().reset_index(drop=True)
+    data.loc[100:129, "site"] = "a rare one"
+    sd = np.exp(0.5 * data.a) if noise == "fanning" else np.where(data.site == "a rare one", 5, 1)
+    data["y"] = 0.03 * data.a + np.random.default_rng(1).normal(0, sd)
+    long, loaded = (jf.regression("y ~ a + site", rows, prior="g") for rows in (saved(data), data))
+    assert np.log(long.weights / loaded.weights).std() < 0.1
+    assert long.weights[100] == pytest.approx(loaded.weights[100], rel=0.15)
+    x, root = np.c_[np.ones(len(data)), data.a], np.sqrt(long.weights)
+    left = [np.linalg.lstsq(x[:, :k] * root[:, None], data.y * root)[1][0] for k in (1, 2)]
+    truth = jf.logbf.regression(1 - left[1] / left[0], len(data) - 10, 1, prior="g", scale=len(data))
+    assert long.log_bf10(["a"]) == close(truth, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ a + b + I(a + 3 * b)", "collinear"),
+        ("y ~ a + I(2 * a)", "collinear"),
+        ("y ~ a + I(y - a)", "fitted exactly"),
+        ("y ~ a + I(0 * b)", "constant"),
+        ("y ~ log(a)", "undefined"),
+        ("y ~ I(a / 0)", "undefined"),
+        ("y ~ C(a)", "is it an id"),
+    ],
+)
+def test_refusals(formula, message, saved):
+    with pytest.raises(jf.InputError, match=message):
+        jf.regression(formula, saved(made(3000)))
