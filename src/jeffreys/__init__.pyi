@@ -10,6 +10,10 @@ from .errors import AccuracyError as AccuracyError
 from .errors import ImproperError as ImproperError
 from .errors import InputError as InputError
 from .errors import JeffreysError as JeffreysError
+from .experiments.analysis import experiment as experiment
+from .experiments.past import LearntPrior as LearntPrior
+from .experiments.past import learn_prior as learn_prior
+from .experiments.result import Experiment as Experiment
 from .hypothesis.binomial.test import BinomialEvidence as BinomialEvidence
 from .hypothesis.binomial.test import binomial as binomial
 from .hypothesis.contingency.analysis import contingency as contingency

@@ -1,6 +1,7 @@
 """Aggregate inside the user's engine, and lay the result out as one element for each `by` group."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from jeffreys.data.engines import Frame, collect
 from jeffreys.data.labels import check_cells, encode
 from jeffreys.data.summary import Cells, Powers, Summary, about_means, products
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats, choose
+from jeffreys.numerics.blocks import BLOCK, Floats, choose
 from jeffreys.results.display import as_python
 
 if TYPE_CHECKING:
@@ -53,7 +54,14 @@ def aggregate(
     roles = [*table.keys, *splits]
     with np.errstate(all="ignore"):  # pandas reduces infinite values in NumPy
         columns = collect(frame.group_by(roles).agg(**aggregates) if roles else frame.select(**aggregates))
-    size = len(columns[next(iter(aggregates))])
+    return _laid_out(table, columns, splits)
+
+
+def _laid_out(table: "Table", columns: Mapping[str, NDArray[Any]], splits: Sequence[str]) -> Groups:
+    """`columns` has a row for each cell that occurs, with its labels and its aggregates."""
+    roles = [*table.keys, *splits]
+    aggregates = [name for name in columns if name not in roles]
+    size = len(columns[aggregates[0]])
     if not size:
         raise InputError("The data have no rows.")
     coded = {role: encode(columns[role], table.orders.get(role)) for role in roles}
@@ -115,11 +123,42 @@ def reduce(table: "Table", summaries: Sequence[Summary]) -> list[Cells]:
     An engine's own variance keeps its digits far from zero, so the powers of one variable are first tried as they are.
     No engine has that for products of two variables, which are always taken about their means.
     """
+    if table.frame.implementation.is_pandas() and all(s.columns and s.splits and not s.moments for s in summaries):
+        groups = _laid_out(table, _totals_of_pandas(table, summaries), summaries[0].splits)
+        return [_cells(groups, summary, f"s{index}_") for index, summary in enumerate(summaries)]
     if all(len(powers) == 1 for summary in summaries for powers in summary.moments):
         found = _pass(table, summaries, centred=False)
         if not any(_loses_digits(cells) for cells in found if cells.moments):
             return found
     return _pass(table, summaries, centred=True)
+
+
+@np.errstate(all="ignore")
+def _totals_of_pandas(table: "Table", summaries: Sequence[Summary]) -> dict[str, NDArray[Any]]:
+    """pandas would hold every term as a whole column. Here the rows are summed in blocks, in the order of the cells."""
+    native, roles = table.frame.to_native(), [*table.keys, *summaries[0].splits]
+    if native.empty:
+        return {"lines": np.empty(0)}
+    cell, count = np.zeros(len(native), np.intp), 1
+    for role in roles:
+        codes, labels = native[role].factorize(use_na_sentinel=False)
+        cell, count = (codes, len(labels)) if count == 1 else _ranks(cell * len(labels) + codes)
+    order = np.argsort(cell.astype(np.min_scalar_type(count)), kind="stable")  # small integers sort in linear time
+    lines = np.bincount(cell)
+    starts = lines.cumsum() - lines
+    numbers = {role: native[role].to_numpy() for summary in summaries for role in summary.columns}
+    sums: dict[str, Floats] = defaultdict(lambda: np.zeros(count))
+    for start in range(0, len(order), BLOCK):
+        cells = slice(starts.searchsorted(start, "right") - 1, starts.searchsorted(start + BLOCK))
+        cuts = np.maximum(starts[cells] - start, 0)
+        block = {role: column.take(order[start : start + BLOCK]) for role, column in numbers.items()}
+        for index, summary in enumerate(summaries):
+            gaps = np.logical_or.reduce([np.isnan(block[role]) for role in summary.columns])
+            terms = {f"total_{name}": term for name, term in summary.totals(block).items()} | {"n": ~gaps}
+            for name, term in terms.items():
+                kept = np.where(gaps, 0, term) if gaps.any() else term
+                sums[f"s{index}_{name}"][cells] += np.add.reduceat(kept, cuts, dtype=float)
+    return collect(table.frame.select(roles)[order[starts]]) | {"lines": lines, **sums}
 
 
 @np.errstate(all="ignore")

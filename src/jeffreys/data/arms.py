@@ -1,0 +1,152 @@
+"""Reduce the rows of an experiment to sums for each metric, arm and day."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations_with_replacement
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from jeffreys.data.summary import Cells, Summary, Terms
+from jeffreys.data.table import Table
+from jeffreys.errors import InputError
+from jeffreys.numerics.blocks import Floats, Mask, choose
+
+_MOST_OFFSET = 1e3
+"""In standard deviations. Farther from their origin, sums of squares keep fewer than ten digits of a variance."""
+_NOISE = 1e-12
+"""A variance below this share of the mean square about the origin is rounding error."""
+_DAY = len("2024-01-31")
+
+Ratio = tuple[str, ...]
+"""The role of a column, or those of a numerator and a denominator."""
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The columns of one metric, by role. The last axis of each array is the arm."""
+
+    n: Floats
+    means: Mapping[str, Floats]
+    covariances: Mapping[tuple[str, str], Floats]
+    skew: Floats
+    """That of the numerator or the denominator, whichever is larger."""
+    is_binary: Mask
+    """Whether the first column holds only 0 and 1."""
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Sums of powers about `origins`, so that days can be added up. The first axis is the look; the last, the arm."""
+
+    metric: Ratio
+    origins: Mapping[str, float]
+    totals: Mapping[str, Floats]
+
+    @np.errstate(all="ignore")
+    def moments(self, looks: int | slice = -1) -> Moments:
+        """Of the rows up to each of these looks."""
+        n = self.totals["n"][looks]
+        mean = {name: total[looks] / n for name, total in self.totals.items()}
+        covariances, skew = {}, 0 * n
+        for a, b in combinations_with_replacement(self.origins, 2):
+            central = mean[f"{a}_{b}"] - mean[a] * mean[b]
+            central = choose(abs(central) < _NOISE * abs(mean[f"{a}_{b}"]), 0, central)
+            covariances[a, b] = covariances[b, a] = central * n / (n - 1)
+        for role in self.metric:
+            variance = covariances[role, role] * (n - 1) / n
+            own = (mean[f"{role}_cubed"] - mean[role] * (3 * variance + mean[role] ** 2)) / variance**1.5
+            skew = choose((abs(own) > abs(skew)) & (variance > 0), own, skew)
+        means = {role: mean[role] + origin for role, origin in self.origins.items()}
+        return Moments(n, means, covariances, skew, self.totals["binary"][looks] == n)
+
+
+def sums_of_rows(table: Table, metrics: Sequence[tuple[Ratio, Ratio]]) -> tuple[Cells, list[Sums]]:
+    """For each metric with its covariate. One pass, unless a column lies so far from zero that digits were lost."""
+    table, splits = _by_day(table)
+
+    def about(origins: list[dict[str, float]]) -> tuple[Cells, list[Sums]]:
+        pairs = [(metric, origin) for (metric, _), origin in zip(metrics, origins, strict=True)]
+        found = table.source().reduce(*(Summary(tuple(o), splits, partial(_powers, m, o)) for m, o in pairs))
+        return found[0], [
+            Sums(*pair, _running(c, {"n": c.n, **c.totals})) for pair, c in zip(pairs, found, strict=True)
+        ]
+
+    cells, sums = about([dict.fromkeys((*metric, *covariate), 0.0) for metric, covariate in metrics])
+    origins = [{role: _origin(each, role) for role in each.origins} for each in sums]
+    return about(origins) if any(any(origin.values()) for origin in origins) else (cells, sums)
+
+
+def _powers(metric: Ratio, origins: Mapping[str, float], columns: Terms) -> Terms:
+    shifted = {role: columns[role] - origin if origin else columns[role] for role, origin in origins.items()}
+    terms = shifted | {f"{a}_{b}": shifted[a] * shifted[b] for a, b in combinations_with_replacement(origins, 2)}
+    terms |= {f"{role}_cubed": terms[f"{role}_{role}"] * shifted[role] for role in metric}
+    return terms | {"binary": (columns[metric[0]] == 0) | (columns[metric[0]] == 1)}
+
+
+@np.errstate(all="ignore")
+def _origin(sums: Sums, role: str) -> float:
+    """A column's mean if that is far from zero, and otherwise 0."""
+    n, total, squares = (sums.totals[name][-1].sum() for name in ("n", role, f"{role}_{role}"))
+    mean = float(total / n)
+    return mean if mean * mean > _MOST_OFFSET**2 * (squares / n - mean * mean) and mean != 1 else 0.0
+
+
+def sums_of_summaries(table: Table) -> tuple[Cells, Sums]:
+    """From columns `n`, `mean` and, unless the means are rates of a 0/1 outcome, `sd`. An arm's rows are pooled."""
+    table, splits = _by_day(table)
+    roles = tuple(role for role in ("n", "mean", "sd") if role in table.names)
+    (cells,) = table.source().reduce(Summary(roles, splits, partial(_pooled, "sd" in roles)))
+    if cells.totals["impossible"].any():
+        rule = "sd cannot be negative" if "sd" in roles else "without sd each mean must be a rate from 0 to 1"
+        raise InputError(f"Each n must be a whole number of at least 1, and {rule}. Correct the summaries.")
+    if (cells.n < cells.rows)[(..., slice(-1), *[slice(None)] * (len(splits) - 1))].any() and not cells.keys:
+        raise InputError("An arm's n, mean or sd is missing. Fill it in, or leave out that row.")
+    return replace(cells, rows=cells.totals["n"]), Sums(("mean",), {"mean": 0.0}, _running(cells, cells.totals))
+
+
+def _pooled(has_sd: bool, columns: Terms) -> Terms:
+    n, mean = columns["n"], columns["mean"]
+    sd = columns["sd"] if has_sd else mean
+    within = (n - 1) * sd * sd if has_sd else n * mean * (1 - mean)
+    impossible = (n < 1) | (n % 1 > 0) | (sd < 0) | (within < 0)
+    sums = {"n": n, "mean": n * mean, "mean_mean": within + n * mean * mean, "binary": n * (not has_sd)}
+    # Summaries give no third moment. This is the least that values of one sign can have.
+    return sums | {"mean_cubed": sums["mean_mean"] ** 2 / (n * mean + 1e-300), "impossible": impossible}
+
+
+def _running(cells: Cells, totals: Mapping[str, Floats]) -> dict[str, Floats]:
+    return {name: by_look(cells, total)[..., :-1] for name, total in totals.items()}
+
+
+def by_look(cells: Cells, total: Floats) -> Floats:
+    """A total up to each day, on a new first axis. The last look is at all the rows, with a date or without."""
+    return np.moveaxis(total.cumsum(axis=-1), -1, 0) if len(cells.levels) > 1 else total[None]
+
+
+def _by_day(table: Table) -> tuple[Table, tuple[str, ...]]:
+    """The table with any times of day cut off its dates, and the roles that split it."""
+    if "date" not in table.names:
+        return table, ("group",)
+    kind, date = table.frame.collect_schema()["date"], nw.col("date")
+    if kind == nw.Datetime:
+        table = replace(table, frame=table.frame.with_columns(date.dt.truncate("1d")))
+    elif kind in (nw.String, nw.Categorical, nw.Enum):
+        text = date.cast(nw.String).str.slice(0, _DAY)
+        table = replace(table, frame=table.frame.with_columns(nw.when(~date.is_null()).then(text).alias("date")))
+    return table, ("group", "date")
+
+
+def days(labels: Sequence[Any], column: str) -> Any:
+    """The sorted labels of the date column, as numbers or as days."""
+    if all(isinstance(label, int | float) for label in labels):
+        return np.array(labels)
+    try:
+        return np.array([np.datetime64(str(label)[:_DAY], "D") for label in labels])
+    except ValueError:
+        raise InputError(
+            f"Column {column!r} must hold dates, day numbers, or text such as 2024-01-31, since other spellings "
+            f"leave the order open. Its first value is {labels[0]!r}. Convert it."
+        ) from None

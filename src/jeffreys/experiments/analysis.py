@@ -1,0 +1,176 @@
+"""`jf.experiment`: from rows or summaries to each arm's lift."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Unpack
+
+import numpy as np
+
+from jeffreys import checks, names
+from jeffreys.command import Option
+from jeffreys.data import arms, table
+from jeffreys.data.summary import UNKEYED, Cells
+from jeffreys.errors import InputError
+from jeffreys.experiments.comparisons import Metric
+from jeffreys.experiments.past import LearntPrior
+from jeffreys.experiments.result import Experiment
+from jeffreys.experiments.rows import Trial
+from jeffreys.experiments.test import LARGEST_LIFT, ArmSizes
+from jeffreys.expr.syntax import Expression
+from jeffreys.hypothesis.binomial.test import BetaPrior
+from jeffreys.hypothesis.multinomial.test import MultinomialEvidence
+from jeffreys.hypothesis.tally import Tally, blanked, reasons
+from jeffreys.numerics.blocks import ONE, Floats, scalar
+from jeffreys.options import By, FileOptions, Reported
+from jeffreys.results.call import records_call
+
+MOST_ARMS = 200
+MOST_DAYS = 5000
+_LONGEST_METRIC = 2000
+
+Allocation = Mapping[Any, float] | None
+
+
+@records_call
+def experiment(
+    data: Any = None,
+    *,
+    group: Annotated[Sequence[str] | str, Option(names_columns=True)],
+    control: Any,
+    metrics: Sequence[str] = (),
+    covariates: Mapping[str, str] | None = None,
+    lift: float | LearntPrior = 0.05,
+    allocation: Allocation = None,
+    minimise: Sequence[str] = (),
+    date: str | None = None,
+    n: Reported | None = None,
+    mean: Reported | None = None,
+    sd: Reported | None = None,
+    by: By = None,
+    **file: Unpack[FileOptions],
+) -> Experiment:
+    """Every metric and arm of an online experiment against the control, with the prior on the relative lift.
+
+    λ, the log of the ratio of an arm's mean to the control's, is 0 under H0 and N(0, log(1 + lift)²) under H1. Its
+    estimate is taken as normal, with the delta method's standard error. A metric of 0s and 1s that has no covariate
+    gets the exact test of `proportions`.
+
+    Args:
+        data: A path or a frame, with one row for each user, or whatever else was randomised.
+        group: The column of each row's arm. Without `data`, the names of the arms.
+        control: The arm that the others are compared with.
+        metrics: Each one a column, whose mean is compared, or a ratio of two sums such as "clicks/sessions".
+        covariates: For any metric, a column or ratio from before the experiment, which is regressed out of it to narrow
+            the interval; in a command, as METRIC=COLUMN.
+        lift: A typical relative change, such as 0.05 for 5%, or the result of `learn_prior`.
+        allocation: Each arm's planned share of the users, equal by default; in a command, as ARM=SHARE.
+        minimise: The metrics for which less is better.
+        date: The column of the day on which each user entered, for the evidence over time.
+        n: In place of rows and `metrics`, each arm's number of users.
+        mean: Each arm's mean.
+        sd: Its standard deviation. Leave it out where the means are rates of a 0/1 outcome.
+        by: Analyse one experiment, or segment, for each value of these columns.
+        **file: How to read a path; see `FileOptions`.
+
+    Examples:
+        >>> e = jf.experiment(group=["old", "new"], control="old", n=[50_000] * 2, mean=[4.0, 4.2], sd=[11.8, 12.3])
+        >>> e.to_frame()[["arm", "lift", "bf10", "p_best"]].round(3)
+           arm   lift   bf10  p_best
+        0  old    NaN    NaN   0.007
+        1  new  0.044  7.125   0.993
+
+    References:
+        Deng, Xu, Kohavi and Walker (2013), doi:10.1145/2433396.2433413.
+    """
+    typical = checks.single("lift", checks.within("lift", checks.prior_scale("lift", lift), 0, LARGEST_LIFT))  # type: ignore[arg-type]
+    labels, summaries = {"group": group, "date": date}, {"n": n, "mean": mean, "sd": sd}
+    if len(metrics):
+        if data is None or any(value is not None for value in summaries.values()):
+            raise InputError(
+                "metrics name columns of data, which has a row for each user. n, mean and sd replace them."
+            )
+        wanted, columns = _metrics(_listed(metrics), covariates or {}, _listed(minimise))
+        found = table.load(data, columns, labels, file, by)
+        cells, sums = arms.sums_of_rows(found, [(metric.columns, metric.covariate) for metric in wanted])
+    elif n is None or mean is None or covariates:
+        raise InputError("Give metrics, the columns to compare; or, without covariates, each arm's n, mean and sd.")
+    else:
+        found = table.load(data, summaries, labels, file, by)
+        (metric,), _ = _metrics([found.names["mean"]], {}, _listed(minimise))
+        cells, pooled = arms.sums_of_summaries(found)
+        wanted, sums = [Metric(metric.name, ("mean",), direction=metric.direction)], [pooled]
+    arm_names, place = cells.levels[0], f"column {found.names['group']!r}"
+    position = names.find(control, arm_names, "control arm", place)
+    if not 2 <= len(arm_names) <= MOST_ARMS:
+        raise InputError(
+            f"An experiment has 2 to {MOST_ARMS} arms, and {place} holds {len(arm_names):,} "
+            f"({checks.listing(arm_names, 4)}). Check group."
+        )
+    days = arms.days(cells.levels[1], found.names["date"]) if date is not None else None
+    if days is not None and len(days) > MOST_DAYS:
+        raise InputError(f"Column {date!r} has {len(days):,} values, and the limit is {MOST_DAYS:,}. Round it to days.")
+    rows = arms.by_look(cells, cells.rows)[-1]
+    trial = Trial(wanted, sums, arm_names, position, cells.keys, cells.unkeyed, rows, scalar(np.log1p(typical)), days)
+    ratio = _sample_ratio(cells, rows, allocation, found.names["group"])
+    null_share = lift.null_share if isinstance(lift, LearntPrior) else 0.5
+    return Experiment.of(trial, ratio, null_share)
+
+
+def _listed(given: Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
+
+
+def _metrics(
+    given: list[str], covariates: Mapping[str, str], minimise: list[str]
+) -> tuple[list[Metric], dict[str, str]]:
+    """The metrics, and by role the columns that they need."""
+    if not isinstance(covariates, Mapping):
+        raise InputError(f"covariates must name each one's metric, as in {{{given[0]!r}: 'before'}}.")
+    before = {names.find(name, given, "metric", "metrics"): column for name, column in covariates.items()}
+    lower = {names.find(name, given, "metric", "metrics") for name in minimise}
+    roles: dict[str, str] = {}
+
+    def roles_of(text: str) -> arms.Ratio:
+        return tuple(roles.setdefault(part, f"v{len(roles)}") for part in _parts(text))
+
+    found = []
+    for index, name in enumerate(given):
+        covariate = roles_of(before[index]) if index in before else ()
+        found.append(Metric(name, roles_of(name), before.get(index, ""), covariate, -1 if index in lower else 1))
+        if set(covariate) == set(found[-1].columns) or len(set(found[-1].columns)) < len(found[-1].columns):
+            raise InputError(f"{name!r} is set against itself. Name another column as its covariate or denominator.")
+    return found, {role: part for part, role in roles.items()}
+
+
+def _parts(text: str) -> list[str]:
+    """A column, or the two sides of a ratio."""
+    if not isinstance(text, str):
+        raise InputError(f"Metrics and covariates are the names of columns, not {type(text).__name__} values.")
+    try:
+        tree = (typed := Expression(text, "A metric", _LONGEST_METRIC)).tree
+    except InputError:  # names with spaces
+        return [part.strip() for part in text.split("/")] if text.count("/") == 1 else [text]
+    if tree.operators[-1:] != ("/",) or all(node.kind != "name" for node in tree.operands[-1].walk()):
+        return [tree.word if tree.kind == "name" else text]
+    slash = typed.text.rindex("/", 0, tree.operands[-1].start)
+    sides = typed.text[:slash].strip(), typed.text[slash + 1 :].strip()
+    return [side.strip("`") if side.count("`") == 2 and side[0] == side[-1] else side for side in sides]
+
+
+@np.errstate(invalid="ignore")
+def _sample_ratio(cells: Cells, rows: Floats, allocation: Allocation, column: str) -> MultinomialEvidence:
+    """Without an allocation, the arms that an experiment has are expected to be equal."""
+    labels, counts = cells.levels[0], rows[..., :-1]
+    shares = (counts > 0).astype(float)
+    if allocation is not None:
+        if not isinstance(allocation, Mapping):
+            raise InputError(f"allocation must name the arms, as in {{{labels[0]!r}: 0.5, ...}}.")
+        shares = checks.positive("allocation", list(allocation.values())).astype(float)
+        if np.isnan(shares).any():
+            raise InputError("allocation must give each arm a number, not NaN.")
+        places = [names.find(label, list(allocation), "arm", "allocation") for label in labels]
+        labels, counts = list(allocation), counts @ np.eye(len(shares))[places]
+    note, failed = reasons([(cells.unkeyed, UNKEYED), ((shares > 0).sum(axis=-1) < 2, "There is only one arm.")])
+    tally = Tally(counts.sum(axis=-1), rows[..., -1], 0, cells.keys, note)
+    counts, shares = blanked(np.asarray(failed)[..., None], counts, shares / shares.sum(axis=-1, keepdims=True))
+    prior = BetaPrior(0, "θ", ONE, scalar(len(labels) - 1), null=float(np.nanmean(shares[..., 0])))
+    return MultinomialEvidence.of(ArmSizes(prior, counts, shares, tuple(map(str, labels)), column), tally)

@@ -1,0 +1,151 @@
+"""The result of `jf.experiment`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy import special
+
+from jeffreys.errors import InputError
+from jeffreys.experiments import wording
+from jeffreys.experiments.choice import best_and_loss
+from jeffreys.experiments.rows import IMBALANCED, Rows, Trial
+from jeffreys.hypothesis.evidence import Evidence
+from jeffreys.hypothesis.multinomial.test import MultinomialEvidence
+from jeffreys.hypothesis.tally import Tally, reasons
+from jeffreys.numerics.blocks import Floats, choose
+from jeffreys.results.display import Columns, Result, Value, View, as_frame, plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from jeffreys.plots.layout import Plot
+
+MISMATCH_LEVEL = 0.001
+_Z_95 = special.ndtri(0.975)
+_LARGE_PULL = 1.0
+"""In posterior standard deviations: a bias that leaves a 95% interval a coverage of 83%."""
+_WIDENED = "A few users carry this metric, so its standard error is widened to keep the error rate."
+_PULLED = (
+    "The observed lift is far larger than the prior expects, which pulls the estimate towards zero. If such lifts are "
+    "usual here, raise lift."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Experiment(Result):
+    """A row for each metric and arm. Those of the control have no lift, but do have its chance to be best."""
+
+    rows: Rows
+    evidence: Evidence
+    """The tests of the rows, as one batch. Its effect is the log ratio of the means."""
+    sample_ratio: MultinomialEvidence
+    """The arms' sizes against the allocation."""
+    null_share: float
+    """The prior probability of no lift, for `p_null`."""
+
+    @classmethod
+    def of(cls, trial: Trial, sample_ratio: MultinomialEvidence, null_share: float) -> Self:
+        """A single experiment is refused if nothing in it can be tested, or if a covariate is out of balance."""
+        rows = trial.rows()
+        found, n = rows.found, rows.found.n
+        dropped = trial.sizes[(*rows.index[:-2], rows.index[-1])] - n
+        pull = abs(found.log_ratio) / trial.scale * found.error / np.hypot(found.error, trial.scale)
+        is_pulled = (pull > _LARGE_PULL) & (abs(found.log_ratio) > 2 * np.hypot(found.error, trial.scale))
+        tested = ~rows.is_control & (rows.note == "")
+        caution, _ = reasons([(is_pulled & tested, _PULLED), (found.is_widened & tested, _WIDENED)])
+        tally = Tally(n, dropped, 0, rows.labels(), rows.note, caution)
+        result = cls(rows, Evidence.of(rows.test, tally), sample_ratio, null_share)
+        fatal = (rows.note == IMBALANCED) if tested.any() else (rows.note != "")
+        if not trial.keys and fatal.any():
+            raise InputError(" ".join([*wording.mismatch(result), wording.fault(rows, int(fatal.argmax()))]))
+        return result
+
+    @property
+    def mismatch(self) -> Value:
+        """Whether the arms' sizes contradict the allocation at p < 0.001; with `by=`, for each experiment."""
+        return plain(np.asarray(self.sample_ratio.p_value) < MISMATCH_LEVEL)
+
+    @property
+    def dropped(self) -> Value:
+        """For each row of the table, the arm's rows that lack a value."""
+        return self.evidence.dropped
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _estimates(self) -> Columns:
+        rows, posterior = self.rows, self.evidence.posterior
+        median, low, high = posterior.quantiles(0.5, 0.025, 0.975)
+        direction = np.array([metric.direction for metric in rows.trial.metrics])[rows.index[-2]]
+        sign, sd = choose(rows.found.control_mean < 0, -direction, direction), (high - low) / (2 * _Z_95)
+        below = posterior.cdf(0)
+        # An exact posterior enters the choice as a normal one with its width and, short of certainty, its direction.
+        centre = choose(rows.test.is_exact & (abs(median) < 2 * _Z_95 * sd), -sd * special.ndtri(below), median)
+        # The control and the arm add alike to what the prior leaves open.
+        from_prior = np.minimum(sd / rows.trial.scale, 1) ** 2
+        share = from_prior / 2 + (1 - from_prior) * rows.found.control_share
+        signs = np.fmax.reduce(rows.by_arm(sign), axis=-1, keepdims=True)
+        chosen = best_and_loss(*map(rows.by_arm, (centre, sd, share)), rows.trial.control, signs)
+        best, loss = (values.reshape(rows.shape)[rows.index] for values in chosen)
+        lifts = {"lift": np.expm1(median), "lift_low": np.expm1(low), "lift_high": np.expm1(high)}
+        return lifts | {"p_better": choose(sign > 0, 1 - below, below), "p_best": best, "expected_loss": loss}
+
+    def columns(self) -> Columns:
+        found, evidence, estimates = self.rows.found, self.evidence, self._estimates
+        columns: Columns = {"n": evidence.n, "mean": found.mean}
+        columns |= {name: estimates[name] for name in ("lift", "lift_low", "lift_high")}
+        columns |= {"p_value": evidence.p_value, "log_bf10": evidence.log_bf10} | estimates
+        columns |= {"bf10": evidence.bf10, "p_null": evidence.p_null(self.null_share)} | _observed(self.rows)
+        difference, error = (
+            choose(self.rows.is_control, np.nan, part) for part in (found.difference, found.difference_error)
+        )
+        columns |= {"difference": difference, "difference_low": difference - _Z_95 * error}
+        columns |= {"difference_high": difference + _Z_95 * error, "dropped": evidence.dropped}
+        ratio = np.asarray(self.sample_ratio.p_value)[self.rows.index[:-2]]
+        columns |= {"sample_ratio_p": ratio + 0 * found.n, "caution": evidence.caution, "note": evidence.note}
+        return self.rows.labels(columns) | columns
+
+    @cached_property
+    def history_columns(self) -> Columns:
+        """The columns of `history`."""
+        trial = self.rows.trial
+        if trial.days is None:
+            raise InputError("The evidence over time needs date, the column of the day on which each user entered.")
+        rows = trial.rows(slice(-1))
+        columns = {"n": rows.found.n.astype(np.int64), "log_bf10": rows.test.log_bf10()}
+        columns |= {"p_value": np.exp(rows.test.log_p_value())} | _observed(rows)
+        columns = {"date": trial.days[rows.index[0]]} | rows.labels([*columns, "date"]) | columns
+        return {name: column[~rows.is_control] for name, column in columns.items()}
+
+    @property
+    def history(self) -> "pd.DataFrame":
+        """For each day, metric and arm, the evidence from the users who had entered by then. It needs `date`."""
+        return as_frame(self.history_columns)
+
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        more = {} if self.rows.trial.days is None else {"Over time": self.history}
+        return super().tables() | {"Sample ratio": self.sample_ratio.to_frame(detail=False)} | more
+
+    def detailed(self, detail: bool = True) -> Self:
+        return self
+
+    def view(self, rows: int = 24) -> View:
+        """One screen, with at most `rows` rows."""
+        return wording.view(self, rows)
+
+    def full_view(self) -> View:
+        return self.view(200)
+
+    def conclusion(self) -> str:
+        return " ".join([*wording.mismatch(self), wording.conclusion(self)])
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.experiments import plots
+
+        return plots.of_experiment(self)
+
+
+def _observed(rows: Rows) -> dict[str, Floats]:
+    """What `learn_prior` takes."""
+    return {"log_lift": rows.test.log_ratio, "standard_error": rows.test.error}

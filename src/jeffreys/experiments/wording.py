@@ -1,0 +1,136 @@
+"""An experiment in words."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jeffreys.experiments.rows import NO_LIFT, Rows
+from jeffreys.numerics.blocks import Indices
+from jeffreys.results import words
+from jeffreys.results.display import Grid, View
+
+if TYPE_CHECKING:
+    from jeffreys.experiments.result import Experiment
+
+_STRONG = np.log(10)
+_MOST_NAMED = 4
+_MEANING = (
+    "BF10 weighs a lift against none. The other figures suppose that there is one: better is the chance to beat the "
+    "control, best the chance to beat every arm, and loss the lift that choosing this arm is expected to forgo."
+)
+
+
+def percent(lift: float) -> str:
+    """A lift with its sign."""
+    return words.MISSING if np.isnan(lift) else f"{100 * lift:+.{2 if abs(lift) < 0.1 else 1}f}%"
+
+
+def name(rows: Rows, row: int) -> str:
+    """The group, metric and arm of a row."""
+    return ", ".join(str(column[row]) for column in rows.labels().values())
+
+
+def fault(rows: Rows, row: int) -> str:
+    """Why a row has no lift, and the difference where that still has a meaning."""
+    text, found = f"{name(rows, row)}: {rows.note[row]}", rows.found
+    if rows.note[row] != NO_LIFT:
+        return text
+    centre, reach = found.difference[row], 1.959964 * found.difference_error[row]
+    means = (
+        f"The means are {words.number(found.mean[row])} and, in the control, {words.number(found.control_mean[row])}."
+    )
+    return "{} {} The difference is {}, 95% interval {}.".format(
+        text, means, *words.interval(centre, centre - reach, centre + reach)
+    )
+
+
+def mismatch(result: "Experiment") -> list[str]:
+    """The sentence that goes above any result, if the arms' sizes call for one."""
+    ratio, found = result.sample_ratio, np.flatnonzero(result.mismatch)
+    advice = "Users were lost or misassigned, so no lift can be trusted. If the split was meant, give allocation."
+    if not found.size:
+        return []
+    if not ratio.keys:
+        return [f"Sample ratio mismatch (p = {words.from_log(ratio.log_p_value)}). {advice}"]
+    named = "; ".join(", ".join(str(key[index]) for key in ratio.keys.values()) for index in found[:_MOST_NAMED])
+    more = "; and more, which sample_ratio_p shows" * (found.size > _MOST_NAMED)
+    return [
+        f"Sample ratio mismatch in {found.size:,} of {result.mismatch.size:,} experiments ({named}{more}). {advice}"
+    ]
+
+
+def chosen_rows(result: "Experiment", most: int) -> Indices:
+    """All the rows, or the comparisons with the most evidence for a lift."""
+    log_bf = result.evidence.log_bf10
+    if len(log_bf) <= most:
+        return np.arange(len(log_bf))
+    return np.argsort(-log_bf, kind="stable")[: min(most, np.count_nonzero(~np.isnan(log_bf)))]
+
+
+def view(result: "Experiment", most: int) -> View:
+    """The facts, the lifts and the choice."""
+    rows, trial, test, ratio = result.rows, result.rows.trial, result.evidence.description, result.sample_ratio
+    facts = [("Prior", f"{test.prior}, on the {test.effect_meaning}")]
+    data = words.rows_used(trial.sizes[..., :-1].sum(), "user", 0)
+    if unassigned := trial.sizes[..., -1].sum():
+        data += f"; {words.counted(unassigned, 'row')} dropped for a missing arm"
+    for metric, dropped in zip(trial.metrics, np.bincount(rows.index[-2], result.dropped), strict=True):
+        data += f"; {words.counted(dropped, 'row')} dropped from {metric.name} for missing values" if dropped else ""
+    facts.append(("Data", data))
+    if trial.keys:
+        facts.append(
+            ("Experiments", f"{len(trial.sizes):,}, of which {result.mismatch.sum():,} have a mismatch of sizes")
+        )
+    else:
+        parts = zip(ratio.labels, ratio.counts / ratio.n, ratio.test.null, strict=True)
+        shares = "; ".join([f"{arm} {share:.1%} for {planned:.1%}" for arm, share, planned in parts][:most])
+        facts.append(("Split", f"{shares}; p = {words.from_log(ratio.log_p_value)}"))
+    if covariates := [f"{metric.covariate_name} for {metric.name}" for metric in trial.metrics if metric.covariate]:
+        facts.append(("Covariates", "; ".join(covariates)))
+    if lower := [metric.name for metric in trial.metrics if metric.direction < 0]:
+        facts.append(("Less is better", ", ".join(lower)))
+    notes = [_MEANING, *(fault(rows, row) for row in np.flatnonzero(rows.note != "")[:_MOST_NAMED])]
+    if (untested := np.count_nonzero(rows.note != "")) > _MOST_NAMED:
+        notes.append(f"In all, {untested:,} comparisons could not be made. The note column says why.")
+    for caution in sorted(set(result.evidence.caution) - {""}):
+        notes.append(f"{_some(rows, np.flatnonzero(result.evidence.caution == caution))}: {caution}")
+    return View(" ".join(mismatch(result)) or test.heading, facts, _grids(result, most), notes)
+
+
+def _some(rows: Rows, which: Indices) -> str:
+    more = f"; and {len(which) - _MOST_NAMED:,} more" * (len(which) > _MOST_NAMED)
+    return "; ".join(name(rows, row) for row in which[:_MOST_NAMED]) + more
+
+
+def _grids(result: "Experiment", most: int) -> list[Grid]:
+    shown = chosen_rows(result, most)
+    column = {name: values[shown] for name, values in result.columns().items()}
+    labels = {name: list(map(str, values[shown])) for name, values in result.rows.labels().items()}
+
+    def cells(name: str, show: Any) -> list[str]:
+        return ["" if np.isnan(value) else show(value) for value in column[name]]
+
+    ends = zip(cells("lift_low", percent), cells("lift_high", percent), strict=True)
+    lifts = {"n": cells("n", words.given), "mean": cells("mean", lambda mean: words.number(mean, 4))}
+    lifts |= {"lift": cells("lift", percent), "95% interval": [low and f"[{low}, {high}]" for low, high in ends]}
+    choice = {"p": cells("p_value", words.number), "BF10": cells("log_bf10", words.from_log)}
+    choice |= {name: cells(f"p_{name}", words.percent) for name in ("better", "best")}
+    choice["loss"] = cells("expected_loss", lambda loss: f"{loss:.2%}")
+    caption = f"The {len(shown)} comparisons with the most evidence for a lift:" * (len(shown) < len(result.rows.note))
+    return [
+        Grid([*labels, *figures], list(zip(*labels.values(), *figures.values(), strict=True)), title, len(labels))
+        for figures, title in ((lifts, caption), (choice, ""))
+    ]
+
+
+def conclusion(result: "Experiment") -> str:
+    """What the evidence supports, for the opening of a report."""
+    log_bf, lift = result.evidence.log_bf10, result.columns()["lift"]
+    real, tested = np.flatnonzero(log_bf > _STRONG), np.count_nonzero(~np.isnan(log_bf))
+    text = (
+        f"Of {words.counted(tested, 'comparison')} with the control, the evidence is strong for a lift in "
+        f"{len(real):,} and for none in {np.count_nonzero(log_bf < -_STRONG):,}."
+    )
+    clearest = real[np.argsort(-log_bf[real])][:_MOST_NAMED]
+    named = (f"{name(result.rows, row)} {percent(lift[row])} ({words.odds(log_bf[row])})" for row in clearest)
+    return text + f" The clearest: {'; '.join(named)}." * bool(len(real))
