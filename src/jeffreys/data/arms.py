@@ -91,7 +91,7 @@ def _origin(sums: Sums, role: str) -> float:
     """A column's mean if that is far from zero, and otherwise 0."""
     n, total, squares = (sums.totals[name][-1].sum() for name in ("n", role, f"{role}_{role}"))
     mean = float(total / n)
-    return mean if mean * mean > _MOST_OFFSET**2 * (squares / n - mean * mean) and mean != 1 else 0.0
+    return mean if mean * mean > _MOST_OFFSET**2 * (squares / n - mean * mean) else 0.0
 
 
 def sums_of_summaries(table: Table) -> tuple[Cells, Sums]:
@@ -102,7 +102,7 @@ def sums_of_summaries(table: Table) -> tuple[Cells, Sums]:
     if cells.totals["impossible"].any():
         rule = "sd cannot be negative" if "sd" in roles else "without sd each mean must be a rate from 0 to 1"
         raise InputError(f"Each n must be a whole number of at least 1, and {rule}. Correct the summaries.")
-    if (cells.n < cells.rows)[(..., slice(-1), *[slice(None)] * (len(splits) - 1))].any() and not cells.keys:
+    if by_look(cells, cells.rows - cells.n)[-1, ..., :-1].any():
         raise InputError("An arm's n, mean or sd is missing. Fill it in, or leave out that row.")
     return replace(cells, rows=cells.totals["n"]), Sums(("mean",), {"mean": 0.0}, _running(cells, cells.totals))
 

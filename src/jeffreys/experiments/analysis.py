@@ -1,6 +1,8 @@
 """`jf.experiment`: from rows or summaries to each arm's lift."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Unpack
 
 import numpy as np
@@ -15,7 +17,8 @@ from jeffreys.experiments.past import LearntPrior
 from jeffreys.experiments.result import Experiment
 from jeffreys.experiments.rows import Trial
 from jeffreys.experiments.test import LARGEST_LIFT, ArmSizes
-from jeffreys.expr.syntax import Expression
+from jeffreys.expr.columns import LONGEST, is_constant
+from jeffreys.expr.syntax import LOGIC, Expression
 from jeffreys.hypothesis.binomial.test import BetaPrior
 from jeffreys.hypothesis.multinomial.test import MultinomialEvidence
 from jeffreys.hypothesis.tally import Tally, blanked, reasons
@@ -25,7 +28,6 @@ from jeffreys.results.call import records_call
 
 MOST_ARMS = 200
 MOST_DAYS = 5000
-_LONGEST_METRIC = 2000
 
 Allocation = Mapping[Any, float] | None
 
@@ -34,7 +36,7 @@ Allocation = Mapping[Any, float] | None
 def experiment(
     data: Any = None,
     *,
-    group: Annotated[Sequence[str] | str, Option(names_columns=True)],
+    group: Annotated[Sequence[Any] | str, Option(names_columns=True)],
     control: Any,
     metrics: Sequence[str] = (),
     covariates: Mapping[str, str] | None = None,
@@ -76,7 +78,7 @@ def experiment(
         >>> e.to_frame()[["arm", "lift", "bf10", "p_best"]].round(3)
            arm   lift   bf10  p_best
         0  old    NaN    NaN   0.007
-        1  new  0.044  7.125   0.993
+        1  new  0.044  7.206   0.993
 
     References:
         Deng, Xu, Kohavi and Walker (2013), doi:10.1145/2433396.2433413.
@@ -88,16 +90,22 @@ def experiment(
             raise InputError(
                 "metrics name columns of data, which has a row for each user. n, mean and sd replace them."
             )
-        wanted, columns = _metrics(_listed(metrics), covariates or {}, _listed(minimise))
-        found = table.load(data, columns, labels, file, by)
+        parse = partial(_metrics, _listed(metrics), covariates or {}, _listed(minimise))
+        try:
+            wanted, columns = parse()
+            found = table.load(data, columns, labels, file, by)
+        except names.UnknownNameError as error:  # a column's own name may hold a slash
+            wanted, columns = parse(set(map(names.folded, error.known)))
+            found = table.load(data, columns, labels, file, by)
         cells, sums = arms.sums_of_rows(found, [(metric.columns, metric.covariate) for metric in wanted])
     elif n is None or mean is None or covariates:
         raise InputError("Give metrics, the columns to compare; or, without covariates, each arm's n, mean and sd.")
     else:
         found = table.load(data, summaries, labels, file, by)
-        (metric,), _ = _metrics([found.names["mean"]], {}, _listed(minimise))
+        name = found.names["mean"]
+        (metric,), _ = _metrics([name], {}, _listed(minimise), [names.folded(name)])
         cells, pooled = arms.sums_of_summaries(found)
-        wanted, sums = [Metric(metric.name, ("mean",), direction=metric.direction)], [pooled]
+        wanted, sums = [replace(metric, columns=("mean",))], [pooled]
     arm_names, place = cells.levels[0], f"column {found.names['group']!r}"
     position = names.find(control, arm_names, "control arm", place)
     if not 2 <= len(arm_names) <= MOST_ARMS:
@@ -120,7 +128,7 @@ def _listed(given: Sequence[str]) -> list[str]:
 
 
 def _metrics(
-    given: list[str], covariates: Mapping[str, str], minimise: list[str]
+    given: list[str], covariates: Mapping[str, str], minimise: list[str], known: Collection[str] = ()
 ) -> tuple[list[Metric], dict[str, str]]:
     """The metrics, and by role the columns that they need."""
     if not isinstance(covariates, Mapping):
@@ -130,7 +138,10 @@ def _metrics(
     roles: dict[str, str] = {}
 
     def roles_of(text: str) -> arms.Ratio:
-        return tuple(roles.setdefault(part, f"v{len(roles)}") for part in _parts(text))
+        return tuple(
+            roles.setdefault(part, f"v{len(roles)}")
+            for part in ([text] if names.folded(text) in known else _parts(text))
+        )
 
     found = []
     for index, name in enumerate(given):
@@ -146,14 +157,13 @@ def _parts(text: str) -> list[str]:
     if not isinstance(text, str):
         raise InputError(f"Metrics and covariates are the names of columns, not {type(text).__name__} values.")
     try:
-        tree = (typed := Expression(text, "A metric", _LONGEST_METRIC)).tree
+        tree = (typed := Expression(text, "A metric", LONGEST, LOGIC)).tree
     except InputError:  # names with spaces
         return [part.strip() for part in text.split("/")] if text.count("/") == 1 else [text]
-    if tree.operators[-1:] != ("/",) or all(node.kind != "name" for node in tree.operands[-1].walk()):
-        return [tree.word if tree.kind == "name" else text]
+    if tree.operators[-1:] != ("/",) or is_constant(tree.operands[-1]) or all(map(is_constant, tree.operands[:-1])):
+        return [text]
     slash = typed.text.rindex("/", 0, tree.operands[-1].start)
-    sides = typed.text[:slash].strip(), typed.text[slash + 1 :].strip()
-    return [side.strip("`") if side.count("`") == 2 and side[0] == side[-1] else side for side in sides]
+    return [typed.text[:slash].strip(), typed.text[slash + 1 :].strip()]
 
 
 @np.errstate(invalid="ignore")

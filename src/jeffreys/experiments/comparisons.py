@@ -66,7 +66,7 @@ def compare(metric: Metric, moments: Moments, control: int) -> Comparisons:
         mean, variance = observed - slope * gap, np.maximum(variance - slope * (2 * joint - slope * spread), 0)
         safe = np.maximum(*_errors(n, spread, control)) * _for_student(n, spread / n, control, 1 - 1e-6)
         imbalance = choose(_total(spread) > 0, (before - before[..., [control]]) / safe, 0)
-    n0, mean0, variance0 = (values[..., [control]] for values in (n, mean, variance))
+    n0, mean0 = n[..., [control]], mean[..., [control]]
     log_ratio, relative = np.log(mean / mean0), variance / (n * mean * mean)
     error, (own, pooled) = np.sqrt(relative + relative[..., [control]]), _errors(n, variance, control)
     # A small arm that misses the long tail has its mean and its spread both too small. Under H0 the arms share one

@@ -86,7 +86,7 @@ def learn_prior(
     Examples:
         >>> prior = jf.learn_prior("log_lift", "standard_error", data="examples/past.csv")
         >>> round(prior.lift, 3), round(prior.null_share, 2)
-        (0.03, 0.7)
+        (0.036, 0.71)
 
     References:
         Deng (2015), doi:10.1145/2740908.2742563.

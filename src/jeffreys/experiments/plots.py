@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from jeffreys.errors import InputError
 from jeffreys.experiments import wording
@@ -24,28 +23,27 @@ def of_experiment(result: Experiment) -> dict[str, Plot]:
 
 def _clearest(result: Experiment, most: int) -> Indices:
     """The comparisons with the most evidence for a lift, in the order of the table."""
-    log_bf = result.evidence.log_bf10
+    log_bf = result.of_rows.log_bf10
     return np.sort(np.argsort(-log_bf, kind="stable")[: min(most, np.count_nonzero(~np.isnan(log_bf)))])
 
 
 def _title(result: Experiment, shown: Indices, story: str) -> list[str]:
-    tested = int(np.count_nonzero(~np.isnan(result.evidence.log_bf10)))
+    tested = int(np.count_nonzero(~np.isnan(result.of_rows.log_bf10)))
     some = f", for the {len(shown)} clearest of {tested:,} comparisons" * (len(shown) < tested)
     mismatch = "Sample ratio mismatch: these results cannot be trusted" * bool(np.any(result.mismatch))
-    return [mismatch or result.evidence.description.heading, story + some]
+    return [mismatch or result.of_rows.description.heading, story + some]
 
 
 def lifts(ax: Axes, result: Experiment) -> list[str]:
     """The lifts with their intervals, beside their Bayes factors."""
     shown, columns = _clearest(result, layout.MOST_ROWS), result.columns()
-    centre, low, high = (columns[name][shown] for name in ("lift", "lift_low", "lift_high"))
+    centre, low, high = (100 * columns[name][shown] for name in ("lift", "lift_low", "lift_high"))
     intervals.estimates(ax, centre, low, high, "median and 95% interval")
     ax.axvline(0, **style.GUIDE)
     names = [wording.name(result.rows, row) for row in shown]
     layout.name_rows(ax, names, "Comparison", list(map(words.from_log, columns["log_bf10"][shown])), "BF10")
     ticks.linear(ax.xaxis)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.set_xlabel("Lift over the control")
+    ax.set_xlabel("Lift over the control (%)")
     return _title(result, shown, "The lifts")
 
 

@@ -1,6 +1,6 @@
 """The result of `jf.experiment`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -38,8 +38,8 @@ class Experiment(Result):
     """A row for each metric and arm. Those of the control have no lift, but do have its chance to be best."""
 
     rows: Rows
-    evidence: Evidence
-    """The tests of the rows, as one batch. Its effect is the log ratio of the means."""
+    of_rows: Evidence
+    """A test for each row, with NaN for the control's."""
     sample_ratio: MultinomialEvidence
     """The arms' sizes against the allocation."""
     null_share: float
@@ -62,6 +62,16 @@ class Experiment(Result):
             raise InputError(" ".join([*wording.mismatch(result), wording.fault(rows, int(fatal.argmax()))]))
         return result
 
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The comparisons with the control, as one batch of tests whose effect is the log ratio of the means."""
+        kept, whole, test = ~self.rows.is_control, self.of_rows, self.rows.test
+        s1, n1, s2, n2 = (count[kept] for count in test.counts)
+        test = replace(test, log_ratio=test.log_ratio[kept], error=test.error[kept], counts=(s1, n1, s2, n2))
+        n, keys = (self.rows.found.n + self.rows.found.control_n)[kept], {k: v[kept] for k, v in whole.keys.items()}
+        tally = Tally(n, whole.dropped[kept], 0, keys, whole.note[kept], whole.caution[kept])
+        return Evidence(replace(test, warning=" ".join(wording.mismatch(self))), tally, whole.log_bf10[kept])
+
     @property
     def mismatch(self) -> Value:
         """Whether the arms' sizes contradict the allocation at p < 0.001; with `by=`, for each experiment."""
@@ -70,12 +80,12 @@ class Experiment(Result):
     @property
     def dropped(self) -> Value:
         """For each row of the table, the arm's rows that lack a value."""
-        return self.evidence.dropped
+        return self.of_rows.dropped
 
     @cached_property
     @np.errstate(all="ignore")
     def _estimates(self) -> Columns:
-        rows, posterior = self.rows, self.evidence.posterior
+        rows, posterior = self.rows, self.of_rows.posterior
         median, low, high = posterior.quantiles(0.5, 0.025, 0.975)
         direction = np.array([metric.direction for metric in rows.trial.metrics])[rows.index[-2]]
         sign, sd = choose(rows.found.control_mean < 0, -direction, direction), (high - low) / (2 * _Z_95)
@@ -86,13 +96,13 @@ class Experiment(Result):
         from_prior = np.minimum(sd / rows.trial.scale, 1) ** 2
         share = from_prior / 2 + (1 - from_prior) * rows.found.control_share
         signs = np.fmax.reduce(rows.by_arm(sign), axis=-1, keepdims=True)
-        chosen = best_and_loss(*map(rows.by_arm, (centre, sd, share)), rows.trial.control, signs)
+        chosen = best_and_loss(rows.by_arm(centre), rows.by_arm(sd), rows.by_arm(share), rows.trial.control, signs)
         best, loss = (values.reshape(rows.shape)[rows.index] for values in chosen)
         lifts = {"lift": np.expm1(median), "lift_low": np.expm1(low), "lift_high": np.expm1(high)}
         return lifts | {"p_better": choose(sign > 0, 1 - below, below), "p_best": best, "expected_loss": loss}
 
     def columns(self) -> Columns:
-        found, evidence, estimates = self.rows.found, self.evidence, self._estimates
+        found, evidence, estimates = self.rows.found, self.of_rows, self._estimates
         columns: Columns = {"n": evidence.n, "mean": found.mean}
         columns |= {name: estimates[name] for name in ("lift", "lift_low", "lift_high")}
         columns |= {"p_value": evidence.p_value, "log_bf10": evidence.log_bf10} | estimates
@@ -102,8 +112,11 @@ class Experiment(Result):
         )
         columns |= {"difference": difference, "difference_low": difference - _Z_95 * error}
         columns |= {"difference_high": difference + _Z_95 * error, "dropped": evidence.dropped}
-        ratio = np.asarray(self.sample_ratio.p_value)[self.rows.index[:-2]]
-        columns |= {"sample_ratio_p": ratio + 0 * found.n, "caution": evidence.caution, "note": evidence.note}
+        excluded = self.exclusion.of(self.rows.trial.keys) if self.exclusion else 0
+        for name, values in {"excluded": excluded, "sample_ratio_p": self.sample_ratio.p_value}.items():
+            by_group = np.broadcast_to(values, self.rows.shape[:-2])
+            columns[name] = np.broadcast_to(by_group[self.rows.index[:-2]], found.n.shape)
+        columns |= {"caution": evidence.caution, "note": evidence.note}
         return self.rows.labels(columns) | columns
 
     @cached_property

@@ -50,7 +50,7 @@ class Trial:
         *outer, place = np.nonzero(present[..., order])
         index = (*outer, order[place])
         found = Comparisons(*(part[index] for part in stacked))
-        unkeyed = self.unkeyed[index[-3]] if self.keys else np.zeros(len(place), bool)
+        unkeyed = np.asarray(self.unkeyed)[index[-3]] if self.keys else np.zeros(len(place), bool)
         compared = index[-1] != self.control
         note, failed = _faults(found, unkeyed, compared)
         log_ratio, error = blanked(failed | ~compared, found.log_ratio, found.error)

@@ -36,6 +36,8 @@ class LiftTest(base.Test):
     counts: tuple[Floats, Floats, Floats, Floats]
     """The successes and trials of the arm and then the control; NaN where the outcome is not 0 or 1."""
     contrast: str = ""
+    warning: str = ""
+    """What must be read before any result."""
 
     @property
     def is_exact(self) -> Mask:
@@ -51,7 +53,8 @@ class LiftTest(base.Test):
     def describe(self) -> base.Description:
         prior = f"{self.prior} for a typical lift of {words.setting(100 * np.expm1(self.prior.scale))}%"
         hypotheses, meaning = ("no lift", "a lift, up or down"), "log ratio of the means"
-        return base.Description("Experiment", self.contrast, *hypotheses, prior, "z", "λ", meaning, unit="user")
+        title = f"{self.warning} Experiment".lstrip()
+        return base.Description(title, self.contrast, *hypotheses, prior, "z", "λ", meaning, unit="user")
 
     def scale_curve(self) -> base.ScaleCurve:
         return base.ScaleCurve(_log_bf, (self.log_ratio, self.error, *self.counts), np.log1p(LARGEST_LIFT))
@@ -115,7 +118,7 @@ class LogLift(Distribution):
         return mean
 
     def _standard(self, x: ArrayLike) -> Floats:
-        return cast(Floats, (checks.numbers("x", x) - self.centre) / self.sd)
+        return (checks.numbers("x", x) - self.centre) / self.sd
 
     def _mixed(self, method: str, x: ArrayLike, values: Floats) -> Floats:
         if self.exact:

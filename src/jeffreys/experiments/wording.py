@@ -61,7 +61,7 @@ def mismatch(result: "Experiment") -> list[str]:
 
 def chosen_rows(result: "Experiment", most: int) -> Indices:
     """All the rows, or the comparisons with the most evidence for a lift."""
-    log_bf = result.evidence.log_bf10
+    log_bf = result.of_rows.log_bf10
     if len(log_bf) <= most:
         return np.arange(len(log_bf))
     return np.argsort(-log_bf, kind="stable")[: min(most, np.count_nonzero(~np.isnan(log_bf)))]
@@ -69,7 +69,7 @@ def chosen_rows(result: "Experiment", most: int) -> Indices:
 
 def view(result: "Experiment", most: int) -> View:
     """The facts, the lifts and the choice."""
-    rows, trial, test, ratio = result.rows, result.rows.trial, result.evidence.description, result.sample_ratio
+    rows, trial, test, ratio = result.rows, result.rows.trial, result.of_rows.description, result.sample_ratio
     facts = [("Prior", f"{test.prior}, on the {test.effect_meaning}")]
     data = words.rows_used(trial.sizes[..., :-1].sum(), "user", 0)
     if unassigned := trial.sizes[..., -1].sum():
@@ -83,7 +83,7 @@ def view(result: "Experiment", most: int) -> View:
         )
     else:
         parts = zip(ratio.labels, ratio.counts / ratio.n, ratio.test.null, strict=True)
-        shares = "; ".join([f"{arm} {share:.1%} for {planned:.1%}" for arm, share, planned in parts][:most])
+        shares = ", ".join([f"{arm} {share:.1%} (planned {planned:.1%})" for arm, share, planned in parts][:most])
         facts.append(("Split", f"{shares}; p = {words.from_log(ratio.log_p_value)}"))
     if covariates := [f"{metric.covariate_name} for {metric.name}" for metric in trial.metrics if metric.covariate]:
         facts.append(("Covariates", "; ".join(covariates)))
@@ -92,8 +92,8 @@ def view(result: "Experiment", most: int) -> View:
     notes = [_MEANING, *(fault(rows, row) for row in np.flatnonzero(rows.note != "")[:_MOST_NAMED])]
     if (untested := np.count_nonzero(rows.note != "")) > _MOST_NAMED:
         notes.append(f"In all, {untested:,} comparisons could not be made. The note column says why.")
-    for caution in sorted(set(result.evidence.caution) - {""}):
-        notes.append(f"{_some(rows, np.flatnonzero(result.evidence.caution == caution))}: {caution}")
+    for caution in sorted(set(result.of_rows.caution) - {""}):
+        notes.append(f"{_some(rows, np.flatnonzero(result.of_rows.caution == caution))}: {caution}")
     return View(" ".join(mismatch(result)) or test.heading, facts, _grids(result, most), notes)
 
 
@@ -125,7 +125,7 @@ def _grids(result: "Experiment", most: int) -> list[Grid]:
 
 def conclusion(result: "Experiment") -> str:
     """What the evidence supports, for the opening of a report."""
-    log_bf, lift = result.evidence.log_bf10, result.columns()["lift"]
+    log_bf, lift = result.of_rows.log_bf10, result.columns()["lift"]
     real, tested = np.flatnonzero(log_bf > _STRONG), np.count_nonzero(~np.isnan(log_bf))
     text = (
         f"Of {words.counted(tested, 'comparison')} with the control, the evidence is strong for a lift in "

@@ -52,6 +52,8 @@ class Description:
     """The option that sets the prior's width."""
     quick_flip: bool = True
     """Whether the search for the scale that flips the verdict is quick enough to run whenever a result is printed."""
+    compares_arms: bool = False
+    """Whether the test compares two independent means, as an experiment does."""
     claims: tuple[str, str] | None = None
     """H0 and H1 as clauses that can follow "evidence that". By default they speak of the effect."""
 

@@ -63,6 +63,7 @@ class EffectTest(base.Test):
             "t",
             null_interval=self.prior.null_interval,
             unit="pair" if self.contrast.design == "Paired" else "observation",
+            compares_arms=self.contrast.design in ("Two-sample", "Unequal-variance"),
             claims=self.contrast.claims(self.prior),
         )
 

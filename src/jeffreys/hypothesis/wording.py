@@ -17,6 +17,13 @@ from jeffreys.results.words import rows_used
 if TYPE_CHECKING:
     from jeffreys.hypothesis.evidence import Evidence
 
+_LARGE_SAMPLE = 2000
+"""From here a difference is significant at δ = 0.09, under a seventh of the default prior's scale."""
+_LIFT_PRIOR = (
+    "A sample this large can show effects far smaller than this prior expects. For an online experiment use "
+    "jf.experiment (jeffreys experiment), whose prior is on the relative lift."
+)
+
 
 def single_view(test: Description, row: Columns, paradox: Diagnosis, extra: list[tuple[str, str]]) -> View:
     """One readable screen."""
@@ -82,6 +89,7 @@ def _conflict(test: Description, row: Columns, paradox: Diagnosis) -> list[str]:
         f"Calibrated to α = {ALPHA} (Villa and Walker), P(H0 | data) = {words.chance(calibrated.p_null)} and H0 is "
         f"rejected. That decision is the classical test's by construction, and that probability never exceeds "
         f"{calibrated.ceiling:.2f}, so it cannot express support for H0. The Bayes factor can.",
+        *([_LIFT_PRIOR] if test.compares_arms and row["n"] >= _LARGE_SAMPLE else []),
     ]
 
 

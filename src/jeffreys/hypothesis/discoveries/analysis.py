@@ -1,6 +1,6 @@
 """Many tests at once: the share of true nulls, and the discoveries at a false discovery rate."""
 
-from typing import cast
+from typing import Protocol, cast, runtime_checkable
 
 import numpy as np
 from scipy import special
@@ -13,7 +13,25 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.roots import find_root
 
 
-def discoveries(evidence: Evidence, *, fdr: float = 0.05) -> Discoveries:
+@runtime_checkable
+class HoldsTests(Protocol):
+    """A result with a batch of tests inside it, such as an experiment."""
+
+    @property
+    def evidence(self) -> Evidence: ...
+
+
+@runtime_checkable
+class KnowsNulls(Protocol):
+    """What `learn_prior` gives."""
+
+    @property
+    def null_share(self) -> float: ...
+
+
+def discoveries(
+    evidence: Evidence | HoldsTests, *, fdr: float = 0.05, prior: KnowsNulls | float | None = None
+) -> Discoveries:
     """The tests of a batch that can be declared real, at a Bayesian false discovery rate.
 
     Each H0 is true with probability π0, so the Bayes factors give π0 the likelihood Π(π0 + (1 − π0)·BF10). Its
@@ -25,8 +43,10 @@ def discoveries(evidence: Evidence, *, fdr: float = 0.05) -> Discoveries:
     m tests, π0·m·(their largest p), are at most `fdr`·k.
 
     Args:
-        evidence: The result of a test with `by=`, or on arrays of statistics. Untested groups do not count.
+        evidence: The result of a test with `by=`, on arrays of statistics, or of `experiment`. Untested groups do
+            not count.
         fdr: The expected share of true nulls among the discoveries.
+        prior: π0 where it is known, in place of its estimate: a number, or the result of `learn_prior`.
 
     Examples:
         >>> found = jf.discoveries(jf.ttest_from_stats([0.3, 4.9, -1.1, 2.1, -3.8, 0.6], 30))
@@ -37,6 +57,7 @@ def discoveries(evidence: Evidence, *, fdr: float = 0.05) -> Discoveries:
         Newton, Noueiry, Sarkar and Ahlquist (2004), doi:10.1093/biostatistics/5.2.155;
         Storey (2002), doi:10.1111/1467-9868.00346.
     """
+    given, evidence = evidence, evidence.evidence if isinstance(evidence, HoldsTests) else evidence
     if not isinstance(evidence, Evidence) or not np.ndim(evidence.log_bf10):
         raise InputError("Discoveries need many tests: run a test with by, or on arrays of statistics.")
     fdr = checks.single("fdr", checks.probability("fdr", fdr))
@@ -45,14 +66,15 @@ def discoveries(evidence: Evidence, *, fdr: float = 0.05) -> Discoveries:
         raise InputError("None of these tests could be run, so there is nothing to discover. See their notes.")
     order = tested[np.argsort(-evidence.log_bf10.ravel()[tested])]
     log_bf, p = (np.ravel(values)[order] for values in (evidence.log_bf10, evidence.p_value))
-    share = _null_share(log_bf, p)
+    known = prior.null_share if isinstance(prior, KnowsNulls) else prior
+    share = _null_share(log_bf, p) if known is None else checks.single("prior", checks.probability("prior", known))
     local_fdr, q_value = evidence.p_null(share), np.full(evidence.log_bf10.shape, np.nan)
     q_value.flat[order] = _q_values(log_bf, local_fdr.ravel()[order], share * len(p) * np.fmax.accumulate(p))
     found = Discoveries(evidence, fdr, share, local_fdr, q_value)
-    object.__setattr__(found, "call", f"jf.discoveries({evidence.call}, fdr={fdr!r})")
-    object.__setattr__(found, "source", evidence.source)
-    object.__setattr__(found, "file_notes", evidence.file_notes)
-    object.__setattr__(found, "exclusion", evidence.exclusion)
+    options = f"fdr={fdr!r}" + ("" if known is None else f", prior={share!r}")
+    object.__setattr__(found, "call", f"jf.discoveries({getattr(given, 'call', 'evidence')}, {options})")
+    for name in ("source", "file_notes", "exclusion"):
+        object.__setattr__(found, name, getattr(given, name))
     return found
 
 

@@ -119,7 +119,7 @@ def _checked_margin(margin: float, side: int, default_priors: bool) -> float:
     return size
 
 
-def scale_of_lift(lift: float, successes: Floats, trials: Floats) -> Floats:
+def scale_of_lift(lift: float | Floats, successes: Floats, trials: Floats) -> Floats:
     """The log odds ratio of a relative change in the pooled rate. The arms are on the first axis."""
     pooled = np.log((successes.sum(axis=0) + 0.5) / ((trials - successes).sum(axis=0) + 0.5))
     return two_logits.psi_of_log_ratio(np.log1p(lift), pooled)[0]
