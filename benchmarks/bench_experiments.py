@@ -1,6 +1,5 @@
 """Online experiments, beside tea-tasting."""
 
-import numpy as np
 import pandas as pd
 import polars as pl
 from harness import JEFFREYS, Case, peak_megabytes, peer, process_seconds, seconds
@@ -36,7 +35,9 @@ def cases(rng):
                 2,
             )
     few = data[:2000]
-    yield Case("`experiment`, 2,000 rows", seconds(lambda: ours(few)), "tea-tasting", tt and seconds(lambda: theirs(few)), 2)
+    yield Case(
+        "`experiment`, 2,000 rows", seconds(lambda: ours(few)), "tea-tasting", tt and seconds(lambda: theirs(few)), 2
+    )
     some = data[data.test < SAMPLED]
     yield Case(
         "`experiment`, 1,000 experiments of 1,000 rows",

@@ -48,7 +48,7 @@ class LiftTest(base.Test):
         """The exact test, of the rows that have counts."""
         s1, n1, s2, n2 = (count[self.is_exact] for count in self.counts)
         prior = replace(self.prior, scale=_odds_scale(self.prior.scale, s1, n1, s2, n2))
-        return ProportionsTest(prior, (s1, n1, s2, n2), "jeffreys", (), "", None)
+        return ProportionsTest(prior, (s1, n1, s2, n2), ("", ""), "", None, "", "jeffreys", None)
 
     def describe(self) -> base.Description:
         prior = f"{self.prior} for a typical lift of {words.setting(100 * np.expm1(self.prior.scale))}%"
