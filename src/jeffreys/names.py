@@ -1,7 +1,7 @@
 """Match the names that a user typed to the columns and labels that the data hold."""
 
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from jeffreys import checks
@@ -38,6 +38,12 @@ def find(wanted: object, known: Sequence[Any], kind: str, place: str) -> int:
     if len(matches) > 1:
         raise InputError(f"There is more than one {kind} {wanted!r} in {place}. Rename all but one.")
     return matches[0]
+
+
+def find_all(wanted: Mapping[str, Any], known: Sequence[Any], kind: str, place: str) -> dict[str, int]:
+    """`find` for each value of `wanted`, without a search for those that are spelt exactly."""
+    exact = {name: at for at, name in enumerate(known)} if len(set(known)) == len(known) else {}
+    return {key: exact[name] if name in exact else find(name, known, kind, place) for key, name in wanted.items()}
 
 
 def unknown(wanted: object, known: Sequence[Any], kind: str, place: str) -> InputError:

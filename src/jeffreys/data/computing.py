@@ -53,7 +53,7 @@ class Query:
         value = self._number(tree)
         if self._undefined:
             value = nw.when(self._fold(["or"] * len(self._undefined), self._undefined)).then(math.inf).otherwise(value)
-        return value if self.frame.implementation.is_pandas() else value.fill_nan(None)
+        return value if self.frame.implementation.is_pandas() else self._stored(value).fill_nan(None)
 
     def _begin(self, computed: Computed) -> None:
         self._computed = computed

@@ -60,7 +60,7 @@ def from_columns(columns: Mapping[str, Any], numbers: Collection[str]) -> Frame:
 
 
 def _positions(wanted: Mapping[str, Any], known: list[Any]) -> dict[str, int]:
-    return {role: names.find(name, known, "column", "the data") for role, name in wanted.items()}
+    return names.find_all(wanted, known, "column", "the data")
 
 
 def _pandas_numbers(column: Any) -> Any:
@@ -104,6 +104,19 @@ def _plain_arrow(column: Any, is_number: bool) -> Any:
     if pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
         return column.cast(pa.large_string())
     return column.cast(pa.float64(), safe=False) if is_number and pa.types.is_integer(column.type) else column
+
+
+def filtered(frame: Frame, roles: Collection[str], condition: str) -> Frame:
+    """These columns, in the rows where the column `condition` is true."""
+    if not frame.implementation.is_pandas():
+        return frame.select(*dict.fromkeys([*roles, condition])).filter(nw.col(condition)).select(*roles)
+    import pandas as pd
+
+    # pandas would find the rows' positions, and carry an index along.
+    native = frame.to_native()
+    kept = native[condition].to_numpy(bool)
+    columns = {role: pd.Series(native[role].array[kept], dtype=native[role].dtype, copy=False) for role in roles}
+    return nw.from_native(pd.DataFrame(columns, copy=False))
 
 
 def collect(frame: Frame) -> dict[str, NDArray[Any]]:

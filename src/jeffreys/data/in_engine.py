@@ -176,6 +176,8 @@ def _pass(table: "Table", summaries: Sequence[Summary], *, centred: bool) -> lis
         frame, own = _query(frame, summary, f"s{index}_", [*table.keys, *splits], centred)
         aggregates |= own
     groups = aggregate(table, aggregates, splits, frame)
+    if table.census and table.census.kept is table.frame:
+        table.census.kept_rows = int(np.nansum(groups.values["lines"]))
     return [_cells(groups, summary, f"s{index}_") for index, summary in enumerate(summaries)]
 
 

@@ -1,7 +1,7 @@
 """Reshape a table in its own engine: compute columns, keep the rows that meet a condition, and stack outcomes."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import narwhals.stable.v2 as nw
@@ -9,7 +9,7 @@ import numpy as np
 
 from jeffreys import checks
 from jeffreys.data.computing import Query
-from jeffreys.data.engines import Frame, collect
+from jeffreys.data.engines import Frame, collect, filtered
 from jeffreys.data.in_engine import aggregate
 from jeffreys.errors import InputError
 from jeffreys.expr.columns import Computed, Input
@@ -52,30 +52,45 @@ def computed(
     frame = query.frame.with_columns(**values)
     if KEPT not in formulas:
         return replace(table, frame=frame.select(*roles))
-    record_notes([_exclusion(table, frame, formulas[KEPT].expression.text)])
-    return replace(table, frame=frame.select(*roles, KEPT).filter(nw.col(KEPT)).select(*roles))
-
-
-def _exclusion(table: "Table", frame: Frame, condition: str) -> Exclusion:
-    frame = frame.select(*table.keys, nw.col(KEPT).cast(nw.Int32) if table.keys else KEPT)
-    counts = {"rows": nw.len(), "kept": nw.col(KEPT).sum()}
-    by_group: dict[tuple[Any, ...], int] = {}
-    if table.keys:
-        groups = aggregate(replace(table, names={role: role for role in table.keys}), counts, frame=frame)
-        rows, kept = groups.values["rows"], groups.values["kept"]
-        keys = zip(*map(as_python, groups.keys.values()), strict=True)
-        by_group = dict(zip(keys, (rows - kept).astype(int).tolist(), strict=True))
-    else:
-        counts["kept"] = counts["kept"] if frame.implementation.is_pandas() else nw.col(KEPT).cast(nw.Int64).sum()
-        rows, kept = collect(frame.select(**counts)).values()
-    if not rows.sum():
-        raise InputError("The data have no rows.")
-    if not kept.sum():
+    census = Census(table, frame, filtered(frame, roles, KEPT), formulas[KEPT].expression.text)
+    if not len(next(iter(collect(census.kept.head(1)).values()))):
+        if not (rows := census.exclusion().rows):
+            raise InputError("The data have no rows.")
         raise InputError(
-            f"None of the {int(rows.sum()):,} rows meets the condition {condition!r}. where says which rows to keep; "
+            f"None of the {rows:,} rows meets the condition {census.condition!r}. where says which rows to keep; "
             "check it, and the spelling of its labels."
         )
-    return Exclusion(condition, int(rows.sum() - kept.sum()), by_group)
+    record_notes([census.exclusion])
+    return replace(table, frame=census.kept, census=census)
+
+
+@dataclass
+class Census:
+    """Counts the rows that a condition leaves out. That waits for the analysis, which may count those that are kept."""
+
+    table: "Table"
+    marked: Frame
+    """Every row, with the condition's value."""
+    kept: Frame
+    condition: str
+    kept_rows: int | None = None
+
+    def exclusion(self) -> Exclusion:
+        """The count, for each `by` group if there are any."""
+        keys = self.table.keys
+        if self.kept_rows is not None and not keys:
+            return Exclusion(self.condition, _length(self.table.frame) - self.kept_rows, {})
+        left_out = filtered(self.marked.with_columns(~nw.col(KEPT)), keys or [KEPT], KEPT)
+        if not keys or not len(collect(left_out.head(1))[keys[0]]):
+            return Exclusion(self.condition, _length(left_out), {})
+        groups = aggregate(replace(self.table, names={role: role for role in keys}), {"rows": nw.len()}, frame=left_out)
+        rows = groups.values["rows"].astype(int).tolist()
+        by_group = dict(zip(zip(*map(as_python, groups.keys.values()), strict=True), rows, strict=True))
+        return Exclusion(self.condition, sum(rows), by_group)
+
+
+def _length(frame: Frame) -> int:
+    return int(collect(frame.select(rows=nw.len()))["rows"][0])
 
 
 def stacked(table: "Table", role: str, outcomes: Sequence[str]) -> "Table":

@@ -47,6 +47,8 @@ class Table:
     """For the roles whose labels have an order of their own, that order."""
     outcomes: tuple[str, ...] = ()
     """Where several columns are stacked in one role, their names. The first key holds each row's position in these."""
+    census: shaping.Census | None = None
+    """With `where`, what counts the rows that were left out."""
 
     def rows(self) -> dict[str, NDArray[Any]]:
         """Every row, by role. Missing numbers are NaN; missing labels are None, NaN or NaT."""
@@ -175,10 +177,11 @@ def _read(
 def _of_frame(frame: Frame, numbers: Mapping[str, Any], called: dict[str, str], keys: tuple[str, ...]) -> Table:
     in_memory = isinstance(frame, nw.DataFrame)
     small = in_memory and not keys and len(frame.to_native()) <= FEW_ROWS
-    orders = {role: list(kind.categories) for role, kind in frame.collect_schema().items() if isinstance(kind, nw.Enum)}
+    schema = frame.collect_schema()
+    orders = {role: list(kind.categories) for role, kind in schema.items() if isinstance(kind, nw.Enum)}
     if frame.implementation.is_polars() and not small:
         frame = frame.lazy()  # its lazy engine streams, and copies no column
-    return Table(_typed(frame, numbers, called), called, keys, in_memory, small, orders=orders)
+    return Table(_typed(frame, schema, numbers, called), called, keys, in_memory, small, orders=orders)
 
 
 def _is_array(value: Any) -> bool:
@@ -219,10 +222,10 @@ def _as_frame(data: Any) -> Any:
         raise InputError(f"The values of data must be columns of one length: {error}.") from None
 
 
-def _typed(frame: Frame, numbers: Mapping[str, Any], called: Mapping[str, str]) -> Frame:
+def _typed(frame: Frame, schema: nw.Schema, numbers: Mapping[str, Any], called: Mapping[str, str]) -> Frame:
     """Numbers as Float64. pandas takes NaN for null; the other engines spread it, and group it apart from null."""
     typed, nan_is_null = {}, frame.implementation.is_pandas()
-    for role, dtype in frame.collect_schema().items():
+    for role, dtype in schema.items():
         if role not in numbers:
             if dtype.is_nested():
                 raise InputError(f"Column {called[role]!r} holds {dtype} values, not labels. Convert it first.")
@@ -233,7 +236,9 @@ def _typed(frame: Frame, numbers: Mapping[str, Any], called: Mapping[str, str]) 
         elif not (dtype.is_numeric() or dtype == nw.Boolean or (dtype == nw.Unknown and _is_empty(frame, role))):
             raise InputError(f"Column {called[role]!r} holds {dtype} values, not numbers. Convert it first.")
         elif not (nan_is_null and dtype == nw.Float64):
-            typed[role] = nw.col(role).cast(nw.Float64).fill_nan(None)
+            typed[role] = (
+                nw.col(role).cast(nw.Float64).fill_nan(None) if dtype.is_float() else nw.col(role).cast(nw.Float64)
+            )
     frame = frame.with_columns(**typed) if typed else frame
     return engines.from_columns(dict(frame.to_native().items()), numbers) if typed and nan_is_null else frame
 

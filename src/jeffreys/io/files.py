@@ -182,8 +182,7 @@ def _scanned_sheet(path: Path, request: Request) -> Sheet:
 
 
 def _positions(wanted: Mapping[str, str], known: list[str], request: Request) -> dict[str, int]:
-    exact = {name: at for at, name in enumerate(known)} if len(set(known)) == len(known) else {}
-    return {r: exact[n] if n in exact else names.find(n, known, "column", request.name) for r, n in wanted.items()}
+    return names.find_all(wanted, known, "column", request.name)
 
 
 def _numbers(sheet: Sheet, at: int, request: Request) -> arrow.Array:

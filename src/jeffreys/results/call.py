@@ -19,11 +19,12 @@ from jeffreys.results.display import Exclusion, Result
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
 _LONGEST_LIST = 12
-_NOTES: ContextVar[list[str | Exclusion] | None] = ContextVar("notes", default=None)
+Note = str | Callable[[], Exclusion]
+_NOTES: ContextVar[list[Note] | None] = ContextVar("notes", default=None)
 
 
-def record_notes(notes: Iterable[str | Exclusion]) -> None:
-    """Add to the `file_notes` of the result that is being made, or set its `exclusion`."""
+def record_notes(notes: Iterable[Note]) -> None:
+    """Add to the `file_notes` of the result that is being made, or say what will give its `exclusion`."""
     if (recorded := _NOTES.get()) is not None:
         recorded.extend(notes)
 
@@ -41,7 +42,7 @@ def records_call(function: Callable[P, R]) -> Callable[P, R]:
     def recording(*args: P.args, **options: P.kwargs) -> R:
         given = dict(zip(names, args, strict=False)) | options
         _check_indexes(given, has_samples="paired" in names)
-        notes: list[str | Exclusion] = []
+        notes: list[Note] = []
         token = _NOTES.set(notes)
         try:
             result = function(*args, **options)
@@ -50,7 +51,7 @@ def records_call(function: Callable[P, R]) -> Callable[P, R]:
             record_notes(notes)  # for an analysis that runs this one
         if notes:
             object.__setattr__(result, "file_notes", tuple(dict.fromkeys(n for n in notes if isinstance(n, str))))
-            object.__setattr__(result, "exclusion", next((n for n in notes if isinstance(n, Exclusion)), None))
+            object.__setattr__(result, "exclusion", next((n() for n in notes if callable(n)), None))
         words = [_literal(value, key) for key, value in zip(names, args, strict=False)]
         words += [f"{key}={_literal(value, key)}" for key, value in options.items() if value is not None]
         object.__setattr__(result, "call", f"{name}({', '.join(words)})")

@@ -93,7 +93,7 @@ class Pairs:
             return self.by
         keys = {name + "_key" * (name in ("x", "y")): self.per_test(key) for name, key in self.by.items()}
         names, count = np.array(self.columns, object), np.size(self.unkeyed)
-        return keys | {"x": np.tile(names[self.first], count), "y": np.tile(names[self.second], count)}
+        return keys | {"x": names[np.tile(self.first, count)], "y": names[np.tile(self.second, count)]}
 
     def per_test(self, of_groups: Any) -> Any:
         """Each group's value, once for each pair."""
@@ -164,16 +164,18 @@ class _Products:
         present, size = ~np.isnan(self._scaled), self.values.shape[1]
         is_whole, (first, second) = present.all(), (self.first, self.second)
         deviations = self._scaled.copy() if is_whole else np.where(present, self._scaled, 0)
-        centre = np.zeros(len(present))
+        centre, counts = np.zeros(len(present)), size if is_whole else np.maximum(present.sum(axis=1), 1)
         for _ in range(2):  # a mean far from zero is rounded by enough to matter
-            centre += (step := deviations.sum(axis=1) / np.maximum(present.sum(axis=1), 1))
+            centre += (step := deviations.sum(axis=1) / counts)
             deviations -= step[:, None] if is_whole else step[:, None] * present
         squares = deviations * deviations
         powers = [present if is_whole else present.astype(float), deviations, squares, squares * deviations]
         powers.append(squares * squares)
-        rows, columns = np.unique(first), np.unique(second)
+        rows, columns = (np.flatnonzero(np.bincount(ends)) for ends in (first, second))
         is_square = len(rows) + len(columns) > len(present)
-        place = np.searchsorted(rows, first) * len(columns) + np.searchsorted(columns, second) if not is_square else 0
+        place = first * len(present) + second
+        if not is_square:
+            place = np.searchsorted(rows, first) * len(columns) + np.searchsorted(columns, second)
         sums: dict[Powers, Floats] = {}
         for p, q in pairs.SUMMARY.moments if is_whole else [(0, 0), *pairs.SUMMARY.lower_powers]:
             if is_whole and not p * q:
@@ -182,8 +184,8 @@ class _Products:
                 sums[p, q] = (powers[p][rows] @ powers[q][columns].T).take(place)
             elif p >= q:
                 product = powers[p] @ powers[q].T
-                sums[p, q] = product[first, second]
-                sums[q, p] = product[second, first] if p > q else sums[p, q]
+                sums[p, q] = product.take(place)
+                sums[q, p] = product.T.take(place) if p > q else sums[p, q]
         total = np.full(len(first), float(size))
         if is_whole:
             return Cells([], total, total, {}, [centre[first], centre[second]], sums, [1.0, 1.0])
@@ -206,10 +208,11 @@ class Matrix(CorrelationEvidence):
     def of_pairs(cls, found: Pairs, test: Test, tally: Tally) -> Self:
         variables = None
         if found.sizes is None and not getattr(test, "given", 0):
-            present = ~np.isnan(found.values)
-            n = present.sum(axis=1).astype(float)
-            mean = found.values.sum(axis=1, where=present) / n
-            sd = np.sqrt(np.square(found.values - mean[:, None]).sum(axis=1, where=present) / (n - 1))
+            missing = np.isnan(found.values)
+            n, values = missing.shape[1] - missing.sum(axis=1, dtype=float), np.where(missing, 0, found.values)
+            values -= (mean := values.sum(axis=1) / n)[:, None]
+            values[missing] = 0
+            sd = np.sqrt(np.vecdot(values, values) / (n - 1))
             variables = Means({"variable": found.columns}, "Value", n, mean, sd)
         return cls(test, tally, plain(test.log_bf10()), variables=variables)
 

@@ -50,7 +50,8 @@ class Scan:
             needed = "numbers" if is_number else "labels"
             raise InputError(f"Column {self.names[at]!r} holds {kind} values, not {needed}. Convert it first.")
         if kind in {"boolean", *_FLOATS, *_INTEGERS}:
-            value = f"nullif({field}::double + 0, 'nan')" if kind in _FLOATS or is_number else field  # −0 is 0
+            value = f"nullif({field}::double + 0, 'nan')" if kind in _FLOATS else field  # −0 is 0
+            value += "::double" * is_number
             codes = numbers.codes(options)
             return (
                 f"case when not list_contains({codes}::double[], {field}::double) then {value} end" if codes else value
