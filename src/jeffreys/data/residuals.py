@@ -23,7 +23,7 @@ def of(table: Table, roles: Sequence[str], given: Sequence[str]) -> Table:
 
     A given column that is constant in a group takes nothing out there. One that adds nothing anywhere is refused.
     """
-    engine = _InMemory(table) if table.small else _InEngine(table)
+    engine: Any = _InMemory(table) if table.small else _InEngine(table)
     left = engine.complete([*given, *roles])
     sizes, means = engine.means({role: v * v for role, v in left.items()}), engine.means(left)
     left = engine.stored({role: v - means[role] for role, v in left.items()})
