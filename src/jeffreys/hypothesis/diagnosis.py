@@ -2,18 +2,25 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
-from jeffreys.hypothesis.base import Test
 from jeffreys.numerics.blocks import Floats
 from jeffreys.paradox.calibration import CalibratedTest, calibrated_test
 from jeffreys.results.display import Value, plain
+
+
+class Scalable(Protocol):
+    """A test whose prior may be made narrower or wider."""
+
+    def scale_landmarks(self) -> tuple[Floats, Floats, Floats]:
+        """The widest scale at which BF10 = 1, the best log BF10 of any scale, and the scale that gives it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     """Whether the Jeffreys–Lindley paradox is at work. Each part is computed on first use."""
 
-    _test: Test = field(repr=False)
+    _test: Scalable = field(repr=False)
     _log_p_value: Floats = field(repr=False)
     conflict: Value
     """Whether p < 0.05 while the Bayes factor favours H0."""

@@ -42,7 +42,8 @@ def single_view(test: Description, row: Columns, paradox: Diagnosis, extra: list
         median, ends = words.interval(row["effect_median"], row["effect_lower"], row["effect_upper"])
         facts.append(("Effect", f"{test.effect} = {median}, 95% credible interval {ends}{_basis(row)}"))
     notes = [row["caution"]] if row["caution"] else []
-    return View(test.heading, facts + extra, notes=notes + (_conflict(test, row, paradox) if row["conflict"] else []))
+    notes += conflict_notes(test, log_bf, row["n"], paradox) if row["conflict"] else []
+    return View(test.heading, facts + extra, notes=notes)
 
 
 def _basis(row: Columns) -> str:
@@ -64,7 +65,8 @@ def _statistic(test: Description, row: Columns, value: str) -> str:
     return f"{test.statistic}{degrees} = {value}"
 
 
-def _conflict(test: Description, row: Columns, paradox: Diagnosis) -> list[str]:
+def conflict_notes(test: Description, log_bf10: float, n: float, paradox: Diagnosis) -> list[str]:
+    """What to say where p is small and the Bayes factor favours H0."""
     if test.null_interval:
         return [
             f"p is below {ALPHA} while the Bayes factor favours H0. They answer different questions: p speaks against "
@@ -72,7 +74,7 @@ def _conflict(test: Description, row: Columns, paradox: Diagnosis) -> list[str]:
         ]
     conflict = (
         f"The p-value and the Bayes factor conflict (the Jeffreys–Lindley paradox): p is below {ALPHA}, yet the data "
-        f"are {words.from_log(-row['log_bf10'])} times as likely under H0 as under H1."
+        f"are {words.from_log(-log_bf10)} times as likely under H0 as under H1."
     )
     if not test.quick_flip:
         conflict += f" The robustness plot and flip_scale give the prior {test.scale_name} at which the verdict flips."
@@ -89,7 +91,7 @@ def _conflict(test: Description, row: Columns, paradox: Diagnosis) -> list[str]:
         f"Calibrated to α = {ALPHA} (Villa and Walker), P(H0 | data) = {words.chance(calibrated.p_null)} and H0 is "
         f"rejected. That decision is the classical test's by construction, and that probability never exceeds "
         f"{calibrated.ceiling:.2f}, so it cannot express support for H0. The Bayes factor can.",
-        *([_LIFT_PRIOR] if test.compares_arms and row["n"] >= _LARGE_SAMPLE else []),
+        *([_LIFT_PRIOR] if test.compares_arms and n >= _LARGE_SAMPLE else []),
     ]
 
 

@@ -89,6 +89,8 @@ class Posterior(Result):
         angles: The parameters whose range is one turn of a circle. They are summarised around their mean direction.
         n: The observations used.
         dropped: The observations left out as missing.
+        error: Where the parameters were sampled, the greatest standard error of any one's median or 95% limits, as a
+            share of that interval's width. Otherwise 0.
     """
 
     def __init__(
@@ -96,7 +98,7 @@ class Posterior(Result):
     ) -> None:
         self.prior, self.params, self.n, self.dropped = prior, prior.params, sample.n, sample.dropped
         self._integral, self._model, self._sample, self._density = integral, model, sample, density
-        self.angles = circle.angles(density, sample)
+        self.angles, self.error = circle.angles(density, sample), integral.quantile_error
         marginals: list[Distribution] = [Marginal(integral, index) for index in range(len(self.params))]
         for index, name in enumerate(self.params):
             if name in self.angles and isinstance(integral, Integral):
@@ -245,9 +247,10 @@ class Posterior(Result):
     def columns(self) -> Columns:
         median, lower, upper = self._quantiles.T
         names = np.array(list(self._shown), object)
-        summary = {"parameter": names, "median": median, "lower": lower, "upper": upper}
+        summary: Columns = {"parameter": names, "median": median, "lower": lower, "upper": upper}
         fit = self._fit.p_value if self._fit else np.nan
-        return summary | {"prior": self.prior.kind, "n": self.n, "dropped": self.dropped, "fit_p_value": fit}
+        summary |= {"prior": self.prior.kind, "n": self.n, "dropped": self.dropped}
+        return summary | {"fit_p_value": fit, "error": self.error}
 
     def descriptive_columns(self) -> Columns:
         return self._sample.described()
@@ -257,6 +260,9 @@ class Posterior(Result):
         prior = f"{self.prior.title} ∝ {self.prior.summary()}"
         facts = [("Model", self._model), ("Prior", prior), *self.prior.bounds_facts(), rows_fact(self.n, self.dropped)]
         facts += self._sample.facts()
+        if self.error:
+            error = f"standard errors are at most {self.error:.2%} of an interval's width"
+            facts.append(("Sampling", f"quasi-Monte Carlo; {error}"))
         if self.angles:
             facts.append(("Angles", f"{', '.join(self.angles)}: on the circle, so an interval may run past a bound"))
         return View("Posterior", facts, [Grid(["Parameter", "Median", "95% interval"], rows)], self._warnings())
