@@ -11,7 +11,7 @@ from scipy import stats
 from support import close, command, table
 
 import jeffreys as jf
-from jeffreys.design import tails
+from jeffreys.numerics import noncentral_tails as tails
 
 ALTERNATIVES = ["two-sided", "greater", "less"]
 

@@ -1,4 +1,4 @@
-"""Plan a t test: the chance of compelling evidence, the sample size, sequential stopping, and a level α to match."""
+"""Plan a test: the chance of compelling evidence, the sample size, sequential stopping, and a level α to match."""
 
 import lazy_loader
 

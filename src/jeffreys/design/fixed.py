@@ -1,49 +1,41 @@
-"""Designs with a fixed sample size. They invert the Bayes factor for the critical t, and need no simulation."""
+"""Designs with a fixed sample size. They invert the Bayes factor for the data that decide, and need no simulation."""
 
-from typing import cast
+from typing import Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from jeffreys import checks
-from jeffreys.design.critical import LARGEST_N, checked_effect, checked_n, checked_settings, critical_t, sizes
-from jeffreys.design.result import Power, Settings
-from jeffreys.design.tails import noncentral_cdf
+from jeffreys.design.inputs import Effects, Spread, checked_effects, checked_n, checked_plan
+from jeffreys.design.result import Power
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats, Mask, elementwise
-from jeffreys.options import MEDIUM_SCALE, Alternative
+from jeffreys.hypothesis.planning import LARGEST_N, Plan, PlanOptions
+from jeffreys.numerics.blocks import Floats, Mask, choose, elementwise, scalar
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Value, plain
 
-_LADDER = np.unique(np.geomspace(2, LARGEST_N, 120).round())
-_USUAL_RUNGS = 28
-_SECTIONS = 128
+Effect = ArrayLike | Spread | None
+
+_FEWEST_RUNGS, _MOST_RUNGS = 20, 120
 
 
 @records_call
 def power(
-    n: ArrayLike,
-    effect: ArrayLike,
-    *,
-    groups: int = 2,
-    threshold: float = 10,
-    scale: float = MEDIUM_SCALE,
-    alternative: Alternative = "two-sided",
+    n: ArrayLike, effect: Effect, *, test: str = "t", threshold: float = 10, **options: Unpack[PlanOptions]
 ) -> Power:
-    """The chances that a t test gives BF10 ≥ threshold, BF01 ≥ threshold, or neither.
+    """The chances that a test gives BF10 ≥ threshold, BF01 ≥ threshold, or neither.
 
-    BF10 rises with t, so each is a tail of the noncentral t distribution beyond a critical t. `n` and `effect`
-    broadcast.
+    Each is the probability of the data that reach the threshold, under the statistic's exact distribution. `n` and
+    `effect` broadcast.
 
     Args:
-        n: The observations in each group, or the pairs.
-        effect: The true standardised effect δ. For pairs it is the mean difference over the sd of the differences.
-        groups: 1 for one sample or pairs, 2 for two independent groups of one size.
+        n: The observations in each group, or the pairs or trials. With `ratio`, those in the first group.
+        effect: The true effect: for the t test the standardised δ, else the correlation, the rate or the relative lift.
+            In Python it may be a distribution: one of SciPy's, a posterior, or the result of `learn_prior`.
+        test: One of t, correlation, binomial, proportions, and lift for an experiment on a mean.
         threshold: The Bayes factor that counts as compelling, either way.
-        scale: The scale of the test's Cauchy prior.
-        alternative: The direction of H1.
+        **options: The test's prior and its groups; see `PlanOptions`.
 
     Examples:
         >>> jf.design.power([50, 100, 200], 0.5).p_h1.round(3)
@@ -52,21 +44,20 @@ def power(
     References:
         Schönbrodt and Wagenmakers (2018), doi:10.3758/s13423-017-1230-y.
     """
-    settings = checked_settings(groups, threshold, scale, alternative)
-    size, delta = checked_n("n", n), checked_effect(effect)
-    checks.common_shape(n=size, effect=delta)
-    return _power(settings, size, delta)
+    settings = checked_plan(test, threshold, options)
+    size, effects = checked_n("n", n, settings), checked_effects(effect, settings)
+    checks.common_shape(n=size, effect=effects.shown)
+    return power_of(settings, size, effects)
 
 
 @records_call
 def plan(
-    effect: ArrayLike,
+    effect: Effect,
     *,
     power: ArrayLike = 0.8,
-    groups: int = 2,
+    test: str = "t",
     threshold: float = 10,
-    scale: float = MEDIUM_SCALE,
-    alternative: Alternative = "two-sided",
+    **options: Unpack[PlanOptions],
 ) -> Power:
     """The design of `sample_size`, with all of its chances.
 
@@ -78,33 +69,33 @@ def plan(
         >>> design.n, round(design.p_misleading, 4)
         (100, 0.0121)
     """
-    settings = checked_settings(groups, threshold, scale, alternative)
-    delta, target = checked_effect(effect), np.array(checks.probability("power", power), float)[()]
-    checks.common_shape(effect=delta, power=target)
-    if np.isnan(delta + target).any():
+    settings = checked_plan(test, threshold, options)
+    effects, target = checked_effects(effect, settings), np.array(checks.probability("power", power), float)[()]
+    checks.common_shape(effect=effects.shown, power=target)
+    if np.isnan(effects.values).any() or np.isnan(target).any():
         raise InputError("effect and power must be numbers, not NaN.")
-    if np.any(settings.side * delta < 0):
+    if np.any(settings.side * (effects.shown - settings.null_effect) < 0) and len(settings.borders) == 1:
         raise InputError(
-            f"No sample size gives evidence for an effect against alternative={alternative!r}. "
+            f"No sample size gives evidence for an effect against alternative={settings.alternative!r}. "
             "Change the sign of effect, or the alternative."
         )
-    n = elementwise(lambda *pair: _smallest_n(settings, *pair), delta, target, block=1024)
-    return _power(settings, n, delta, plain(target))
+    n = elementwise(lambda *pair: _smallest_n(settings, effects, *pair), effects.shown, target, block=1024)
+    return power_of(settings, n, effects, plain(target))
 
 
 def sample_size(
-    effect: ArrayLike,
+    effect: Effect,
     *,
     power: ArrayLike = 0.8,
-    groups: int = 2,
+    test: str = "t",
     threshold: float = 10,
-    scale: float = MEDIUM_SCALE,
-    alternative: Alternative = "two-sided",
+    **options: Unpack[PlanOptions],
 ) -> Value:
     """The smallest n in each group that gives compelling evidence with a chance of at least `power`.
 
-    The evidence is for H1, or for H0 where `effect` is 0. `effect` and `power` broadcast; the other arguments are
-    those of `jf.design.power`. A target that no n up to 1e12 reaches raises `InputError`.
+    The evidence is for H1, or for H0 where there is no effect. `effect` and `power` broadcast; the other arguments are
+    those of `jf.design.power`. A target that no n up to 1e12 reaches raises `InputError`. The power of a test of counts
+    rises like the teeth of a saw, and there this is an n that suffices while n − 1 does not.
 
     Examples:
         >>> jf.design.sample_size(0.5)
@@ -113,21 +104,15 @@ def sample_size(
     References:
         Schönbrodt and Wagenmakers (2018), doi:10.3758/s13423-017-1230-y.
     """
-    return plan(effect, power=power, groups=groups, threshold=threshold, scale=scale, alternative=alternative).n
+    return plan(effect, power=power, test=test, threshold=threshold, **options).n
 
 
-def alpha_for(
-    n: ArrayLike,
-    *,
-    groups: int = 2,
-    threshold: float = 10,
-    scale: float = MEDIUM_SCALE,
-    alternative: Alternative = "two-sided",
-) -> Value:
-    """The significance level at which a rejection also means BF10 ≥ threshold: the p-value of the critical t.
+def alpha_for(n: ArrayLike, *, test: str = "t", threshold: float = 10, **options: Unpack[PlanOptions]) -> Value:
+    """The chance of BF10 ≥ threshold where there is no effect.
 
-    With `threshold=1`, a significant result never favours H0. The level is 0 where no t reaches the threshold. The
-    arguments are those of `power`.
+    For a default t test, a correlation or a lift, that is the significance level at which a rejection also means
+    BF10 ≥ threshold. With `threshold=1`, a significant result then never favours H0. The level is 0 where no data reach
+    the threshold. The arguments are those of `power`.
 
     Examples:
         >>> jf.design.alpha_for([20, 200, 20_000], threshold=3).round(4)
@@ -136,64 +121,55 @@ def alpha_for(
     References:
         Maier and Lakens (2022), doi:10.1177/25152459221080396.
     """
-    settings, size = checked_settings(groups, threshold, scale, alternative), checked_n("n", n)
-    return plain(_alpha(settings, size, critical_t(settings, size, 1)))
+    settings = checked_plan(test, threshold, options)
+    return plain(settings.region(checked_n("n", n, settings), 1).chance(scalar(settings.null_effect)))
 
 
-def _power(settings: Settings, n: Floats, effect: Floats, target: Value = None) -> Power:
-    t_h1, t_h0 = critical_t(settings, n, 1), critical_t(settings, n, -1)
-    chances = _above(settings, n, effect, t_h1), _below(settings, n, effect, t_h0)
+def power_of(settings: Plan, n: Floats, effects: Effects, target: Value = None) -> Power:
+    """`power` of checked arguments."""
+    for_h1, for_h0 = settings.region(n, 1), settings.region(n, -1)
+    shape = np.broadcast(n, effects.shown).shape
+    values = np.moveaxis(effects.values.reshape((1,) * (len(shape) - effects.shown.ndim) + effects.values.shape), -1, 0)
+    h1, h0, real = for_h1.chance(values), for_h0.chance(values), settings.is_real(values)
+    each = h1, h0, choose(real, h1, h0), choose(real, h0, h1)
+    chances = (np.minimum(np.moveaxis(chance, 0, -1) @ effects.weights, 1) for chance in each)
     counts = n if np.isnan(n).any() else n.astype(np.int64)
-    values = (counts, effect, *chances, t_h1, t_h0, _alpha(settings, n, t_h1))
-    return Power(settings, *map(plain, values), target=target)  # type: ignore[misc]
+    alpha = for_h1.chance(scalar(settings.null_effect))
+    return Power(settings, effects, *map(plain, (counts, *chances, for_h1.critical, for_h0.critical, alpha, target)))
 
 
-def _alpha(settings: Settings, n: Floats, t: Floats) -> Floats:
-    return (1 if settings.side else 2) * special.stdtr(sizes(settings, n)[1], -t)
-
-
-def _above(settings: Settings, n: Floats, effect: Floats, t: Floats) -> Floats:
-    """The chance that the oriented statistic exceeds `t`."""
-    effective, df = sizes(settings, n)
-    shift = settings.oriented(effect) * np.sqrt(effective)
-    upper = noncentral_cdf(df, -shift, -t)
-    return upper if settings.side else np.minimum(upper + noncentral_cdf(df, shift, -t), 1)
-
-
-def _below(settings: Settings, n: Floats, effect: Floats, t: Floats) -> Floats:
-    """The chance that it stays below `t`, which keeps its digits where it is small."""
-    effective, df = sizes(settings, n)
-    shift = settings.oriented(effect) * np.sqrt(effective)
-    lower = noncentral_cdf(df, shift, t)
-    return lower if settings.side else np.maximum(lower - noncentral_cdf(df, shift, -t), 0)
-
-
-def _smallest_n(settings: Settings, effect: Floats, target: Floats) -> Floats:
-    """Try ever larger n from 2, since power can fall with n before it rises; then divide the step that suffices."""
+def _smallest_n(settings: Plan, given: Effects, effect: Floats, target: Floats) -> Floats:
+    """Try ever larger n, since power can fall with n before it rises; then divide the step that suffices."""
     shape = np.broadcast(effect, target).shape
     effects, targets = (np.broadcast_to(array, shape).reshape(-1, 1) for array in (effect, target))
+    values = given.values[:, None, None] + 0 * targets if given.summary else effects[None]
+    real, batch = settings.is_real(values), max(1, settings.batch // len(values))
 
     def suffices(n: Floats) -> Mask:
-        chance = np.empty((len(effects), n.shape[-1]))
-        for rows, favoured, tail in ((effects[:, 0] != 0, 1, _above), (effects[:, 0] == 0, -1, _below)):
-            if rows.any():
-                own = n if n.ndim == 1 else n[rows]
-                chance[rows] = tail(settings, own, effects[rows], critical_t(settings, own, favoured))
+        chance = np.zeros((len(effects), n.shape[-1]))
+        for favoured, right in ((1, real), (-1, ~real)):
+            nodes, rows = right.any(axis=(1, 2)) & (given.weights > 0), right.any(axis=(0, 2))
+            if nodes.any():
+                each = settings.region(n if n.ndim == 1 else n[rows], favoured).chance(values[nodes][:, rows])
+                chance[rows] += np.tensordot(given.weights[nodes], each, 1)
         return chance >= targets
 
-    enough = suffices(_LADDER[:_USUAL_RUNGS])
-    if not enough.any(axis=1).all():
-        enough = np.c_[enough, suffices(_LADDER[_USUAL_RUNGS:])]
-    for row in np.flatnonzero(~enough.any(axis=1))[:1]:
-        raise InputError(
-            f"No sample of up to {LARGEST_N:,.0f} a group reaches a Bayes factor of {words.given(settings.threshold)} "
-            f"with power {words.given(targets[row, 0])} at effect {words.given(effects[row, 0])}. "
-            "Lower threshold or power, or plan for a larger effect."
-        )
+    ladder = np.unique(np.geomspace(settings.least_n, LARGEST_N, np.clip(batch, _FEWEST_RUNGS, _MOST_RUNGS)).round())
+    enough = np.zeros((len(effects), 0), bool)
+    while not (reached := enough.any(axis=1)).all():
+        if not len(rungs := ladder[enough.shape[1] :][: 1 + batch // 4]):
+            row = reached.argmin()
+            raise InputError(
+                f"No sample of up to {LARGEST_N:,.0f} a group reaches a Bayes factor of "
+                f"{words.given(settings.threshold)} with power {words.given(targets[row, 0])} at effect "
+                f"{given.summary or words.given(effects[row, 0])}. "
+                "Lower threshold or power, or plan for a larger effect."
+            )
+        enough = np.c_[enough, suffices(rungs)]
     first, rows = enough.argmax(axis=1), np.arange(len(effects))
-    low, high = np.r_[1, _LADDER][first], _LADDER[first]
+    low, high = np.r_[settings.least_n - 1, ladder][first], ladder[first]
     while (widest := (high - low).max()) > 1:
-        sections = int(min(widest, max(2, _SECTIONS // len(rows))))
+        sections = int(min(widest, max(2, batch // len(rows))))
         grid = np.ceil(np.linspace(low, high, sections + 1, axis=1))
         first = np.c_[suffices(grid[:, 1:-1]), np.ones(len(rows), bool)].argmax(axis=1)
         low, high = grid[rows, first], grid[rows, first + 1]

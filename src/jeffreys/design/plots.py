@@ -1,14 +1,14 @@
 """Power curves, and how sequential studies end."""
 
-from dataclasses import asdict
 from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from jeffreys import design
-from jeffreys.design.critical import LARGEST_N
-from jeffreys.design.result import Power, SequentialDesign, Settings
+from jeffreys.design.fixed import power_of
+from jeffreys.design.inputs import checked_effects
+from jeffreys.design.result import Power, SequentialDesign
+from jeffreys.hypothesis.planning import LARGEST_N, Plan
 from jeffreys.numerics.blocks import Floats
 from jeffreys.plots import style, ticks
 from jeffreys.plots.layout import Plot, Unavailable, plot_of
@@ -23,6 +23,8 @@ def of_power(result: Power) -> dict[str, Plot]:
     """The curve along whichever of n and the effect has more values comes first."""
     by_n = {"power": plot_of(result, power_by_n, "How the chances depend on the sample size.")}
     by_effect = {"effect": plot_of(result, power_by_effect, "How the chances depend on the true effect.")}
+    if result.effects.summary:
+        return by_n
     return by_effect | by_n if np.size(result.effect) > max(len(style.LINES), np.size(result.n)) else by_n | by_effect
 
 
@@ -35,21 +37,22 @@ def of_sequential(result: SequentialDesign) -> dict[str, Plot]:
 
 def power_by_n(ax: Axes, result: Power) -> list[str]:
     """The chances against the sample size, with the result's own designs marked."""
-    sizes, effects = _distinct(result.n), _distinct(result.effect)
-    wide = sizes[-1] > 30 * sizes[0]
+    settings, sizes, spread = result.settings, _distinct(result.n), bool(result.effects.summary)
+    effects = np.zeros(1) if spread else _distinct(result.effect)
+    wide, points = sizes[-1] > 30 * sizes[0], 60 if settings.batch > 1 and not spread else 10
     last = min(max(2 * sizes[-1] if len(sizes) <= _MOST_MARKS else sizes[-1], 20), LARGEST_N)
-    n = np.union1d(np.geomspace(2, last, 50).round(), np.linspace(2, last, 70).round())
-    shown = _some(effects)
-    curves = design.power(n, shown[:, None], **asdict(result.settings))
-    _curves(ax, n, curves, [f"δ = {effect:.4g}" for effect in shown])
-    _designs(ax, result, result.n, np.isin(result.effect, shown))
+    n = np.union1d(*(spacing(settings.least_n, last, points).round() for spacing in (np.geomspace, np.linspace)))
+    n, shown = np.union1d(n, sizes[:: 1 + len(sizes) // _MOST_MARKS]), _some(effects)
+    curves = power_of(settings, n[None], result.effects if spread else checked_effects(shown[:, None], settings))
+    _curves(ax, n, curves, [f"{settings.symbol} = {effect:.4g}" for effect in shown])
+    _designs(ax, result, result.n, np.isin(result.effect, shown) | spread)
     if wide:
-        ticks.logarithmic(ax, 2, last)
+        ticks.logarithmic(ax, settings.least_n, last)
     else:
         ticks.linear(ax.xaxis, whole=True)
         ax.set_xlim(0, last)
     ax.set_xlabel(_n_label("Sample size", result.settings))
-    which = f" at δ = {shown[0]:.4g}" if len(shown) == 1 else _share_of(shown, effects, "effects")
+    which = _at(result, shown[0]) if len(shown) == 1 else _share_of(shown, effects, "effects")
     return [f"Power of a fixed design{which}", _test(result.settings)]
 
 
@@ -57,14 +60,15 @@ def power_by_effect(ax: Axes, result: Power) -> list[str]:
     """The chances against the true effect, for each sample size."""
     sizes, effects = _distinct(result.n), _distinct(result.effect)
     shown = _some(sizes)
-    reach = max(abs(effects).max(), 6 * np.sqrt(result.settings.groups / shown[0]) if len(effects) < 3 else 0)
-    low = -reach if effects[0] < 0 or result.settings.side < 0 else 0
-    high = reach if effects[-1] > 0 or result.settings.side > 0 or not low else 0
-    effect = np.linspace(low, high, 201)
-    curves = design.power(shown[:, None], effect, **asdict(result.settings))
+    settings, null = result.settings, result.settings.null_effect
+    reach = max(abs(effects - null).max(), 6 * settings.standard_error(shown[0]) if len(effects) < 3 else 0)
+    low = -reach if effects[0] < null or settings.side < 0 else 0
+    high = reach if effects[-1] > null or settings.side > 0 or not low else 0
+    effect = np.linspace(*np.clip([null + low, null + high], *settings.limits), 201)
+    curves = power_of(settings, shown[:, None], checked_effects(effect, settings))
     _curves(ax, effect, curves, [f"n = {words.given(n)}" for n in shown], for_h1=True)
     _designs(ax, result, result.effect, np.isin(result.n, shown), for_h1=len(shown) > 1)
-    ax.set_xlabel("True standardised effect δ")
+    ax.set_xlabel(f"True {settings.meaning}")
     one = f" with n = {words.given(shown[0])} {result.settings.unit}"
     which = one if len(shown) == 1 else _share_of(shown, sizes, "sample sizes")
     return [f"Power of a fixed design{which}", _test(result.settings)]
@@ -152,12 +156,18 @@ def _endings(result: SequentialDesign) -> list[str]:
 
 
 def _sequential_title(result: SequentialDesign) -> list[str]:
-    return [f"Sequential design at δ = {result.effect:.4g}: {result.studies:,} simulated", _test(result.settings)]
+    return [f"Sequential design{_at(result, result.effect)}: {result.studies:,} simulated", _test(result.settings)]
 
 
-def _n_label(name: str, settings: Settings) -> str:
+def _n_label(name: str, settings: Plan) -> str:
     return f"{name} n ({settings.unit})"
 
 
-def _test(settings: Settings) -> str:
-    return f"{settings.facts()[0][1]}, prior scale {settings.scale:.4g}"
+def _test(settings: Plan) -> str:
+    return "; ".join(text for _, text in settings.facts())
+
+
+def _at(result: Power | SequentialDesign, effect: float) -> str:
+    return (
+        ", over a distribution of effects" if result.effects.summary else f" at {result.settings.symbol} = {effect:.4g}"
+    )

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys import checks
-from jeffreys.numerics.blocks import Floats, scalar
-from jeffreys.options import Alternative
+from jeffreys.design.inputs import Effects
+from jeffreys.hypothesis.planning import Plan
+from jeffreys.numerics.blocks import Mask
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
 
@@ -20,63 +20,35 @@ _ROWS_SHOWN = 40
 _PERCENTILES = (5, 25, 50, 75, 95)
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The planned t test, and the Bayes factor that counts as compelling. The fields are options of `jf.design`."""
-
-    groups: int
-    threshold: float
-    scale: float
-    alternative: Alternative
-
-    @property
-    def side(self) -> int:
-        """The sign of the effect under H1; 0 for both."""
-        return checks.side(self.alternative)
-
-    @property
-    def unit(self) -> str:
-        """What n counts."""
-        return "in each group" if self.groups == 2 else "observations or pairs"
-
-    def oriented(self, value: Floats) -> Floats:
-        """An effect or a t statistic, measured in the direction of H1."""
-        return self.side * value if self.side else abs(value)
-
-    def outcomes(self) -> list[str]:
-        """The three outcomes in words: for H1, for H0, and neither."""
-        return [f"BF10 ≥ {words.given(self.threshold)}", f"BF01 ≥ {words.given(self.threshold)}", "inconclusive"]
-
-    def facts(self) -> list[tuple[str, str]]:
-        """The test and its prior, for a `View`."""
-        h1 = f"δ {'≠><'[self.side]} 0"
-        test = "Two-sample" if self.groups == 2 else "One-sample or paired"
-        prior = f"δ ~ Cauchy(0, {self.scale:.4g})" + (f", truncated to {h1}" if self.side else "")
-        return [("Test", f"{test} t test of δ = 0 against {h1}"), ("Prior", f"{prior}, on the standardised effect")]
-
-
 class Outcomes(Result):
     """The chances of each outcome of a design. H1 is the right answer where the effect lies inside it, else H0."""
 
-    settings: Settings
-    effect: Value
+    settings: Plan
+    effects: Effects
     p_h1: Value
     p_h0: Value
+    p_compelling: Value
+    p_misleading: Value
+
+    @property
+    def effect(self) -> Value:
+        """The true effect; NaN where it is a distribution."""
+        return plain(self.effects.shown)
+
+    @property
+    def truth(self) -> str:
+        """One true effect in words."""
+        return self.effects.summary or f"{self.settings.symbol} = {words.given(self.effect)}"
+
+    def options(self) -> Columns:
+        """The test and its options that are set."""
+        given = {name: value for name, value in asdict(self.settings).items() if value is not None}
+        return {"test": self.settings.name} | {name: str(v) if np.ndim(v) else v for name, v in given.items()}
 
     @property
     def p_inconclusive(self) -> Value:
         """The chance that neither Bayes factor reaches the threshold."""
         return plain(np.maximum(1 - self.p_h1 - self.p_h0, 0))
-
-    @property
-    def p_compelling(self) -> Value:
-        """The chance of reaching the threshold for the right hypothesis."""
-        return plain(np.where(self.settings.oriented(self.effect) > 0, self.p_h1, self.p_h0))
-
-    @property
-    def p_misleading(self) -> Value:
-        """The chance of reaching it for the wrong one."""
-        return plain(np.where(self.settings.oriented(self.effect) > 0, self.p_h0, self.p_h1))
 
     def chances(self) -> Columns:
         """The five chances by name."""
@@ -86,7 +58,7 @@ class Outcomes(Result):
 
     def conclusion(self) -> str:
         return (
-            f"If the true effect is δ = {words.given(self.effect)}, the chance of a Bayes factor of at least "
+            f"If the true effect is {self.truth}, the chance of a Bayes factor of at least "
             f"{words.given(self.settings.threshold)} is {words.percent(self.p_compelling)} for the right hypothesis "
             f"and {words.percent(self.p_misleading)} for the wrong one."
         )
@@ -96,30 +68,33 @@ class Outcomes(Result):
 class Power(Outcomes):
     """A design with a fixed n. `n` and `effect` keep the shapes they were given; the chances are broadcast."""
 
-    settings: Settings
+    settings: Plan
+    effects: Effects
     n: Value
-    effect: Value
     p_h1: Value
     """The chance that BF10 ≥ threshold."""
     p_h0: Value
     """The chance that BF01 ≥ threshold."""
+    p_compelling: Value
+    """The chance of reaching the threshold for the right hypothesis."""
+    p_misleading: Value
+    """The chance of reaching it for the wrong one."""
     t_h1: Value
-    """BF10 ≥ threshold from this t up, measured in the direction of H1; inf if no t gets there."""
+    """BF10 ≥ threshold from this t up, measured in the direction of H1; inf if no t gets there, and NaN for counts."""
     t_h0: Value
     """BF01 ≥ threshold from this t down; −inf if no t gets there."""
     alpha: Value
-    """The p-value at `t_h1`."""
+    """The chance of BF10 ≥ threshold where there is no effect."""
     target: Value = None
     """The power for which `n` is the smallest that suffices, if it was found that way."""
 
     def columns(self) -> Columns:
         given = {"n": self.n, "effect": self.effect} | ({} if self.target is None else {"power": self.target})
-        return (
-            given | asdict(self.settings) | self.chances() | {"t_h1": self.t_h1, "t_h0": self.t_h0, "alpha": self.alpha}
-        )
+        return given | self.options() | self.chances() | {"t_h1": self.t_h1, "t_h0": self.t_h0, "alpha": self.alpha}
 
     def view(self) -> View:
-        given = {"n": self.n, "effect": self.effect} | ({"power": self.target} if np.ndim(self.target) else {})
+        given = {"n": self.n} | ({} if self.effects.summary else {"effect": self.effect})
+        given |= {"power": self.target} if np.ndim(self.target) else {}
         arrays = np.broadcast_arrays(*given.values(), self.p_h1, self.p_h0, self.p_inconclusive, self.alpha, self.t_h0)
         rows = []
         for *inputs, p_h1, p_h0, neither, alpha, t_h0 in zip(*(a.flat[:_ROWS_SHOWN] for a in arrays), strict=True):
@@ -130,9 +105,13 @@ class Power(Outcomes):
         grid = Grid(
             [*given, *outcomes, "α"], rows, f"The chance of each outcome, with n {self.settings.unit}{more}:", 0
         )
-        notes = [f"A result is significant at level α exactly when {outcomes[0]}."]
-        for bound, outcome in zip((self.t_h1, self.t_h0), outcomes, strict=False):
-            if (impossible := np.isinf(bound)).any():
+        facts += [("True effect", self.truth)] if self.effects.summary else []
+        exactly = f"A result is significant at level α exactly when {outcomes[0]}."
+        notes = [exactly if self.settings.follows_p_value else f"α is the chance of {outcomes[0]} without an effect."]
+        # Under a lopsided prior, data that cannot reach the threshold on one side may do so on the other.
+        never_h1 = np.isposinf(self.t_h1) & (self.alpha == 0)
+        for impossible, outcome in zip((never_h1, np.isneginf(self.t_h0)), outcomes, strict=False):
+            if impossible.any():
                 n = words.given(np.extract(impossible, self.n).max())
                 notes.append(f"With n = {n}, no data can give {outcome}. That needs a larger n or a lower threshold.")
         if self.target is None:
@@ -160,8 +139,8 @@ class Power(Outcomes):
 class SequentialDesign(Outcomes):
     """Simulated studies that stop at the threshold."""
 
-    settings: Settings
-    effect: float
+    settings: Plan
+    effects: Effects
     looks: NDArray[np.int64]
     """The n at each look."""
     step: int
@@ -170,6 +149,8 @@ class SequentialDesign(Outcomes):
     """Each study's final n."""
     outcome: NDArray[np.int8]
     """For each study 1 if it stopped for H1, -1 if for H0, and 0 if it ended inconclusive."""
+    is_real: Mask
+    """For each study or for all, whether H1 is the right answer."""
 
     @property
     def studies(self) -> int:
@@ -185,6 +166,16 @@ class SequentialDesign(Outcomes):
     def p_h0(self) -> float:
         """The share that stopped for H0."""
         return float(np.mean(self.outcome == -1))
+
+    @property
+    def p_compelling(self) -> float:
+        """The share that stopped for the right hypothesis."""
+        return float(np.mean(self.outcome == np.where(self.is_real, 1, -1)))
+
+    @property
+    def p_misleading(self) -> float:
+        """The share that stopped for the wrong one."""
+        return float(np.mean(self.outcome == np.where(self.is_real, -1, 1)))
 
     @property
     def p_inconclusive(self) -> float:
@@ -207,7 +198,7 @@ class SequentialDesign(Outcomes):
 
     def columns(self) -> Columns:
         given = {"effect": self.effect, "n_min": self.looks[0], "n_max": self.looks[-1], "step": self.step}
-        given |= asdict(self.settings) | {"studies": self.studies, "seed": self.seed}
+        given |= self.options() | {"studies": self.studies, "seed": self.seed}
         errors = {f"{name}_error": error for name, error in self.errors.items()}
         spread = {f"n_percentile_{percent}": n for percent, n in self._percentiles().items()}
         return given | self.chances() | {"mean_n": self.mean_n} | errors | spread
@@ -217,12 +208,13 @@ class SequentialDesign(Outcomes):
         looks = f"From n = {first:,} to {last:,} {self.settings.unit}, in steps of {self.step:,}"
         facts = [
             *self.settings.facts(),
-            ("True effect", f"δ = {words.given(self.effect)}"),
+            ("True effect", self.truth),
             ("Looks", looks if last > first else f"One, at n = {first:,} {self.settings.unit}"),
             ("Simulated", f"{self.studies:,} {'study' if self.studies == 1 else 'studies'}, seed {self.seed}"),
             ("Mean final n", f"{words.number(self.mean_n)} ± {words.number(errors['mean_n'], 2)}"),
         ]
-        roles = [" (compelling)", " (misleading)"][:: 1 if self.settings.oriented(scalar(self.effect)) > 0 else -1]
+        roles = [" (compelling)", " (misleading)"][:: 1 if self.is_real.all() else -1]
+        roles = ["", ""] if self.is_real.any() != self.is_real.all() else roles
         rows = [
             [outcome + role, f"{getattr(self, name):.4f}", words.number(errors[name], 2)]
             for outcome, role, name in zip(self.settings.outcomes(), [*roles, ""], self.chances(), strict=False)

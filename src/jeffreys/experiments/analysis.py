@@ -16,7 +16,7 @@ from jeffreys.experiments.comparisons import Metric
 from jeffreys.experiments.past import LearntPrior
 from jeffreys.experiments.result import Experiment
 from jeffreys.experiments.rows import Trial
-from jeffreys.experiments.test import LARGEST_LIFT, ArmSizes
+from jeffreys.experiments.test import TYPICAL_LIFT, ArmSizes, checked_lift
 from jeffreys.expr.columns import LONGEST, is_constant
 from jeffreys.expr.syntax import LOGIC, Expression
 from jeffreys.hypothesis.binomial.test import BetaPrior
@@ -40,7 +40,7 @@ def experiment(
     control: Any,
     metrics: Sequence[str] = (),
     covariates: Mapping[str, str] | None = None,
-    lift: float | LearntPrior = 0.05,
+    lift: float | LearntPrior = TYPICAL_LIFT,
     allocation: Allocation = None,
     minimise: Sequence[str] = (),
     date: str | None = None,
@@ -83,7 +83,7 @@ def experiment(
     References:
         Deng, Xu, Kohavi and Walker (2013), doi:10.1145/2433396.2433413.
     """
-    typical = checks.single("lift", checks.within("lift", checks.prior_scale("lift", lift), 0, LARGEST_LIFT))  # type: ignore[arg-type]
+    typical = checked_lift(lift)
     labels, summaries = {"group": group, "date": date}, {"n": n, "mean": mean, "sd": sd}
     if len(metrics):
         if data is None or any(value is not None for value in summaries.values()):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from jeffreys.errors import InputError
@@ -45,6 +46,15 @@ class LearntPrior(Result):
 
     def __float__(self) -> float:
         return self.lift
+
+    def cdf(self, lift: ArrayLike) -> Floats:
+        """The distribution function of the real lifts. With `icdf`, it lets `jf.design` take this as the effect."""
+        with np.errstate(divide="ignore"):
+            return special.ndtr(np.log1p(np.maximum(lift, -1.0)) / self.scale)
+
+    def icdf(self, q: ArrayLike) -> Floats:
+        """Their quantiles."""
+        return np.expm1(self.scale * special.ndtri(np.asarray(q, float)))
 
     def columns(self) -> Columns:
         names = "scale_low", "scale_high", "null_share_low", "null_share_high"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,12 @@ from jeffreys.results.display import Value
 from jeffreys.results.distribution import Distribution
 
 LARGEST_LIFT = 100
+TYPICAL_LIFT = 0.05
+
+
+def checked_lift(lift: Any) -> float:
+    """The prior's typical lift, from a number or a learnt prior."""
+    return checks.single("lift", checks.within("lift", checks.prior_scale("lift", lift), 0, LARGEST_LIFT))
 
 
 @dataclass(frozen=True)
