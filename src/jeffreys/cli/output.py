@@ -24,11 +24,11 @@ class Output:
     json: bool = False
     """Print the result as JSON."""
     output: Path | None = None
-    """Also write its table to this .csv, .xlsx, .parquet or .json file."""
+    """Also write its table to this .csv, .parquet or .json file, or all its tables to this .xlsx file."""
     plot: Path | None = None
     """Draw it in this .png, .svg or .pdf file."""
     kind: str | None = None
-    """Which plot to draw, such as posterior, robustness, sequential or paradox for a test."""
+    """Which plot to draw, such as data, posterior, robustness, sequential or paradox for a test."""
     report: Path | None = None
     """Write a self-contained report to this .html file."""
 

@@ -57,7 +57,7 @@ def _apa(result: Result) -> str:
 def _view(result: Result) -> View:
     """The result's own view, with more of a batch's table, and saying so where no row was dropped."""
     view = result.shown(full=True)
-    none = "" if np.any(getattr(result, "dropped", True)) else "; no rows dropped"
+    none = "" if np.any(getattr(result, "dropped", True)) else "; no rows dropped for missing values"
     return replace(view, facts=[(label, text + none if label == "Data" else text) for label, text in view.facts])
 
 

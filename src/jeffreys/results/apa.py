@@ -31,7 +31,7 @@ def bayes_factor(log_bf: float, labels: tuple[str, str] = ("BF10", "BF01")) -> s
 
 def ratio(log_ratio: float) -> str:
     """exp(`log_ratio`), with a power of ten where it is very large or small."""
-    shown = f"{math.exp(log_ratio):,.2f}" if -2 < log_ratio < math.log(1e5) else words.from_log(log_ratio)
+    shown = f"{math.exp(log_ratio):,.2f}" if -2 < log_ratio < math.log(1e3) else words.from_log(log_ratio)
     return re.sub(r"e(-?\d+)$", r" × 10^\1", shown)
 
 
