@@ -44,7 +44,7 @@ def lengthened(
             "With wide, the response is one new name for the measurements, as in rt ~ cue or log(rt) ~ cue."
         )
     wide, where = _checked(wide), file.get("where")
-    factors = list(wide) if isinstance(wide, Mapping) else re.findall(r"\{([^{}]+)\}", wide)
+    factors = factors_of(wide)
     made = {names.folded(name) for name in (*factors, *response.columns, *[ROW] * numbered)}
     is_number = dict(sorted(condition(where).inputs.values(), reverse=True)) if where is not None else {}
     used = {column: v.tree is not None or v.name not in labels for v in others for column in v.columns}
@@ -76,6 +76,12 @@ def lengthened(
         [f"The columns {checks.listing(cells.values())} become {size * len(cells):,} rows of {response.name}."]
     )
     return pd.DataFrame(long), {"where": where}
+
+
+def factors_of(wide: Wide | None) -> list[str]:
+    """The factors whose levels are columns."""
+    wide = {} if wide is None else _checked(wide)
+    return list(wide) if isinstance(wide, Mapping) else re.findall(r"\{([^{}]+)\}", wide)
 
 
 def _checked(wide: Any) -> Wide:

@@ -249,7 +249,7 @@ class Evidence(BayesFactor):
 
     def conclusion(self) -> str:
         if np.ndim(self.log_bf10):
-            return wording.batch_conclusion(np.ravel(self.log_bf10), *self.claims)
+            return wording.batch_conclusion(np.ravel(self.log_bf10), self.keys, *self.claims)
         return f"{wording.conclusion(self.log_bf10, *self.claims)} {self.observed()}".rstrip()
 
     @property
@@ -257,7 +257,12 @@ class Evidence(BayesFactor):
         """H0 and H1 in plain words."""
         test = self.description
         if test.null_interval:
-            return test.claims or (test.null, test.alternative)
+            lies = f"the {test.effect_meaning} lies"
+            inside, outside = (
+                f"inside the null interval ({test.null})",
+                f"outside the null interval ({test.alternative})",
+            )
+            return test.claims or (f"{lies} {inside}", f"{lies} {outside}")
         return test.claims or claims_of(f"the {test.effect_meaning}", self.test.prior.side, test.null_effect)
 
     def plots(self) -> "dict[str, Plot]":

@@ -17,6 +17,8 @@ from jeffreys.results.words import rows_used
 if TYPE_CHECKING:
     from jeffreys.hypothesis.evidence import Evidence
 
+_MOST_NAMED = 5
+
 _LARGE_SAMPLE = 2000
 """From here a difference is significant at δ = 0.09, under a seventh of the default prior's scale."""
 _LIFT_PRIOR = (
@@ -153,14 +155,22 @@ def conclusion(log_bf10: float, null: str, alternative: str) -> str:
     return f"The data {opening} {grade} evidence that {favoured}. They are {ratio} if {other}."
 
 
-def batch_conclusion(log_bf10: Floats, null: str, alternative: str) -> str:
-    """Many tests, for the opening of a report."""
-    (for_h1, for_h0), tested = _verdicts(log_bf10), np.count_nonzero(~np.isnan(log_bf10))
-    return (
-        f"In {for_h1:,} of {words.counted(tested, 'test')} there is at least moderate evidence that {alternative}, and "
-        f"in {for_h0:,} that {null}. The evidence is inconclusive in {tested - for_h1 - for_h0:,}."
-        + (f" Another {log_bf10.size - tested:,} could not be run." if tested < log_bf10.size else "")
-    )
+def batch_conclusion(log_bf10: Floats, keys: Columns, null: str, alternative: str) -> str:
+    """Many tests, for the opening of a report. Where few share a verdict, it names them."""
+    tested, size = np.count_nonzero(~np.isnan(log_bf10)), math.log(3)
+    verdicts = {
+        f"there is at least moderate evidence that {alternative}": log_bf10 > size,
+        f"there is at least moderate evidence that {null}": log_bf10 < -size,
+        "the evidence is inconclusive": abs(log_bf10) <= size,
+    }
+    sentences = []
+    for verdict, holds in verdicts.items():
+        if count := np.count_nonzero(holds):
+            few = names_of(keys, np.flatnonzero(holds)).values() if keys and count <= _MOST_NAMED else ()
+            which = f" ({'; '.join(map(', '.join, zip(*few, strict=True)))})" if few else ""
+            sentences.append(f"In {count:,} of {words.counted(tested, 'test')}{which}, {verdict}.")
+    untested = log_bf10.size - tested
+    return " ".join(sentences + [f"{words.counted(untested, 'test')} could not be run."] * bool(untested))
 
 
 def _batch_notes(result: "Evidence") -> list[str]:

@@ -10,7 +10,7 @@ from jeffreys.comparison.terms import TermModels
 from jeffreys.data import formula as formulas
 from jeffreys.data import variables
 from jeffreys.data.variables import Factor
-from jeffreys.data.wide import ROW, Wide, lengthened, with_hint
+from jeffreys.data.wide import ROW, Wide, factors_of, lengthened, with_hint
 from jeffreys.errors import InputError
 from jeffreys.expr import transforms
 from jeffreys.expr.transforms import Variable
@@ -157,6 +157,7 @@ def anova(
     at = tuple(map(follow_up.factor, _listed("at", at)))
     found = fit(rescaled, models, scales, seed)
     tests, pairs = classical.reported(layout, found.tests, spreads), follow_up.post_hoc(follow_up.paired_factors)
+    ids_are_clear = bool(between or written.random) or set().union(*within.values()) <= set(factors_of(wide))
     return Anova(
         title=f"{wording.kind(fixed, within, bool(covariates))}: {parsed.response.name}",
         names=TermModels([term.name for term in layout.fixed], models, [term.name for term in layout.random]),
@@ -167,7 +168,7 @@ def anova(
         dropped=rows.dropped,
         facts=list(wording.facts(layout, rows.n, fixed, within, scales, found, seed)),
         notes=[
-            *wording.notes(layout, fixed, within, found, tests, bool(between or written.random), bool(slopes)),
+            *wording.notes(layout, fixed, within, found, tests, ids_are_clear, bool(slopes)),
             *wording.variance_notes(layout, spreads, pairs, has_cells and not scales.half_cauchy, equal_var),
         ],
         orthogonal=found.orthogonal,
