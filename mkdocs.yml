@@ -19,6 +19,7 @@ plugins:
               warn_unknown_params: false
 nav:
   - index.md
+  - Tutorial: tutorial.md
   - Tests: [ttest.md, ranks.md, meta.md, paradox.md, correlation.md, binomial.md, multinomial.md, proportions.md, contingency.md, many-tests.md]
   - Linear models: [anova.md, regression.md, glm.md, formulas.md]
   - Any model: [models.md, catalogue.md]

@@ -26,6 +26,11 @@ def main() -> None:
     sleep = jf.ttest("extra", data=EXAMPLES / "sleep.csv", group="drug", levels=["drug2", "drug1"], pair="id")
     draw("readme.png", (sleep, "posterior"), (sleep, "robustness"))
     draw("test.png", *((sleep, kind) for kind in ("posterior", "robustness", "sequential", "paradox")))
+    survey = {"data": EXAMPLES / "wellbeing.csv", "skip": [2], "missing": [-99]}
+    survey["where"] = "age >= 18 and attention == 'pass'"
+    score = jf.ttest("wellbeing = mean(W1, W2, 8 - W3, W4)", group="arm", **survey)
+    stress = jf.anova("stress ~ arm * time", random="id", wide="stress_{time}", **survey)
+    draw("tutorial.png", (score, "data"), (stress, "data"))
 
     n = rng.integers(20, 400, 5000)
     effects = np.where(rng.random(n.size) < 0.1, rng.normal(0, 0.25, n.size), 0)

@@ -187,3 +187,13 @@ def test_a_workbook_has_every_table(tmp_path, monkeypatch):
     assert book.sheetnames == ["Result", "Descriptives", "Descriptives 2"]
     means = [row[3] for sheet in book.worksheets[1:] for row in list(sheet.values)[1:]]
     assert means == close(list(result.descriptives()["mean"]))
+
+
+def test_a_computed_column_may_have_a_name(data):
+    result = jf.ttest("gain = x - y", data=data, group="arm")
+    assert result.log_bf10 == close(jf.ttest(DATA.x - DATA.y, group=DATA.arm).log_bf10)
+    assert "the mean of gain" in result.conclusion()
+    both = jf.ttest(["gain = x - y", "y"], data=data, null=480)
+    assert both.conclusion().startswith("In 1 of 2 tests (gain), there is at least moderate evidence")
+    with pytest.raises(jf.InputError, match="=="):
+        jf.ttest("x = y", data=data)

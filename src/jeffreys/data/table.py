@@ -150,7 +150,8 @@ def _shaped(
     if not formulas:
         return table
     table = shaping.computed(table, formulas, inputs, wanted, numbers)
-    return replace(table, names={role: str(name) for role, name in wanted.items()})
+    called = {role: formula.name for role, formula in formulas.items() if formula.name}
+    return replace(table, names={role: called.get(role, str(name)) for role, name in wanted.items()})
 
 
 def _read(

@@ -1,10 +1,11 @@
 """Conditions and computed columns: which columns they read, and whether as numbers or as labels."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from jeffreys import checks
+from jeffreys import checks, names
 from jeffreys.errors import InputError
 from jeffreys.expr.syntax import LOGIC, Expression, Node
 from jeffreys.expr.transforms import FUNCTIONS, OVER_COLUMNS, constant
@@ -15,6 +16,7 @@ MOST_PARTS = 600
 """A scale of a hundred reversed items has half as many. An engine's own limits begin at about a thousand."""
 _WHOLE_DIGITS = 2**53
 """Up to here a float tells every whole number from its neighbours."""
+_NAMED = re.compile(r"(\w[\w ]*)=(?!=)(.*)", re.DOTALL)
 _OF_ONE_VALUE = (*FUNCTIONS, "missing")
 
 Input = tuple[str, bool]
@@ -28,6 +30,8 @@ class Computed:
     expression: Expression
     inputs: dict[int, Input] = field(default_factory=dict)
     """By the place of each name in the text."""
+    name: str = ""
+    """What results call it, if it was written as name = expression."""
 
     def __post_init__(self) -> None:
         self._parts = 0
@@ -90,12 +94,16 @@ def condition(text: object) -> Computed:
     return found
 
 
-def computed(text: object, absent: InputError) -> Computed | None:
+def computed(text: object, absent: names.UnknownNameError) -> Computed | None:
     """What `text` computes, or None if it is a plain name. `absent` says that no column has it as its name."""
     if not isinstance(text, str) or not set(text) & set("(`+-*/^<>="):
         return None
+    name, formula = "", text
+    # After a column's own name, = is more likely a slip for ==, and the expression's error says so.
+    if (named := _NAMED.fullmatch(text)) and names.folded(named[1]) not in map(names.folded, absent.known):
+        name, formula = named[1].strip(), named[2]
     try:
-        return Computed(Expression(text, "The expression", LONGEST, LOGIC))
+        return Computed(Expression(formula, "The expression", LONGEST, LOGIC), name=name)
     except InputError as error:
         raise InputError(f"{absent} {error}") from None
 

@@ -114,7 +114,8 @@ def _wording(response: str, factor: str, levels: list[Any], weights: Weights) ->
     for side in (weights.values > 0, weights.values < 0):
         shares, labels = abs(weights.values[side]), [str(levels[level]) for level in weights.levels[side]]
         weighted = (f"{label} × {words.setting(share)}" for share, label in zip(shares, labels, strict=True))
-        sides.append(f"{apa.term(factor)} {' + '.join(weighted) if np.ptp(shares) else apa.listed(labels)}")
+        named = " + ".join(weighted) if np.ptp(shares) else apa.listed(labels)
+        sides.append(f"{apa.term(factor)} {named if len(labels) == 1 else f'({named})'}")
     return Contrast("Planned-contrast", response, tuple(sides), 0)
 
 
