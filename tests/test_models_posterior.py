@@ -371,7 +371,7 @@ def test_comparison_against_closed_forms():
         (lambda: jf.family("normal").posterior(SAMPLE, prior="jefreys"), "Did you mean 'jeffreys'"),
         (lambda: jf.family("normal").posterior(SAMPLE, prior="mu"), "must be positive"),
         (lambda: jf.family("normal").posterior(SAMPLE, order=["sd"]), "order"),
-        (lambda: jf.family("normal").test(SAMPLE, null={"sigma": 0}), "sigma must be above 0"),
+        (lambda: jf.family("normal").test(SAMPLE, null={"sigma": 0}), "no density at sigma = 0"),
         (lambda: jf.family("uniform").test(SAMPLE, null={"theta": 6}), "Row 4 .* impossible under H0"),
         (lambda: jf.family("normal").fisher(mu=0), "Give a value for 'sigma'"),
         (lambda: jf.family("weibul"), "Did you mean 'weibull'"),

@@ -3,19 +3,23 @@
 import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, Unpack, get_args
 
 import numpy as np
+from scipy import special
 
 from jeffreys import checks
 from jeffreys.comparison.result import Comparison
 from jeffreys.errors import InputError
-from jeffreys.models.evidence import log_evidences, method
 from jeffreys.models.families import family
 from jeffreys.models.likelihood import reading
 from jeffreys.models.model import Model
 from jeffreys.models.options import DataOptions
 from jeffreys.models.priors.prior import Prior
+from jeffreys.models.symbolic.density import Bounds, read_space
+from jeffreys.models.testing import loss
+from jeffreys.models.testing.hypothesis import log_evidences, method
+from jeffreys.models.testing.loss import ModelPrior
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns
 
@@ -40,11 +44,13 @@ def compare(
     models: Mapping[str, Model | str] | Sequence[Model | str],
     data: Any,
     *,
-    prior: str | Mapping[str, str | Prior] = "reference",
+    prior: str | Mapping[str, str | Prior] | None = None,
+    bounds: Mapping[str, Bounds] | None = None,
     training: int | None = None,
+    model_prior: ModelPrior = "uniform",
     **options: Unpack[DataOptions],
 ) -> ModelComparison:
-    """Bayes factors of several models against the first, and their probabilities if all start equally likely.
+    """Bayes factors of several models against the first, and the probability of each.
 
     If every prior is proper they are ratios of marginal likelihoods. Otherwise they are fractional Bayes factors
     (O'Hagan 1995), ratios of ∫ L·π / ∫ Lᵇ·π with b = training/n, in which each prior's constant cancels.
@@ -52,14 +58,19 @@ def compare(
     Args:
         models: Models by name, or a list of models or of the names of families.
         data: The observations, or a file or frame that holds them.
-        prior: One kind of prior for all, or priors by model. A model left out gets its reference prior.
+        prior: One kind of prior for all, or priors by model. By default a model gets the first of the reference,
+            Jeffreys and conventional priors that gives a proper posterior.
+        bounds: Narrower bounds for some parameters, in every model that has them; in a command, as nu=1:100.
         training: The training size. By default, the fewest observations that make every posterior proper.
+        model_prior: "uniform" starts the models equally likely. "villa-walker" gives each exp(E[KL]), the mean under
+            its prior of the least Kullback–Leibler divergence to any other model (Villa and Walker 2015).
 
     Examples:
         >>> jf.compare(["exponential", "weibull"], [12.1, 30.5, 22.8, 41.0, 17.3, 26.9, 8.4, 35.2]).best
         'weibull'
     """
     named = _named(models)
+    checks.choice("model_prior", model_prior, get_args(ModelPrior))
     if len({model.discrete for model in named.values()}) > 1:
         raise InputError("Discrete and continuous models cannot be compared: a probability is not a density.")
     for name in prior if isinstance(prior, Mapping) else ():
@@ -69,28 +80,40 @@ def compare(
     shared = options.get("shared") or ()
     for name in [shared] if isinstance(shared, str) else shared:
         checks.choice("Each name in shared", name, {each: None for model in named.values() for each in model.params})
-    hypotheses = []
+    hypotheses, limits = [], read_space(bounds).bounds if bounds else {}
     for name, model in named.items():
         try:
-            own = [each for each in model.params if each in ([shared] if isinstance(shared, str) else shared)]
-            hypotheses.append(
-                model.at(observed, own).hypothesis(
-                    name, prior.get(name, "reference") if isinstance(prior, Mapping) else prior
-                )
+            at_data = model.at(
+                observed, [p for p in model.params if p in ([shared] if isinstance(shared, str) else shared)]
             )
+            own = {each: ends for each, ends in limits.items() if each in at_data.params}
+            chosen = prior.get(name) if isinstance(prior, Mapping) else prior
+            hypotheses.append(at_data.hypothesis(name, observed, chosen, None, own))
         except InputError as error:
             raise InputError(f"Under {name}: {error}") from None
-    logs, size = log_evidences(hypotheses, observed, training)
-    priors = [(h.name, f"{h.prior.title} ∝ {h.prior.summary()}") for h in hypotheses if h.prior]
+    for name in limits:
+        checks.choice("A parameter in bounds", name, {each: None for h in hypotheses for each in h.density.space.names})
+    worths, start = np.zeros(len(named)), []
+    if model_prior == "villa-walker":
+        worths[:] = [loss.worth(h, [other for other in hypotheses if other is not h]) for h in hypotheses]
+        start = [("P(M)", "loss-based (Villa and Walker)")]
+    logs, errors, size = log_evidences(hypotheses, training)
+    priors = [
+        fact
+        for h in hypotheses
+        if h.prior
+        for fact in [(h.name, f"{h.prior.title} ∝ {h.prior.summary()}"), *h.prior.bounds_facts()]
+    ]
     return ModelComparison(
         title="Comparison of models",
         names=list(named),
         log_bf=np.array(logs) - logs[0],
-        log_prior=np.full(len(logs), -np.log(len(logs))),
+        log_prior=special.log_softmax(worths),
+        error=np.r_[0, np.hypot(errors[1:], errors[0])] if any(errors) else None,
         reference=next(iter(named)),
         n=observed.n,
         dropped=observed.dropped,
-        facts=[*priors, ("Method", method(size, observed.n)), *observed.facts()],
+        facts=[*priors, ("Method", method(size, observed.n)), *start, *observed.facts()],
         training=size,
     )
 

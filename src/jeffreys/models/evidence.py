@@ -1,127 +1,61 @@
-"""Bayes factors between models: ordinary under proper priors, and fractional (O'Hagan 1995) otherwise."""
+"""The result of a test of a model's parameters."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
 
 from jeffreys import checks
-from jeffreys.errors import AccuracyError, ImproperError, InputError
 from jeffreys.hypothesis import wording
+from jeffreys.hypothesis.base import Description
+from jeffreys.hypothesis.diagnosis import Diagnosis
 from jeffreys.hypothesis.evidence import BayesFactor
-from jeffreys.models.likelihood import joint
-from jeffreys.models.likelihood.fit import fit
-from jeffreys.models.likelihood.observations import Observations
-from jeffreys.models.priors.prior import Prior
-from jeffreys.models.symbolic.density import Density
+from jeffreys.models.testing import classical, loss
+from jeffreys.models.testing.hypothesis import Hypothesis, log_evidences, method
+from jeffreys.models.testing.loss import ModelPrior
+from jeffreys.models.testing.null import Derivation, Null
+from jeffreys.models.testing.widths import Widths
+from jeffreys.numerics.blocks import scalar
+from jeffreys.paradox.calibration import significant
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, View
-from jeffreys.results.progress import progress
+from jeffreys.results.display import Columns, Value, View, plain
 from jeffreys.results.words import rows_fact
 
 if TYPE_CHECKING:
     from jeffreys.plots.layout import Plot
 
-_MOST_TRAINING = 12
-_AMPLE_TRAINING = 8
 
-
-@dataclass(frozen=True)
-class Hypothesis:
-    """A density with a prior on its parameters, or with none if no parameter is left."""
-
-    name: str
-    density: Density
-    prior: Prior | None
-
-    def log_integral(self, sample: Observations, fraction: float = 1.0) -> float:
-        """log ∫ likelihood^fraction × prior, where the prior has an arbitrary constant."""
-        if self.prior is None:
-            x, given = sample.values, sample.columns(self.density)
-            low, high = self.density.ends(*given)
-            impossible = (x < low) | (x > high) | ~np.isfinite(self.density.log_at(x, given))
-            sample.refuse(impossible & sample.is_exact, f"impossible under {self.name}")
-            return fraction * joint.log_likelihood(self.density, sample)
-        return fit(self.density, self.prior.factors, sample, fraction).log_total()
-
-    def is_trained_by(self, sample: Observations) -> bool:
-        try:
-            if self.prior is not None:
-                fit(self.density, self.prior.factors, sample)
-        except ImproperError:
-            return False
-        return True
-
-
-def log_evidences(
-    hypotheses: Sequence[Hypothesis], sample: Observations, training: int | None
-) -> tuple[list[float], int]:
-    """Each hypothesis's log evidence, and the size of the training sample, which is 0 if all priors are proper."""
-    wholes = []
-    for hypothesis in progress(hypotheses, "Integrating"):
-        try:
-            wholes.append(hypothesis.log_integral(sample))
-        except (InputError, ImproperError) as error:
-            raise type(error)(f"Under {hypothesis.name}: {error}" if hypothesis.prior else str(error)) from None
-    if training is None and all(h.prior is None or h.prior.proper for h in hypotheses):
-        return [
-            whole - (h.prior.log_constant if h.prior else 0) for whole, h in zip(wholes, hypotheses, strict=True)
-        ], 0
-    if training is not None:
-        training = int(
-            checks.single("training", checks.within("training", checks.count("training", training, 1), 1, sample.n - 1))
-        )
-    least, trained = 1, training is not None
-    for size in progress([training] if training else range(1, min(sample.n, _MOST_TRAINING + 1)), "Training"):
-        trained = trained or all(h.is_trained_by(sample.typical(size)) for h in hypotheses)
-        if not trained or size < least:
-            continue
-        try:
-            parts = [hypothesis.log_integral(sample, size / sample.n) for hypothesis in hypotheses]
-        except ImproperError:
-            continue
-        except AccuracyError as error:
-            # A posterior that is barely proper has its mass beyond the reach of floats.
-            if training or size >= _AMPLE_TRAINING or sample.n <= _AMPLE_TRAINING:
-                advice = f"With a training size of {size}: {error} A larger training size may also help."
-                raise AccuracyError(advice) from None
-            least = _AMPLE_TRAINING
-        else:
-            return [whole - part for whole, part in zip(wholes, parts, strict=True)], size
-    raise ImproperError(
-        f"A prior is improper, and no training fraction that was tried of these {words.counted(sample.n, 'row')} "
-        "makes every posterior proper, so there is no fractional Bayes factor. Give more data, a larger training "
-        "size, or proper priors."
-    )
-
-
-def method(training: int, n: int) -> str:
-    """Which Bayes factor a training size implies, in words."""
-    if not training:
-        return "ordinary Bayes factor, as every prior is proper"
-    return f"fractional Bayes factor with b = {training}/{n:,}, in which the priors' constants cancel"
-
-
-@dataclass(frozen=True, repr=False, eq=False)
 class ModelTest(BayesFactor):
     """The evidence against given values of some of a model's parameters.
 
     Attributes:
-        log_bf10: The log Bayes factor of the whole model against the null.
+        log_bf10: The log Bayes factor of H1 against the null.
+        error: Its standard error, which is 0 unless there were so many parameters that they were sampled.
         null: The values under H0.
         training: The numerator of the fraction b = training/n, or 0 for an ordinary Bayes factor.
         prior: The prior under H1.
     """
 
-    log_bf10: float
-    null: Mapping[str, float]
-    training: int
-    n: int
-    dropped: int
-    prior: Prior
-    model: str
-    data_facts: Sequence[tuple[str, str]] = ()
+    def __init__(
+        self, whole: Hypothesis, null: Null, derivation: Derivation, training: int | None, model_prior: ModelPrior
+    ) -> None:
+        checks.choice("model_prior", model_prior, get_args(ModelPrior))
+        self._whole, self._null, self._model_prior = whole, null, model_prior
+        self._wider, self._restricted = null.one_side(whole), null.restricted(whole, derivation)
+        assert self._wider.prior is not None
+        self.prior, self.model = self._wider.prior, self._wider.prior.model
+        self.n, self.dropped = whole.sample.n, whole.sample.dropped
+        logs, errors, self.training = log_evidences([self._wider, self._restricted], training)
+        self.log_bf10, self.error = logs[0] - logs[1], math.hypot(*errors)
+        self._p_null = self.p_null(model_prior)
+
+    @property
+    def null(self) -> Mapping[str, float | str]:
+        return self._null.values
 
     @property
     def fractional(self) -> bool:
@@ -131,35 +65,112 @@ class ModelTest(BayesFactor):
     @property
     def null_text(self) -> str:
         """H0 in words."""
-        return ", ".join(f"{name} = {words.given(value)}" for name, value in self.null.items())
+        return self._null.text()
+
+    @property
+    def alternative_text(self) -> str:
+        """H1 in words."""
+        return self._null.alternative
+
+    def p_null(self, prior: ArrayLike | ModelPrior = 0.5) -> Value:
+        """P(H0 | data), where H0 had probability `prior` before the data.
+
+        With "villa-walker" the prior odds on H1 are exp(E[KL]): the mean under H1's prior of the least
+        Kullback–Leibler divergence, for one observation, to any density that H0 allows (Villa and Walker 2015).
+        """
+        if not isinstance(prior, str):
+            return super().p_null(prior)
+        checks.choice("A prior that is no probability", prior, get_args(ModelPrior))
+        return plain(special.expit(-(self._worth if prior == "villa-walker" else 0) - self.log_bf10))
+
+    @cached_property
+    def _worth(self) -> float:
+        return loss.worth(self._wider, [self._restricted])
+
+    @cached_property
+    def _ratio(self) -> classical.Ratio:
+        return classical.likelihood_ratio(self._whole, self._restricted, self._null)
+
+    @property
+    def statistic(self) -> float:
+        """Twice the log likelihood ratio; NaN where it is not χ² in large samples."""
+        return self._ratio.statistic
+
+    @property
+    def df(self) -> float:
+        """The statistic's degrees of freedom."""
+        return self._ratio.df
+
+    @property
+    def log_p_value(self) -> float:
+        """The natural log of the p-value, which survives where that underflows."""
+        return self._ratio.log_p_value
+
+    @property
+    def p_value(self) -> float:
+        """The large-sample p-value of the likelihood ratio, for the same alternative."""
+        return math.exp(self.log_p_value)
+
+    @cached_property
+    def _widths(self) -> Widths:
+        return Widths(self._wider, self._restricted, self._null, self.training, self.log_bf10)
+
+    @cached_property
+    def paradox(self) -> Diagnosis:
+        """Whether the p-value and the Bayes factor conflict. Its scales are multiples of this prior's width."""
+        log_p = scalar(self.log_p_value)
+        return Diagnosis(self._widths, log_p, plain(significant(log_p) & (self.log_bf10 < 0)))
 
     def columns(self) -> Columns:
-        named = ("log_bf10", "bf10", "bf01", "fractional", "training", "n", "dropped")
-        return {"null": self.null_text, "prior": self.prior.kind} | {name: getattr(self, name) for name in named}
+        named = ("log_bf10", "bf10", "bf01", "fractional", "training", "n", "dropped", "error", "statistic", "df")
+        columns = {"null": self.null_text, "prior": self.prior.kind} | {name: getattr(self, name) for name in named}
+        calibrated = self.paradox.calibrated
+        columns |= {"p_value": self.p_value, "log_p_value": self.log_p_value, "h1": self.alternative_text}
+        columns |= {"model_prior": self._model_prior, "p_null": self._p_null, "conflict": self.paradox.conflict}
+        if self._widths.is_quick:  # otherwise they wait until `paradox` is asked for them
+            columns |= {"flip_scale": self.paradox.flip_scale, "max_log_bf10": self.paradox.max_log_bf10}
+        return columns | {"calibrated_p_null": calibrated.p_null, "calibrated_reject": calibrated.reject}
 
     def apa(self) -> str:
+        sided = f" (H1: {self.alternative_text})" if self._null.side else ""
         return (
             f"A Bayesian test of the model {self.model} ({words.counted(self.n, 'row')}; "
             f"{method(self.training, self.n)}) gave {words.strength(self.log_bf10)} evidence "
-            f"{'against' if self.log_bf10 > 0 else 'for'} {self.null_text}, {apa.bayes_factor(self.log_bf10)}."
+            f"{'against' if self.log_bf10 > 0 else 'for'} {self.null_text}{sided}, {apa.bayes_factor(self.log_bf10)}."
         )
 
     def view(self) -> View:
         factors = f"BF10 = {words.from_log(self.log_bf10)}, BF01 = {words.from_log(-self.log_bf10)}"
+        sided, prior = f"{self.alternative_text}; " * bool(self._null.side), self._whole.prior or self.prior
         facts = [
             ("Model", self.model),
-            ("H0", self.null_text),
-            ("H1", f"{self.prior.title} ∝ {self.prior.summary()}"),
+            ("H0", self.null_text + ", on the boundary" * bool(self._null.at_bounds)),
+            ("H1", f"{sided}{prior.title} ∝ {prior.summary()}"),
+            *prior.bounds_facts(),
             rows_fact(self.n, self.dropped),
-            *self.data_facts,
+            *self._whole.sample.facts(),
             ("Method", method(self.training, self.n)),
-            ("Evidence", f"{factors}: {words.verdict(self.log_bf10)}"),
         ]
-        return View("Test of a model's parameters", facts)
+        if self.error:
+            facts.append(("Sampling", f"quasi-Monte Carlo; the Bayes factor has a standard error of {self.error:.1%}"))
+        if not np.isnan(self.statistic):
+            ratio = f"likelihood ratio χ²({self.df:.0f}) = {words.number(self.statistic, 4)}"
+            facts.append(("Classical", f"{ratio}, large-sample p = {words.from_log(self.log_p_value)}"))
+        start = "even prior odds"
+        if self._model_prior == "villa-walker":
+            start = f"the loss-based P(H0) = {words.chance(special.expit(-self._worth))}"
+        facts.append(("Evidence", f"{factors}: {words.verdict(self.log_bf10)}"))
+        facts.append(("P(H0 | data)", f"{words.chance(self._p_null)}, from {start}"))
+        return View("Test of a model's parameters", facts, notes=self._conflict() if self.paradox.conflict else [])
+
+    def _conflict(self) -> list[str]:
+        test = Description("", "", self.null_text, self.alternative_text, "", "χ²", scale_name="relative width")
+        return wording.conflict_notes(test, self.log_bf10, self.n, self.paradox)
 
     def conclusion(self) -> str:
         if not self.fractional:
-            return wording.conclusion(self.log_bf10, self.null_text, "the whole model is needed")
+            alternative = self.alternative_text + " is needed" * (not self._null.side)
+            return wording.conclusion(self.log_bf10, self.null_text, alternative)
         return (
             f"The data give {words.verdict(self.log_bf10)}, where H0 is {self.null_text}: the fractional Bayes factor "
             f"is {words.odds(self.log_bf10)}."

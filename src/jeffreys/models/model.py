@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.models import default
-from jeffreys.models.evidence import Hypothesis, ModelTest, log_evidences
+from jeffreys.models.evidence import ModelTest
 from jeffreys.models.likelihood import reading, setting
 from jeffreys.models.likelihood.fit import explore
 from jeffreys.models.likelihood.observations import Observations
@@ -29,7 +29,11 @@ from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import FormulaTerm
+from jeffreys.models.testing.hypothesis import Hypothesis
+from jeffreys.models.testing.loss import ModelPrior
+from jeffreys.models.testing.null import Null
 from jeffreys.numerics.blocks import Floats
+from jeffreys.options import Alternative
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Result
 
@@ -170,7 +174,7 @@ class Model:
         bounds: Mapping[str, Bounds] | None = None,
         **options: Unpack[DataOptions],
     ) -> Posterior:
-        """The posterior of up to four parameters, by quadrature. Raises `ImproperError` unless it is proper.
+        """The posterior, by quadrature or, past four parameters, quasi-Monte Carlo. It must be proper.
 
         Args:
             data: The observations, or a file or frame that holds them. Missing values are dropped and counted.
@@ -201,10 +205,13 @@ class Model:
         self,
         data: Any,
         *,
-        null: Mapping[str, float],
-        prior: str | Prior = "reference",
+        null: Mapping[str, float | str],
+        alternative: Alternative = "two-sided",
+        prior: str | Prior | None = None,
         order: Sequence[str] | None = None,
+        bounds: Mapping[str, Bounds] | None = None,
         training: int | None = None,
+        model_prior: ModelPrior = "uniform",
         **options: Unpack[DataOptions],
     ) -> ModelTest:
         """The Bayes factor of this model against the same with the parameters in `null` fixed.
@@ -214,8 +221,10 @@ class Model:
         same kind of prior, derived for the smaller model.
 
         Args:
-            null: The values of one or more parameters under H0; in a command, as shape=1.
+            null: The values of one or more parameters under H0; in a command, as shape=1. A value may lie on a bound,
+                or be another parameter, as in mu_1=mu_2.
             training: The training size. By default, the fewest observations that make both posteriors proper.
+            model_prior: How H0 and H1 start: equally likely, or with the loss-based odds of Villa and Walker (2015).
 
         Examples:
             >>> round(jf.family("bernoulli").test([1] * 7 + [0] * 2, null={"p": 0.5}).bf10, 3)
@@ -223,19 +232,8 @@ class Model:
         """
         observed = reading.read(data, options, self.given)
         model = self.at(observed, options.get("shared"))
-        chosen, fixed = model._chosen(prior, order), model._null(null)
-        replacements = {sympy.Symbol(name): formula.number(number) for name, number in fixed.items()}
-        rest = Space([axis for axis in model._density.space.axes if axis.name not in fixed])
-        smaller, nuisance = model._density.substituted(replacements, rest), None
-        if chosen.kind == "formula" and len(rest):
-            nuisance = _given(sympy.Mul(chosen.expression).xreplace(replacements), smaller, self.name)
-        elif len(rest):
-            nuisance = _prior(smaller, self.name, chosen.kind, tuple(n for n in chosen.order if n not in fixed))
-        hypotheses = [Hypothesis("H1", model._density, chosen), Hypothesis("H0", smaller, nuisance)]
-        (full, restricted), size = log_evidences(hypotheses, observed, training)
-        return ModelTest(
-            full - restricted, fixed, size, observed.n, observed.dropped, chosen, self.name, observed.facts()
-        )
+        fixed = Null.read(null, alternative, model.params | model._limits(bounds))
+        return ModelTest(model.hypothesis("H1", observed, prior, order, bounds), fixed, _prior, training, model_prior)
 
     def at(self, observed: Observations, shared: Sequence[str] | None) -> "Model":
         """This model for these rows: with parameters for each group, and the design that its priors depend on."""
@@ -245,9 +243,21 @@ class Model:
         model._adopt(density, self.density, self.name)
         return model
 
-    def hypothesis(self, name: str, prior: str | Prior) -> Hypothesis:
-        """This model with a prior, as `jf.compare` weighs it."""
-        return Hypothesis(name, self._density, self._chosen(prior, None))
+    def hypothesis(
+        self,
+        name: str,
+        observed: Observations,
+        prior: str | Prior | None,
+        order: Sequence[str] | None,
+        bounds: Mapping[str, Bounds] | None,
+    ) -> Hypothesis:
+        """This model with a prior, as a test or `jf.compare` weighs it."""
+        limits = self._limits(bounds)
+        if prior is None and order is None:
+            priors = (each.within(limits) for each in self._default_priors())
+            return Hypothesis.first_proper(name, self._density, priors, observed)
+        chosen = self._chosen("reference" if prior is None else prior, order)
+        return Hypothesis(name, self._density, chosen.within(limits), observed)
 
     def reparametrize(
         self, formulas: Mapping[str, str], *, params: Mapping[str, Bounds], given: Sequence[str] = ()
@@ -299,9 +309,7 @@ class Model:
         bounds: Mapping[str, Bounds] | None,
     ) -> tuple[default.Explored, Prior]:
         """A proper posterior and its prior, by default the first that works. An order names the reference prior."""
-        limits = read_space(bounds).bounds if bounds else {}
-        for name in limits:
-            checks.choice("A parameter in bounds", name, self.params)
+        limits = self._limits(bounds)
         if prior is not None or order is not None:
             return default.named(explored, self._chosen("reference" if prior is None else prior, order).within(limits))
         return default.first_proper(explored, (each.within(limits) for each in self._default_priors()))
@@ -344,13 +352,12 @@ class Model:
             raise InputError(f"This prior is for the parameters {prior.params}, and the model has {self.params}.")
         return prior
 
-    def _null(self, null: Mapping[str, float]) -> dict[str, float]:
-        if not isinstance(null, Mapping) or not null:
-            raise InputError(f"null must give values of parameters, as in {{{next(iter(self.params))!r}: 0.5}}.")
-        for name in null:
-            checks.choice("A parameter in null", name, self.params)
+    def _limits(self, bounds: Mapping[str, Bounds] | None) -> dict[str, tuple[float, float]]:
+        limits = read_space(bounds) if bounds else Space([])
+        for name in limits.names:
+            checks.choice("A parameter in bounds", name, self.params)
         return {
-            name: checks.single(name, checks.within(name, null[name], *self.params[name], strict=True)) for name in null
+            name: ends for name, ends in self._density.space.within(limits.axes).bounds.items() if name in limits.names
         }
 
     def as_result(self) -> Prior:

@@ -89,7 +89,7 @@ def prior_along(ax: Axes, prior: Prior, name: str, posterior: Posterior | None =
 
 def test(ax: Axes, result: ModelTest) -> list[str]:
     """The two hypotheses before and after the data."""
-    story = intervals.hypotheses(ax, result.log_bf10, result.null_text, "the whole model")
+    story = intervals.hypotheses(ax, result.log_bf10, result.null_text, result.alternative_text)
     return [f"Test of a model's parameters: {result.model}", story + (" (fractional)" if result.fractional else "")]
 
 

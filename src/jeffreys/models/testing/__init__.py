@@ -1,0 +1,1 @@
+"""What a test of parameter values and a comparison of models are made of."""
