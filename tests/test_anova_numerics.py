@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support import close
 
 import jeffreys as jf
-from jeffreys.linear.anova import fit, sampling
-from jeffreys.linear.anova.likelihood import Likelihood
+from jeffreys.linear.anova import completion, fit, sampling
+from jeffreys.linear.anova.crossed import likelihoods
 
 as_defined = partial(jf.anova, average=False, equal_var=True)
 
@@ -87,8 +87,8 @@ def test_a_random_slope_of_a_covariate_meets_the_definition():
 def full_likelihood(monkeypatch, *args, **options):
     found = []
 
-    def capture(products, terms, models, scales, seed):
-        found.append(Likelihood(products, terms, scales))
+    def capture(layout, products, models, scales, *_):
+        found.append(likelihoods(products, scales)(layout.fixed))
         return np.zeros((2, len(models)))
 
     monkeypatch.setattr(fit, "log_bayes_factors", capture)
@@ -116,6 +116,61 @@ def test_series_is_of_third_order(monkeypatch):
     assert far / near == pytest.approx([16, 16], rel=0.2)
 
 
+def test_series_of_crossed_random_factors_is_of_third_order(monkeypatch):
+    data = design(5, {"a": 2, "b": 2}, trials=4, missing=0.3)
+    likelihood = full_likelihood(monkeypatch, "y ~ a * b", data, random=["id", "trial"], covariates="x")
+    size = len(likelihood.terms)
+    likelihood.expand(np.zeros(size), 3)
+    log_g = np.outer([0.1, 0.05], np.random.default_rng(0).normal(size=size))
+    far, near = np.transpose(likelihood.series(log_g)) - np.transpose(likelihood.exact(log_g))
+    assert far / near == pytest.approx([16, 16], rel=0.2)
+
+
+@pytest.fixture
+def completed(monkeypatch):
+    """Run an ANOVA by completing its design, however small it is, and never by the general method."""
+
+    def run(*args, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(completion, "_MISSING_SHARES", [(0, 0.3)])
+            patch.setattr(sampling, "_by_sampling", None)
+            return as_defined(*args, tolerance=1e-3, **options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("data", "formula", "options"),
+    [
+        (design(3, between={"a": 2, "b": 3}).iloc[1:], "y ~ a * b", {}),
+        (design(6, {"a": 3}).drop([0, 4]), "y ~ a", {"random": "id"}),
+        (design(4, {"a": 2}, trials=2).drop([0, 7]), "y ~ a", {"random": "id"}),
+        (design(4, {"a": 2}, {"b": 2}).query("id > 0"), "y ~ a + b", {"random": "id"}),
+    ],
+    ids=["between", "repeated", "slopes", "unequal groups"],
+)
+def test_completing_a_design_meets_the_definition(completed, data, formula, options):
+    result = completed(formula, data, **options)
+    expected = by_definition(data, result.terms, result)
+    assert result.log_bf10(result.terms) == pytest.approx(expected, abs=4 * result.error[-1] + 1e-5)
+
+
+@pytest.mark.parametrize("effect", [0, 3])
+def test_completing_a_design_has_an_honest_error(completed, effect):
+    data = design(8, {"a": 2, "b": 3}, {"g": 2}, effect=effect).iloc[6:].drop([9, 40, 41])
+    general = as_defined("y ~ a * b + g", data, random="id", tolerance=1e-4)
+    runs = [completed("y ~ a * b + g", data, random="id", seed=seed) for seed in range(8)]
+    scores = [(run.log_bf - general.log_bf)[1:] / np.hypot(run.error, general.error)[1:] for run in runs]
+    assert 0.4 < np.sqrt(np.mean(np.square(scores))) < 1.6
+
+
+def test_a_large_design_has_a_wider_tolerance_unless_one_is_given():
+    data = design(8, {"a": 2}, trials=8).query("(id + trial) % 2 == a").iloc[1:]
+    usual, tight = (jf.anova("y ~ a", data, random=["id", "trial"], tolerance=t) for t in (None, 2.5e-4))
+    assert tight.error.max() <= 2.5e-4 < usual.error.max() <= 2.5e-3
+    assert usual.log_bf == pytest.approx(tight.log_bf, abs=4 * usual.error.max())
+
+
 ITEMS = design(5, {"a": 2}, trials=4).assign(item=lambda data: data.a * 4 + data.trial)
 SCHOOLS = design(3, between={"a": 2, "b": 3}, trials=2).assign(school=lambda data: data.a * 3 + data.b)
 CONFOUNDED = design(3, between={"a": 2, "b": 2, "c": 2}).assign(id=lambda d: d.number * 2 + (d.a + d.b + d.c) % 2)
@@ -140,7 +195,7 @@ def test_both_methods_agree_on_orthogonal_designs(sampled, data, formula, option
     exact = as_defined(formula, data, **options)
     assert exact.orthogonal
     assert not exact.error.any()
-    assert sampled(formula, data, **options).log_bf == pytest.approx(exact.log_bf, abs=1e-3)
+    assert sampled(formula, data, tolerance=2.5e-4, **options).log_bf == pytest.approx(exact.log_bf, abs=1e-3)
 
 
 def test_quadrature_follows_a_chance_small_error():

@@ -35,6 +35,7 @@ from jeffreys.options import MEDIUM_SCALE, FileOptions
 from jeffreys.results.call import records_call
 
 _SCALE_RANGE = (0.01, 100)
+_TOLERANCE_RANGE = (1e-5, 0.1)
 _MOST_UNEVEN_LEVELS = 11  # a rating from 0 to 10 may be meant as a factor
 
 Names = str | Sequence[str] | None
@@ -58,6 +59,7 @@ def anova(
     scale: float = 0.5,
     random_scale: float = 1,
     covariate_scale: float = MEDIUM_SCALE / 2,
+    tolerance: float | None = None,
     seed: int = 0,
     **file: Unpack[FileOptions],
 ) -> Anova:
@@ -66,7 +68,7 @@ def anova(
     The model is y = μ + σ Σ Xₖθₖ + ε with p(μ, σ²) ∝ 1/σ². Each term has θₖ ~ N(0, gₖI) and gₖ ~ InvGamma(1/2, r²/2),
     and the effects of a fixed factor sum to zero. Every model that holds the parts of its interactions is compared
     with the null model, which has the random terms alone. Orthogonal designs use quadrature, to 1e-6 in each log Bayes
-    factor. Others use quasi-Monte Carlo, until four standard errors are within 0.1%.
+    factor. Others use quasi-Monte Carlo, and report their error.
 
     Args:
         formula: Such as "rt ~ shape * color". Columns on the right are factors, whatever their type, unless they are
@@ -90,6 +92,8 @@ def anova(
         scale: r for fixed terms.
         random_scale: r for random terms.
         covariate_scale: r for covariates.
+        tolerance: The largest standard error of a sampled log Bayes factor. By default it is 0.00025, or 0.0025 with
+            over 19 models or several random factors.
         seed: Fixes the quasi-random points.
         **file: How to read a path.
 
@@ -103,6 +107,8 @@ def anova(
     """
     widths = _scale("scale", scale), _scale("random_scale", random_scale), _scale("covariate_scale", covariate_scale)
     seed = int(checks.single("seed", checks.count("seed", seed)))
+    if tolerance is not None:
+        tolerance = checks.single("tolerance", checks.within("tolerance", tolerance, *_TOLERANCE_RANGE))
     checks.flag("random_slopes", random_slopes)
     checks.flag("average", average)
     equal_var = None if equal_var is None else checks.flag("equal_var", equal_var)
@@ -155,7 +161,7 @@ def anova(
     differ = any(set(term.factors).difference(*within.values()) for term in unpooled)
     follow_up = FollowUp(layout, scales, bool(slopes), equal_var, differ)
     at = tuple(map(follow_up.factor, _listed("at", at)))
-    found = fit(rescaled, models, scales, seed)
+    found = fit(rescaled, models, scales, seed, tolerance)
     tests, pairs = classical.reported(layout, found.tests, spreads), follow_up.post_hoc(follow_up.paired_factors)
     ids_are_clear = bool(between or written.random) or set().union(*within.values()) <= set(factors_of(wide))
     return Anova(

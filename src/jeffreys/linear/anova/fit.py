@@ -12,6 +12,10 @@ from jeffreys.linear.anova.sampling import log_bayes_factors
 from jeffreys.linear.anova.strata import strata_of
 from jeffreys.numerics.blocks import Floats
 
+_TOLERANCE, _LARGE_TOLERANCE = 0.00025, 0.0025
+"""The standard error of a sampled log Bayes factor: four are 0.1%, or in a large design 1%."""
+_MANY_MODELS = 19  # those of three crossed factors
+
 
 class Fit(NamedTuple):
     """Each model's log Bayes factor against the first, with its standard error, and the F tests where there are any."""
@@ -22,13 +26,16 @@ class Fit(NamedTuple):
     tests: classical.FTests | None
 
 
-def fit(layout: Layout, models: NDArray[np.bool_], scales: Scales, seed: int) -> Fit:
+def fit(layout: Layout, models: NDArray[np.bool_], scales: Scales, seed: int, tolerance: float | None) -> Fit:
     """Quadrature if the design is orthogonal, and quasi-Monte Carlo if not."""
     strata = strata_of(layout)
     if strata:
         priors = scales.priors([*layout.fixed, *layout.random])
         if (marginals := quadrature.log_marginals(strata, priors, models)) is not None:
             return Fit(marginals - marginals[0], np.zeros(len(models)), True, classical.of_strata(strata))
+    if tolerance is None:
+        is_large = len(models) > _MANY_MODELS or len(layout.random_factors) > 1
+        tolerance = _LARGE_TOLERANCE if is_large else _TOLERANCE
     products = products_of(layout)
     tests = classical.of_strata(strata) if strata else classical.of_products(layout, products)
-    return Fit(*log_bayes_factors(products, layout.fixed, models, scales, seed), strata is not None, tests)
+    return Fit(*log_bayes_factors(layout, products, models, scales, seed, tolerance), strata is not None, tests)

@@ -15,8 +15,9 @@ from jeffreys.data.variables import Factor
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.ttest import kernel as ttest_kernel
 from jeffreys.hypothesis.ttest import welch as welch_kernel
+from jeffreys.linear.anova.crossed import likelihoods
 from jeffreys.linear.anova.layout import Layout, Scales, Term
-from jeffreys.linear.anova.likelihood import Coefficients, Likelihood
+from jeffreys.linear.anova.likelihood import Coefficients
 from jeffreys.linear.anova.pairs import Difference, Weights, plain_differences, westfall_log_odds
 from jeffreys.linear.anova.products import contrasts_of, products_of
 from jeffreys.linear.anova.proposal import peak_with_flat_effects
@@ -193,7 +194,7 @@ class FollowUp:
     @cached_property
     def _mixed(self) -> Coefficients:
         """Generalised least squares in the full model, at the most probable variances of its random terms."""
-        likelihood = Likelihood(products_of(self.layout), self.layout.fixed, self.scales)
+        likelihood = likelihoods(products_of(self.layout), self.scales)(self.layout.fixed)
         return likelihood.estimates(peak_with_flat_effects(likelihood, np.zeros(len(likelihood.terms))))
 
     def _labelled(self, cells: Mapping[str, Any], values: Columns) -> Columns:

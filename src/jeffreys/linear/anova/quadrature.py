@@ -11,7 +11,7 @@ ones. Each branch is integrated once for each set of its fixed terms that some m
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,9 @@ TOLERANCE = 3e-7
 _DEPTHS = (18, 24, 34, 50, 75, 110)  # each rule aims at an error of exp(−depth)
 _CELLS = 2**18
 _MOST_CELLS_FOR_ONE_TAU = 3e7
+_MOST_KEPT_CELLS = 2e7
+_TAU = -1
+"""Stands for τ among the terms."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def log_marginals(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> 
     `priors` has one g for each term of `strata`, and `models` says which fixed terms each model holds.
     """
     branches = list(_branches(strata, models, set(range(len(priors.scales))), set()))
-    peaks = _peaks(strata, priors, models)
+    peaks = peaks_of(strata, priors, models)
     previous: Floats = scalar(np.inf)
     for depth in _DEPTHS:
         rule = _Rule(strata, priors, *peaks, depth)
@@ -63,6 +66,51 @@ def log_marginals(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> 
             return values
         previous = values
     raise AccuracyError("An ANOVA integral did not reach its tolerance. The data are beyond what can be certified.")
+
+
+class Posteriors:
+    """Every model's posterior of the g's, as a distribution on the nodes of one rule.
+
+    Attributes:
+        log_marginals: As the function gives them, to a millionth or so.
+    """
+
+    def __init__(self, strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> None:
+        self.branches = list(_branches(strata, models, set(range(len(priors.scales))), set()))
+        self.rule = _Rule(strata, priors, *peaks_of(strata, priors, models), _DEPTHS[0])
+        if sum(map(self.rule.cells, self.branches)) * len(self.rule.log_tau) > _MOST_KEPT_CELLS:
+            raise AccuracyError("The nodes of these posteriors are too many to keep.")
+        self.rule.kept = {}
+        self.log_marginals = self.rule.integrate(self.branches, len(self.rule.log_tau))
+        # Each conditional distribution function is raised by its position, so that one search serves many of them.
+        self.steps = {}
+        while self.rule.kept:
+            term, weights = self.rule.kept.popitem()
+            rising = np.cumsum(weights, axis=-1)
+            rows = np.arange(rising[..., 0].size).reshape(*rising.shape[:-1], 1)
+            self.steps[term] = rising / rising[..., -1:] + rows
+
+    def draw(self, model: int, uniform: Floats) -> Floats:
+        """A row of g's, with 0 for a term that the model lacks, for each row of 1 + len(g) uniform variables."""
+        g = np.zeros((len(self.rule.nodes), len(uniform)))
+
+        def node(term: int, given: tuple[Any, ...]) -> Codes:
+            steps = self.steps[term]
+            row = np.ravel_multi_index(given, steps.shape[:-1], mode="clip")
+            return np.asarray(np.searchsorted(steps.ravel(), row + uniform[:, term + 1]) - row * steps.shape[-1])
+
+        def descend(branch: _Branch, above: tuple[Codes, ...]) -> None:
+            case, is_fixed = branch.case_of[model], branch.term < self.rule.strata.fixed
+            if case or not is_fixed:
+                chosen = node(branch.term, above if is_fixed else (case, *above))
+                g[branch.term] = self.rule.nodes[branch.term][0][chosen]
+                for child in branch.children:
+                    descend(child, (chosen, *above))
+
+        tau = node(_TAU, (model,))
+        for branch in self.branches:
+            descend(branch, (tau,))
+        return g.T
 
 
 def _branches(strata: Strata, models: NDArray[np.bool_], terms: set[int], above: set[int]) -> Iterator[_Branch]:
@@ -84,7 +132,7 @@ def _branches(strata: Strata, models: NDArray[np.bool_], terms: set[int], above:
             yield _Branch(top, own, children, *np.unique(taken, axis=0, return_inverse=True))
 
 
-def _peaks(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def peaks_of(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """Each model's most probable τ and g's, by a fixed-point iteration. A term that it lacks has g = 0.
 
     A strong effect can also pass for random variation, at a lesser peak. So fixed terms are flat until the rest settle.
@@ -122,6 +170,8 @@ class _Rule:
 
     def __init__(self, strata: Strata, priors: Priors, tau: Floats, g: Floats, depth: float) -> None:
         self.strata, self.depth = strata, depth
+        self.kept: dict[int, Floats] | None = None
+        """If it is given, this gains each variable's weights, with its own nodes on the last axis."""
         self.power = strata.df.sum() / 2
         # τ is known at least as well as the stratum of the least variance tells it.
         self.error_shape = max(0.5, float(strata.df[~strata.loads.any(axis=1)].sum()) / 2)
@@ -181,7 +231,7 @@ class _Rule:
             values = self.power * log_tau - tau * self.strata.shares[free].sum()
             for branch in branches:
                 values = values + self._branch(branch, {}, tau)[branch.case_of]
-            total = np.logaddexp(total, _log_sum(values, axis=1))
+            total = np.logaddexp(total, self._sum(_TAU, values, 1))
         return total + math.log(self.tau_step) - math.lgamma(self.power)
 
     def _branch(self, branch: _Branch, above: Mapping[int, Floats], tau: Floats) -> Floats:
@@ -190,11 +240,22 @@ class _Rule:
         known = {**above, branch.term: g}
         values = self._likelihood(branch.strata, known, log_weights, tau)
         if branch.term < self.strata.fixed:
-            return np.stack(np.broadcast_arrays(self._likelihood(branch.strata, above, ZERO, tau), _log_sum(values, 0)))
+            without = self._likelihood(branch.strata, above, ZERO, tau)
+            return np.stack(np.broadcast_arrays(without, self._sum(branch.term, values, 0)))
         values = values[None]
         for child, cases in zip(branch.children, branch.cases.T, strict=True):
             values = values + self._branch(child, known, tau)[cases]
-        return _log_sum(values, axis=1)
+        return self._sum(branch.term, values, 1)
+
+    def _sum(self, term: int, values: Floats, axis: int) -> Floats:
+        """log Σ exp(values), which overwrites them. SciPy's takes several times as long."""
+        peak = values.max(axis, keepdims=True)
+        values -= peak
+        np.maximum(values, -100.0, out=values)  # exp is slow where it underflows
+        np.exp(values, out=values)
+        if self.kept is not None:
+            self.kept[term] = np.ascontiguousarray(np.moveaxis(values, axis, -1))
+        return cast(Floats, np.log(values.sum(axis)) + peak.squeeze(axis))
 
     def _likelihood(self, strata: Sequence[int], g: Mapping[int, Floats], constant: Floats, tau: Floats) -> Floats:
         squares: Floats = ZERO
@@ -203,11 +264,3 @@ class _Rule:
             constant = constant - self.strata.df[j] / 2 * np.log(variance)
             squares = squares + self.strata.shares[j] / variance
         return constant - tau * squares
-
-
-def _log_sum(values: Floats, axis: int) -> Floats:
-    """log Σ exp(values), which overwrites them. SciPy's takes several times as long."""
-    peak = values.max(axis, keepdims=True)
-    values -= peak
-    np.maximum(values, -100.0, out=values)  # exp is slow where it underflows
-    return cast(Floats, np.log(np.exp(values, out=values).sum(axis)) + peak.squeeze(axis))

@@ -13,16 +13,15 @@ from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate.quasi_random import Block, Points, log_integral
-from jeffreys.linear.anova.layout import Scales, Term
+from jeffreys.linear.anova.completion import completion_of
+from jeffreys.linear.anova.crossed import likelihoods
+from jeffreys.linear.anova.layout import Layout, Scales, Term
 from jeffreys.linear.anova.likelihood import Likelihood
 from jeffreys.linear.anova.products import Products
 from jeffreys.linear.anova.proposal import Proposal, proposals_for
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.quadrature import log_integral_line
 from jeffreys.results.progress import progress
-
-STANDARD_ERROR = 1e-3 / 4
-"""The most that is allowed in a log Bayes factor."""
 
 _ALWAYS_CHECKED = 0.3
 """Where the series may be this far off, the exact likelihood is computed at every point."""
@@ -32,27 +31,34 @@ _LARGEST_WEIGHTS = 1.4, 4, np.inf
 
 
 def log_bayes_factors(
-    products: Products, terms: Sequence[Term], models: NDArray[np.bool_], scales: Scales, seed: int
+    layout: Layout, products: Products, models: NDArray[np.bool_], scales: Scales, seed: int, tolerance: float
 ) -> tuple[Floats, Floats]:
     """Each model's log Bayes factor against the first, and its standard error, which is 0 after quadrature."""
     dimensions = len(products.subject_terms) + len(products.columns)
     # The null model's error is in every Bayes factor, so it gets points of its own and the smaller share.
-    shared, of_null = (
-        [Points(dimensions, tail, [seed, stream, kind]) for kind, tail in enumerate(_TAILS)] for stream in range(2)
-    )
+    sources = [
+        [Points(dimensions, tail, [seed, stream, kind]) for kind, tail in enumerate(_TAILS)] for stream in (1, 0)
+    ]
+    plain = [Points(dimensions + 1, 0, [seed, stream]) for stream in (3, 2)]
     values, errors = np.zeros((2, len(models)))
     peaks: dict[Term | None, float] = {}
+    likelihood_of = likelihoods(products, scales)
+    completion = completion_of(layout, scales, models)
     for index in progress(range(len(models)), "Comparing models"):
-        likelihood = Likelihood(products, list(compress(terms, models[index])), scales)
+        allowed = np.sqrt(tolerance**2 - errors[0] ** 2) if index else tolerance / 2
+        is_sampled = len(layout.random) + models[index].sum() > 1
+        if is_sampled and completion and (found := completion.log_marginal(index, plain[index > 0], allowed)):
+            values[index], errors[index] = found
+            continue
+        likelihood = likelihood_of(list(compress(layout.fixed, models[index])))
         if not likelihood.terms:
             continue
         proposals = proposals_for(likelihood, np.array([peaks.get(term, 0.0) for term in likelihood.terms]))
         peaks.update(zip(likelihood.terms, proposals[0].peak, strict=True))
         if len(likelihood.terms) == 1:
             values[index] = _by_quadrature(likelihood, proposals[0])
-            continue
-        allowed = np.sqrt(STANDARD_ERROR**2 - errors[0] ** 2) if index else STANDARD_ERROR / 2
-        values[index], errors[index] = _by_sampling(likelihood, proposals, shared if index else of_null, allowed)
+        else:
+            values[index], errors[index] = _by_sampling(likelihood, proposals, sources[index > 0], allowed)
     return values - values[0], np.append(0, np.hypot(errors[1:], errors[0]))
 
 
@@ -81,8 +87,8 @@ def _by_sampling(
         if found := log_integral(points, partial(weigh, largest=largest), allowed):
             return level + found.log_total, found.error
     raise AccuracyError(
-        "A Bayes factor did not reach 0.1%: the design has too few subjects for its terms, or the prior is very far "
-        "from the effects. Leave out terms, or use the default scales."
+        "A Bayes factor did not reach its tolerance: the design has too few subjects for its terms, or the prior is "
+        "very far from the effects. Leave out terms, use the default scales, or give a larger tolerance."
     )
 
 
@@ -96,6 +102,7 @@ def _weights(
     """Unbiased importance weights for one proposal's share of the integral, over exp(level)."""
     uniform, normal, log_densities = points
     size = len(proposal.peak)
+    likelihood.visit(proposal.peak)
     log_g, log_jacobian = proposal.draw(normal[:, :size])
     offset = log_jacobian - log_densities[:, size - 1] - level
     if len(proposals) > 1:

@@ -5,13 +5,15 @@ orthogonal, is tested on a vector in general position, in time and memory linear
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import numpy as np
 
 from jeffreys.linear.anova.layout import Layout, Term, check_residual
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 _ROUNDING = 1e-11
 
@@ -27,6 +29,8 @@ class Strata:
     """Strata by terms, fixed then random: a stratum's variance is 1 + loads @ g, in units of the error's."""
     fixed: int
     """The number of fixed terms."""
+    split: Callable[[Floats], Floats]
+    """Gives the part in each stratum of any values of the cells."""
 
 
 class _Covariance:
@@ -92,7 +96,17 @@ def strata_of(layout: Layout) -> Strata | None:
     if df[:fixed].tolist() != [layout.columns(term) for term in layout.fixed]:
         return None
     check_residual(shares[-1] if df[-1] else shares[fixed:-1][df[fixed:-1] > 0].min(initial=1))
-    return Strata(df[df > 0], shares[df > 0], loads[df > 0], fixed)
+    split = partial(_split, layout, [(k, operators[k], sizes[k]) for k in directions], df > 0)
+    return Strata(df[df > 0], shares[df > 0], loads[df > 0], fixed, split)
+
+
+def _split(layout: Layout, steps: Sequence[tuple[int, _Covariance, float]], kept: Mask, values: Floats) -> Floats:
+    parts = np.zeros((len(kept), len(values)))
+    parts[-1] = _centred(layout, values)
+    for stratum, project, size in steps:
+        parts[stratum] = project(parts[-1]) / size
+        parts[-1] -= parts[stratum]
+    return parts[kept]
 
 
 def _cell_size(layout: Layout, operator: _Covariance, probe: Floats) -> float:

@@ -1,0 +1,131 @@
+"""A design that a few more rows would make orthogonal.
+
+The missing rows' values are integrated out of the complete design. With Pⱼ the projector on stratum j, of variance sⱼ,
+their precision is the small matrix A = Σ Pⱼ/sⱼ, taken at those rows, and
+
+    B(g) ∝ Π sⱼ^(−dfⱼ/2) · |A|^(−1/2) · (Σ Sⱼ/sⱼ − bᵀA⁻¹b)^(−(N − 1)/2),   b = Σ Pⱼy/sⱼ.
+
+With the missing rows' share taken from each stratum's df, and their estimates in y, the orthogonal formula has the same
+slopes as this at one point. Quadrature integrates that, and draws from its nodes give the mean of the ratio.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from jeffreys.data.variables import Factor
+from jeffreys.errors import AccuracyError
+from jeffreys.integrate.quasi_random import Block, Estimate, Points, log_integral
+from jeffreys.linear.anova.layout import Layout, Scales
+from jeffreys.linear.anova.quadrature import Posteriors, peaks_of
+from jeffreys.linear.anova.strata import Strata, strata_of
+from jeffreys.numerics.blocks import Floats
+
+_MOST_MISSING = 150
+_MISSING_SHARES = (10, 0.04), (14, 0.2)
+"""The share of missing rows up to which this beats the general method, in a design with more than so many g's."""
+_MOST_BLOCKS = 64  # of points, for one model
+_ROUNDS = 3  # the proposal need not be the best one
+_LARGEST_WEIGHT = 30
+"""Over the mean weight. A larger one shows that the completed design is no guide to this model."""
+_CELLS = 2**17
+
+
+class Completion:
+    """Each model's marginal likelihood. `complete` ends with the missing rows, each a cell of its own."""
+
+    def __init__(self, complete: Layout, n: int, strata: Strata, scales: Scales, models: NDArray[np.bool_]) -> None:
+        priors, missing = scales.priors([*complete.fixed, *complete.random]), complete.n - n
+        values, self.df, self.power = complete.means.copy(), strata.df, (n - 1) / 2
+        self.constant = np.log(n / complete.n) / 2  # |A| where all g's are 0
+        self.products = np.empty((len(strata.df), missing + 1, missing + 1))
+        for row in range(missing):
+            indicator = np.eye(1, len(values), len(values) - missing + row)[0]
+            self.products[:, row, :-1] = strata.split(indicator)[:, -missing:]
+        variances = np.ones(len(strata.df))
+        self._fill(complete, strata, values)
+        for _ in range(_ROUNDS):
+            precision = np.tensordot(1 / variances, self.products, 1)
+            inverse = np.linalg.inv(precision[:-1, :-1])
+            values[-missing:] -= inverse @ precision[:-1, -1]
+            self._fill(complete, strata, values)
+            df = self.df - np.tensordot(self.products[:, :-1, :-1], inverse) / variances
+            self.strata = replace(strata, df=df, shares=self.products[:, -1, -1])
+            g = peaks_of(self.strata, priors, models)[1]
+            variances = np.exp(np.log1p(g @ strata.loads.T).mean(axis=0))
+        self.posteriors = Posteriors(self.strata, priors, models)
+
+    def _fill(self, complete: Layout, strata: Strata, values: Floats) -> None:
+        parts, missing = strata.split(values), self.products.shape[1] - 1
+        self.products[:, -1, :-1] = self.products[:, :-1, -1] = parts[:, -missing:]
+        self.products[:, -1, -1] = parts**2 @ complete.counts
+        self.products[-1, -1, -1] += complete.squares.sum()
+
+    def log_marginal(self, model: int, points: Points, allowed: float) -> Estimate | None:
+        """The log Bayes factor against the intercept alone, or None if it needs another method."""
+        blocks = count()
+        level = float(np.median(self._log_ratios(model, points.block(0).normal[:16])))
+
+        def weigh(block: Block) -> Floats | None:
+            weights = np.exp(self._log_ratios(model, block.normal) - level)
+            return weights if weights.max() < _LARGEST_WEIGHT * weights.mean() and next(blocks) < _MOST_BLOCKS else None
+
+        with suppress(np.linalg.LinAlgError):  # variances that are very far apart
+            if found := log_integral(points, weigh, allowed):
+                return Estimate(self.posteriors.log_marginals[model] + level + found.log_total, found.error)
+        return None
+
+    def _log_ratios(self, model: int, normal: Floats) -> Floats:
+        precisions = 1 / (1 + self.posteriors.draw(model, special.ndtr(normal)) @ self.strata.loads.T)
+        ratios = np.log(precisions) @ (self.df - self.strata.df) / 2 + self.constant
+        ratios += self.power * np.log(precisions @ self.strata.shares)
+        size = max(8, _CELLS // self.products[0].size)
+        for start in range(0, len(normal), size):
+            matrices = np.tensordot(precisions[start : start + size], self.products, 1)
+            logs = np.log(np.einsum("sii->si", np.linalg.cholesky(matrices)))
+            ratios[start : start + size] -= logs[:, :-1].sum(axis=1) + 2 * self.power * logs[:, -1]
+        return np.asarray(ratios)
+
+
+def completion_of(layout: Layout, scales: Scales, models: NDArray[np.bool_]) -> Completion | None:
+    """None unless the design is nearly orthogonal, with at most one random factor."""
+    if (complete := _completed(layout)) is None or (strata := strata_of(complete)) is None:
+        return None
+    with suppress(AccuracyError):
+        return Completion(complete, layout.n, strata, scales, models)
+    return None
+
+
+def _completed(layout: Layout) -> Layout | None:
+    """Equal groups of subjects who have every condition equally often, by adding rows and whole subjects."""
+    if layout.covariates or len(layout.random_factors) > 1:
+        return None
+    unit, fixed = layout.unit, layout.fixed_factors
+    shape, place = layout.shape(fixed), layout.position(fixed)
+    if unit:
+        between = [name for name in fixed if not layout.varies_within(name, unit)]
+        example, who = layout.crossing([*between, unit])
+        group = layout.position(between)[example]
+        number = np.arange(len(example)) - np.searchsorted(group, group)  # a subject's place in their group
+        shape, place = (*shape, number.max() + 1), place * (number.max() + 1) + number[who]
+    copies = round(layout.counts.max())
+    share = max((share for size, share in _MISSING_SHARES if len(layout.fixed) + len(layout.random) > size), default=0)
+    if not 0 < math.prod(shape) * copies - layout.n <= min(_MOST_MISSING, share * layout.n):
+        return None
+    lacking = copies - np.bincount(place, layout.counts, math.prod(shape)).round().astype(int)
+    codes = np.unravel_index(np.append(place, np.repeat(np.arange(len(lacking)), lacking)), shape)
+    factors = {name: Factor(layout.factors[name].levels, own) for name, own in zip(fixed, codes, strict=False)}
+    if unit:
+        sizes = (*layout.shape(between), shape[-1])
+        subject = np.ravel_multi_index([*(factors[name].codes for name in between), codes[-1]], sizes)
+        factors[unit] = Factor(list(range(math.prod(sizes))), subject)
+    counts, means, squares = (
+        np.append(values, np.full(lacking.sum(), added))
+        for values, added in ((layout.counts, 1.0), (layout.means, 0.0), (layout.squares, 0.0))
+    )
+    return replace(layout, n=round(counts.sum()), counts=counts, means=means, squares=squares, factors=factors)
