@@ -24,4 +24,4 @@ nav:
   - Linear models: [anova.md, regression.md, glm.md, formulas.md]
   - Any model: [models.md, model-tests.md, catalogue.md]
   - Studies: [experiments.md, design.md, files.md, plots.md]
-  - Reference: [matching.md, limits.md, performance.md, api.md]
+  - Reference: [calibration.md, matching.md, limits.md, performance.md, api.md]

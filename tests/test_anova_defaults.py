@@ -45,6 +45,7 @@ def test_numbers_that_were_designed_stay_a_factor():
 
 
 def test_unequal_variances_give_welchs_test():
+    pytest.importorskip("scipy", "1.16", reason="SciPy gained Welch's ANOVA in 1.16")
     data = groups([8, 40, 60], [4, 1, 1], [0, 0, 0.7])
     result, expected = jf.anova("y ~ g", data), stats.f_oneway(*(y for _, y in data.groupby("g").y), equal_var=False)
     assert result.unpooled == ("g",)

@@ -88,11 +88,11 @@ class Latent:
         x = np.array([np.interp(*row) for row in zip(index, self._table_index, self._table, strict=True)])
         for _ in range(_MOST_STEPS):
             z = self.value(x)
-            masses = self.densities(z) * (special.expit(x) if self.order.signed else 1)
-            slope = (self.sizes[0] * masses[0] + self.sizes[1] * masses[1]) / RANK_STEP + _NODES_PER_UNIT
+            masses: Floats = self.densities(z) * (special.expit(x) if self.order.signed else 1)
+            slope: Floats = (self.sizes[0] * masses[0] + self.sizes[1] * masses[1]) / RANK_STEP + _NODES_PER_UNIT
             miss = self.index(x) - index
             if abs(miss).max() < 1e-11 + 1e-14 * self.order.size:
-                return cast(Floats, z), masses / slope
+                return z, masses / slope
             x = x - miss / slope
         raise AccuracyError("The lattice of latent values could not be laid.")
 
