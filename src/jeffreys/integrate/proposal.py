@@ -19,7 +19,7 @@ from jeffreys.numerics.blocks import Floats, Indices
 from jeffreys.numerics.special import LOG_SQRT_2PI
 
 _GAP = 0.8
-_SCORES = _GAP * np.arange(-15, 16)
+_SCORES: Floats = _GAP * np.arange(-15.0, 16.0)
 """The normal scores at which a shape is tabulated. It is straight between them."""
 _FITTED = _SCORES[12:-12]
 """Further out than these, a pilot sample has too few points to place a quantile."""
@@ -57,7 +57,7 @@ class _Map:
     @classmethod
     def normal(cls, origin: Floats, frame: Floats, order: Indices) -> Self:
         """Laplace's approximation, with the frame turned so that the coordinates enter in `order`."""
-        triangular = np.linalg.qr(frame[order].T, mode="r").T[np.argsort(order)]
+        triangular = np.linalg.qr(frame[order].T).R.T[np.argsort(order)]
         steps = [_Step(np.zeros(1 + 3 * row), np.zeros(1 + 2 * row), _with_tails(_FITTED)) for row in range(len(order))]
         return cls(origin[:, None], triangular, steps)
 
@@ -153,7 +153,7 @@ def _regression(regressors: Floats, response: Floats, weights: Floats) -> Floats
     """Weighted least squares, with a slight ridge for regressors that repeat one another."""
     weighted = regressors * weights
     products = weighted @ regressors.T
-    return np.linalg.solve(products + np.diag(1e-7 * products.diagonal()), weighted @ response)
+    return cast(Floats, np.linalg.solve(products + np.diag(1e-7 * products.diagonal()), weighted @ response))
 
 
 def efficiency(weights: Floats) -> float:
@@ -210,7 +210,7 @@ def fitted(target: LogDensity, modes: Peaks, tails: Sequence[Tail]) -> tuple[Pro
     maps = [_Map.normal(point, frame, order) for point, frame in zip(modes.points, modes.frames, strict=True)]
     rng = np.random.default_rng(0)
     if len(maps) == 1 and len(order) > 1:
-        ridge = _about_ridge(*tails[2 * order[0] : 2 * order[0] + 2], rng)
+        ridge = _about_ridge(tails[2 * order[0]], tails[2 * order[0] + 1], rng)
         maps = [maps[0].refitted(ridge.T, np.full(len(ridge), 1 / len(ridge)))]
     proposal = Proposal(target, maps, _explored(special.softmax(modes.log_masses)))
     tried: list[tuple[float, Proposal, float]] = []
@@ -237,7 +237,8 @@ def _about_ridge(lower: Tail, upper: Tail, rng: np.random.Generator) -> Floats:
     along = partial(np.interp, upper.centre + upper.width * np.sinh(z), path[:, upper.index])
     nearest, log_sizes = abs(z[:, None] - known).argmin(axis=1), np.log(np.linalg.norm(frames, axis=(1, 2)))
     steps = np.einsum("nij,nj->ni", frames[nearest], rng.standard_normal((len(z), frames.shape[2])))
-    return np.transpose(list(map(along, path.T))) + steps * np.exp(along(log_sizes) - log_sizes[nearest])[:, None]
+    steps *= np.exp(along(log_sizes) - log_sizes[nearest])[:, None]
+    return cast(Floats, np.transpose(list(map(along, path.T))) + steps)
 
 
 def _influence(lower: Tail, upper: Tail) -> float:

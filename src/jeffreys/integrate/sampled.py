@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -16,7 +16,7 @@ from jeffreys.integrate.marginal import Margin
 from jeffreys.integrate.peaks import Peaks
 from jeffreys.integrate.quasi_random import SCRAMBLINGS, Block, Estimate
 from jeffreys.integrate.tails import Tail
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 from jeffreys.numerics.special import LOG_SQRT_2PI
 from jeffreys.results.distribution import Tabulated
 
@@ -29,7 +29,7 @@ LOG_TOTAL_ERROR = 0.002
 """The standard error allowed in a log integral. The four in a fractional Bayes factor then leave it good to 1%."""
 
 _LEVELS = np.array([0.025, 0.5, 0.975])
-_BLOCKS = 2 ** np.arange(3, 10)
+_BLOCKS = [2**power for power in range(3, 10)]
 """The sizes at which the error is judged: from 16,384 points to a million."""
 _LAST_ERROR = 0.005
 """What is accepted when the points run out, as in very heavy tails. Two such errors make 1%."""
@@ -99,7 +99,7 @@ class ImportanceSample:
         raise _too_irregular(f"The quantiles of {name}")
 
     @np.errstate(all="ignore")
-    def first(self, blocks: int) -> tuple[Floats, Floats, Floats]:
+    def first(self, blocks: int) -> tuple[Floats, Floats, Indices]:
         """The points of so many blocks, weights that add up to 1, and the scrambling that each belongs to."""
         self._parts += [self._weighed(self._points.block(index)) for index in range(len(self._parts), blocks)]
         points, weights = map(np.concatenate, zip(*self._parts[:blocks], strict=True))
@@ -136,7 +136,7 @@ def smoothed(values: Floats, weights: Floats, log_total: float = 0.0) -> Tabulat
 
 
 @np.errstate(all="ignore")
-def _error(axis: Axis, u: Floats, weights: Floats, scrambling: Floats) -> float:
+def _error(axis: Axis, u: Floats, weights: Floats, scrambling: Indices) -> float:
     """The greatest standard error of the quantiles at `_LEVELS`, as a share of the distance between the outer two."""
     order = np.argsort(u)
     ordered, below = u[order], np.cumsum(weights[order])
@@ -178,7 +178,7 @@ class _Smooth:
 
     def __call__(self, x: Floats) -> Floats:
         log_slope = np.log(np.maximum(self.scores(x, 1), 1e-300))
-        return cast(Floats, self.log_total + log_slope - self.scores(x) ** 2 / 2 - LOG_SQRT_2PI)
+        return self.log_total + log_slope - self.scores(x) ** 2 / 2 - LOG_SQRT_2PI
 
     def edges(self) -> list[Floats]:
         return list(self.scores.x)

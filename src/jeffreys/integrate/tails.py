@@ -158,7 +158,7 @@ class Tail:
             else:
                 further = 2 * distance
             distances.append(distance + (further - distance) / 2**self.failures)
-        return self.centre + self.side * np.array(distances[1:])
+        return cast(Floats, self.centre + self.side * np.array(distances[1:]))
 
     def guesses(self, u: Floats) -> Floats:
         """Where the path may be at each step: it may stay, run straight in u or in z, or run off exponentially."""
@@ -173,7 +173,7 @@ class Tail:
             moves = [0 * powers, last * (run / last[self.index]), last * steps, last * powers.cumsum(axis=0)]
         guesses = here + np.stack(moves, axis=1)
         guesses[:, :, self.index] = u[:, None]
-        return guesses
+        return cast(Floats, guesses)
 
     def frames_at(self, u: Floats) -> Floats:
         """The last frame for each step. Over several, a row that has been growing or shrinking steadily goes on so."""
@@ -184,7 +184,8 @@ class Tail:
         sizes = np.log(np.square(self.frames[-3:]).sum(axis=2)) / 2
         before, last = (sizes[1:] - sizes[:-1]) / (along[1:3] - along[:2])[:, None]
         rates = np.where(abs(last - before) < 0.1 * abs(last), last, 0)
-        return self.frames[-1] * np.exp(np.clip((along[3:, None] - along[2]) * rates, -40, 40))[:, :, None]
+        growth: Floats = np.exp(np.clip((along[3:, None] - along[2]) * rates, -40, 40))
+        return self.frames[-1] * growth[:, :, None]
 
 
 def start(target: LogDensity, mode: Peaks) -> list[Tail]:

@@ -94,7 +94,7 @@ def _landmarks(curve: Callable[[float], float], widest: int) -> tuple[float, flo
     if curve(top) <= 0:
         return np.nan, 0, 0
     ends = top - 1, min(top + 1, widest)
-    peak = optimize.minimize_scalar(lambda at: -curve(at), bounds=ends, options={"xatol": 0.01}).x
+    peak = float(optimize.minimize_scalar(lambda at: -curve(at), bounds=ends, options={"xatol": 0.01}).x)
     peak, last = max(peak, top, key=curve), max(step for step in range(low, high + 1) if curve(step) > 0)
     flip = np.nan if last == high else optimize.brentq(curve, last, last + 1, xtol=_TOLERANCE)
     return math.exp(flip), curve(peak), math.exp(peak)
