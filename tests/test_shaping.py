@@ -71,10 +71,18 @@ def test_a_computed_column_is_the_same_in_every_engine(data):
             jf.ttest(undefined, data=data)
 
 
+def test_a_condition_may_be_the_group(data):
+    found = jf.ttest("Q1", data=data, group="age >= 25")
+    assert "False − True" in str(found)
+    assert found.statistic == pytest.approx(jf.ttest(S.Q1[S.age < 25], S.Q1[S.age >= 25]).statistic)
+
+
 def test_each_group_counts_its_own_exclusions(data):
     found = jf.ttest("Q1", data=data, by="arm", where="age >= 18 and arm != 'pilot'")
     assert list(found.keys["arm"]) == ["a", "b"]
     assert list(found.excluded) == list((~(S.age >= 18)).groupby(S.arm).sum()[:2])
+    matrix = jf.correlation(["Q1", "Q2"], data=data, by="arm", where="age >= 18 and arm != 'pilot'")
+    assert list(matrix.excluded) == list(found.excluded)
     assert f"this excludes {sum(found.excluded) + 30} rows" in str(found)
 
 
@@ -115,6 +123,7 @@ def test_a_column_that_looks_like_arithmetic_is_that_column(tmp_path):
     [
         ("age > 100", "None of the 90 rows"),
         ("agee > 1", "Did you mean 'age'"),
+        ("arm == pilot", "put it in quotes"),
         ("arm = 'a'", "equality is written =="),
         ("arm == 'a", "never closed"),
         ("arm > 'a'", "without an order"),

@@ -5,7 +5,7 @@ import sys
 import frames
 import long_rows
 import pytest
-from support import close
+from support import ROOT, close
 
 import jeffreys as jf
 
@@ -43,6 +43,18 @@ def from_lists(spark):
 @pytest.fixture
 def convert(spark):
     return lambda frame: spark.createDataFrame(frames.as_arrow(frame))
+
+
+def test_shaping(convert):
+    table = jf.read(ROOT / "examples/survey.csv")
+    where = "arm not in ('pilot', 'test') and 18 <= age < 55 and log(Q1 - 1) / (Q3 - 1) > 0"
+    analyses = [
+        lambda data: jf.ttest(["mean(Q1, Q2, 8 - Q3)", "Q1^0.5"], data=data, group="age >= 40", where=where),
+        lambda data: jf.correlation("Q1", "Q2", data=data, given=["age"], by="arm", where=where),
+    ]
+    for analysis in analyses:
+        found, expected = analysis(convert(table)), analysis(table)
+        assert [*found.log_bf10, *found.excluded] == close([*expected.log_bf10, *expected.excluded])
 
 
 @pytest.mark.parametrize("design", frames.DESIGNS)

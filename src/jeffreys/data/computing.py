@@ -51,6 +51,9 @@ class Query:
         if tree.kind == "name" and not as_number:
             return nw.col(self._role(tree))
         value = self._number(tree)
+        if is_condition(tree) and not as_number:
+            value = self._stored(value)
+            return nw.when(~value.is_null()).then(value > 0)
         if self._undefined:
             value = nw.when(self._fold(["or"] * len(self._undefined), self._undefined)).then(math.inf).otherwise(value)
         return value if self.frame.implementation.is_pandas() else self._stored(value).fill_nan(None)
@@ -158,9 +161,11 @@ class Query:
     def _with_text(self, role: str, symbol: str, items: Sequence[Node]) -> Any:
         column, order = nw.col(role), self.table.orders.get(role)
         labels = [self._label(role, item) for item in items]
+        if self.schema[role] in (nw.Enum, nw.Object):  # an Enum refuses other labels; objects may be dates
+            column = nw.when(~column.is_null()).then(column.cast(nw.String))
         if symbol == "in":
-            return column.is_in(labels) if self.schema[role] != nw.Enum else column.cast(nw.String).is_in(labels)
-        if order and not self._is_number(role):
+            return column.is_in(labels)
+        if order and symbol != "==" and not self._is_number(role):
             rank = names.find(labels[0], order, "label", f"column {self.table.names[role]!r}")
             return column.is_in([label for at, label in enumerate(order) if _OPERATORS[symbol](at, rank)])
         if symbol != "==" and isinstance(labels[0], str):

@@ -19,6 +19,8 @@ Frame = Any
 """A Narwhals frame, eager or lazy."""
 
 _NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+_MANY_COLUMNS = 100
+"""With more, copying them as one block takes pandas less time than picking each."""
 
 
 def select(data: Any, wanted: Mapping[str, Any], numbers: Collection[str]) -> Frame:
@@ -27,6 +29,10 @@ def select(data: Any, wanted: Mapping[str, Any], numbers: Collection[str]) -> Fr
         known = data.columns.tolist()
         levels: list[Any] = [name for name in data.index.names if name is not None and name not in known]
         at = _positions(wanted, known + levels)
+        if len(at) > _MANY_COLUMNS and max(at.values()) < len(known):
+            block = data.iloc[:, list(at.values())]
+            if (block.dtypes == np.float64).all():
+                return nw.from_native(block.set_axis(list(at), axis="columns").reset_index(drop=True))
         columns = {
             role: data[known[index]] if index < len(known) else data.index.get_level_values(levels[index - len(known)])
             for role, index in at.items()

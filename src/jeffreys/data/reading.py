@@ -40,5 +40,5 @@ def read(path: str | os.PathLike[str], **file: Unpack[FileOptions]) -> "pd.DataF
     row = "#" * (1 + max(map(len, frame.columns)))  # longer than any column's name
     numbered = frame.assign(**{row: np.arange(len(frame))})
     kept = frame.iloc[table.load(numbered, {}, {"row": row}, {"where": where}).rows()["row"]].reset_index(drop=True)
-    kept.attrs["notes"] = [*frame.attrs["notes"], f"Where {Exclusion(where, len(frame) - len(kept), {})}."]
+    kept.attrs["notes"] = [*frame.attrs["notes"], f"Where {Exclusion(where, len(frame) - len(kept))}."]
     return kept

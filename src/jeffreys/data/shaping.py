@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from jeffreys import checks
+from jeffreys import checks, names
 from jeffreys.data.computing import Query
 from jeffreys.data.engines import Frame, collect, filtered
 from jeffreys.data.in_engine import aggregate
@@ -33,6 +33,18 @@ def add_inputs(
     for name, is_number in (each for formula in formulas for each in formula.inputs.values()):
         (numbers if is_number else labels)[roles.setdefault((name, is_number), f"input{len(roles)}")] = name
     return roles
+
+
+def explained(error: names.UnknownNameError, formulas: Mapping[str, Computed]) -> InputError:
+    """The error for a column that is not there, with the likely slip if one of the `formulas` reads it."""
+    for role, formula in formulas.items():
+        text = formula.expression.text
+        if role == KEPT and (error.wanted, False) in formula.inputs.values():
+            return InputError(f"{error} If it is a label, put it in quotes: '{error.wanted}'.")
+        if role != KEPT and error.wanted in dict(formula.inputs.values()):
+            hint = checks.hint(text, error.known)
+            return InputError(f"{error} No column is named {text!r} either, so that was read as arithmetic.{hint}")
+    return error
 
 
 @np.errstate(all="ignore")  # pandas computes in NumPy
@@ -79,14 +91,14 @@ class Census:
         """The count, for each `by` group if there are any."""
         keys = self.table.keys
         if self.kept_rows is not None and not keys:
-            return Exclusion(self.condition, _length(self.table.frame) - self.kept_rows, {})
+            return Exclusion(self.condition, _length(self.table.frame) - self.kept_rows)
         left_out = filtered(self.marked.with_columns(~nw.col(KEPT)), keys or [KEPT], KEPT)
         if not keys or not len(collect(left_out.head(1))[keys[0]]):
-            return Exclusion(self.condition, _length(left_out), {})
-        groups = aggregate(replace(self.table, names={role: role for role in keys}), {"rows": nw.len()}, frame=left_out)
+            return Exclusion(self.condition, _length(left_out))
+        groups = aggregate(self.table, {"rows": nw.len()}, frame=left_out)
         rows = groups.values["rows"].astype(int).tolist()
         by_group = dict(zip(zip(*map(as_python, groups.keys.values()), strict=True), rows, strict=True))
-        return Exclusion(self.condition, sum(rows), by_group)
+        return Exclusion(self.condition, sum(rows), list(groups.keys), by_group)
 
 
 def _length(frame: Frame) -> int:
@@ -115,6 +127,6 @@ def stacked(table: "Table", role: str, outcomes: Sequence[str]) -> "Table":
     while len(frames) > 1:  # in pairs, because a lazy engine nests each union in the one before
         frames = [nw.concat(frames[at : at + 2]) for at in range(0, len(frames), 2)]
     key = "outcome_key" if "outcome" in (table.names[each] for each in table.keys) else "outcome"
-    names = shared | {role: "each outcome", _OUTCOME: key}
+    named = shared | {role: "each outcome", _OUTCOME: key}
     frame = nw.maybe_reset_index(frames[0])
-    return replace(table, frame=frame, names=names, keys=(_OUTCOME, *table.keys), small=False, outcomes=tuple(called))
+    return replace(table, frame=frame, names=named, keys=(_OUTCOME, *table.keys), small=False, outcomes=tuple(called))

@@ -139,7 +139,9 @@ def _shaped(
             break
         except names.UnknownNameError as error:
             unread = {role: name for role, name in wanted.items() if role not in formulas and isinstance(name, str)}
-            if error.wanted not in unread.values() or not computed(error.wanted, error):
+            if error.wanted not in unread.values():
+                raise shaping.explained(error, formulas) from None
+            if not computed(error.wanted, error):
                 raise
             known = set(map(names.folded, error.known))
             absent = {role: name for role, name in unread.items() if names.folded(name) not in known}
@@ -149,9 +151,10 @@ def _shaped(
     record_notes(table.notes)
     if not formulas:
         return table
-    table = shaping.computed(table, formulas, inputs, wanted, numbers)
-    called = {role: formula.name for role, formula in formulas.items() if formula.name}
-    return replace(table, names={role: called.get(role, str(name)) for role, name in wanted.items()})
+    named = {role: formula.name for role, formula in formulas.items() if formula.name}
+    called = {role: named.get(role, str(name)) for role, name in wanted.items()}
+    table = shaping.computed(replace(table, names=table.names | called), formulas, inputs, wanted, numbers)
+    return replace(table, names=called)
 
 
 def _read(

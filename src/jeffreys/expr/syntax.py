@@ -26,7 +26,7 @@ _TOKEN = re.compile(
     r"|(?P<word>[\w.]+)|(?P<symbol>\*\*|[<>=!]=|%in%|\S)"
 )
 _LOGIC_TOKEN = re.compile(
-    r"""(?P<keyword>(?:and|or|not\s+in|not|in)(?![\w.]))|(?P<text>'[^']*'|"[^"]*")|""" + _TOKEN.pattern
+    r"""(?P<keyword>(?i:and|or|not\s+in|not|in)(?![\w.]))|(?P<text>'[^']*'|"[^"]*")|""" + _TOKEN.pattern
 )
 _SLIPS = {
     "!": "a factorial is written factorial(x)",
@@ -72,7 +72,7 @@ class _Token(NamedTuple):
 def _token(match: re.Match[str]) -> _Token:
     kind = match.lastgroup or ""
     if kind == "keyword":
-        return _Token("symbol", " ".join(match[kind].split()), *match.span())
+        return _Token("symbol", " ".join(match[kind].lower().split()), *match.span())
     return _Token(kind, match[kind][1:-1] if kind == "text" else match[kind], *match.span())
 
 
@@ -180,6 +180,8 @@ class Expression:
         kind, word, start, _ = self._ahead[-1]
         if kind == "end":
             return self.error("a value is missing at the end", start)
+        if self._is_logic and word.lower() == "is":
+            return self.error("a missing value is found with missing(x), and equality is written ==", start)
         if kind != "symbol" or word == "(":
             example = "a name with spaces needs backticks" if self._is_logic else "a product needs *, as in 2*x"
             return self.error(f"an operator is missing; {example}", start)

@@ -5,7 +5,7 @@ import math
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -102,15 +102,16 @@ class Exclusion:
 
     condition: str
     rows: int
-    by_group: Mapping[tuple[Any, ...], int]
-    """With `by`, their number under each group's keys."""
+    by: Sequence[str] = ()
+    by_group: Mapping[tuple[Any, ...], int] = field(default_factory=dict)
+    """Their number under each group's values of the columns `by`."""
 
     def of(self, keys: Mapping[str, Any]) -> Value:
         """Their number in each of these groups."""
-        if not (keys and self.by_group):
+        if not self.by or not set(self.by) <= set(keys):
             return self.rows
-        by = list(keys.values())[-len(next(iter(self.by_group))) :]  # the keys of `by` follow that of the outcome
-        return np.array([self.by_group.get(key, 0) for key in zip(*map(as_python, by), strict=True)])
+        groups = zip(*(as_python(keys[name]) for name in self.by), strict=True)
+        return np.array([self.by_group.get(group, 0) for group in groups])
 
     def __str__(self) -> str:
         return f"{self.condition}; this excludes {self.rows:,} row{'' if self.rows == 1 else 's'}"

@@ -1,6 +1,6 @@
 """Correlations of data, one or a matrix of them, and a reported r."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Unpack
@@ -77,10 +77,10 @@ def correlation(
     side, robust = checks.side(alternative), checks.flag("robust", robust)
     width = base.option("kappa", checks.prior_scale("kappa", kappa), of_data=True)
     prior, fixed = StretchedBeta(side, "ρ", width), [] if given is None else _names(given)
-    if data is None and y is None and np.ndim(x) == 2:
+    if data is None and y is None and len(getattr(x, "shape", ())) == 2:
         data = x if hasattr(x, "columns") else dict(enumerate(checks.numbers("x", x).T))
         x = list(getattr(data, "column_names", getattr(data, "columns", data)))
-    is_matrix = data is not None and any(np.ndim(names) for names in (x, y))
+    is_matrix = data is not None and any(map(_is_list, (x, y)))
     if x is None or (y is None and not is_matrix):
         raise InputError("A correlation needs both x and y, or several columns in x.")
     if fixed and (data is None or method == "kendall"):
@@ -110,7 +110,14 @@ def correlation(
 
 
 def _names(columns: Any) -> list[Any]:
-    return list(columns) if np.ndim(columns) else [columns]
+    listed = list(columns) if _is_list(columns) else [columns]
+    if not all(isinstance(name, str | int | np.integer) for name in listed):
+        raise InputError("With data=, x, y and given must be the names of columns.")
+    return listed
+
+
+def _is_list(columns: Any) -> bool:
+    return isinstance(columns, Collection) and not isinstance(columns, str)
 
 
 def _load(data: Any, columns: dict[str, Any], fixed: Sequence[Any], file: FileOptions, by: Any) -> Any:

@@ -1,7 +1,9 @@
 """The test of Kendall's τ (van Doorn, Ly, Marsman and Wagenmakers 2018)."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from scipy.special import gammaln, log_ndtr, xlogy
@@ -153,7 +155,7 @@ def _tau(w: Floats) -> Floats:
 
 def _log_cosh(w: Floats) -> Floats:
     near = np.minimum(abs(w), 20)
-    return np.log1p(2 * np.sinh(near / 2) ** 2) + (abs(w) - near)
+    return cast(Floats, np.log1p(2 * np.sinh(near / 2) ** 2) + (abs(w) - near))
 
 
 def _w(tau: Floats) -> Floats:
@@ -161,7 +163,7 @@ def _w(tau: Floats) -> Floats:
 
 
 def _log_slope(w: Floats) -> Floats:
-    return np.log(2 / np.pi) - _log_cosh(w)
+    return math.log(2 / np.pi) - _log_cosh(w)
 
 
 def _likelihood(tau: Floats, n: Floats) -> tuple[Floats, Floats]:

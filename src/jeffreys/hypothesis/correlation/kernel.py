@@ -16,6 +16,7 @@ from jeffreys.numerics.logistic import log_bell_area
 from jeffreys.numerics.special import LOG_2, log_beta_half
 from jeffreys.options import Alternative
 
+_NUMBERS = (int, float, np.integer)
 _SERIES_SQUARE, _SERIES_SHAPE = 0.9, 50
 """Up to this r² and 1/κ, SciPy sums a series of positive terms. Beyond, its transformations overflow and cancel."""
 
@@ -42,8 +43,8 @@ def correlation(r: ArrayLike, n: ArrayLike, *, kappa: ArrayLike = 1, alternative
     side = checks.side(alternative)
     if (
         isinstance(r, float)
-        and isinstance(n, int | float | np.integer)
-        and isinstance(kappa, int | float)
+        and isinstance(n, _NUMBERS)
+        and isinstance(kappa, _NUMBERS)
         and not side
         and r * r <= _SERIES_SQUARE
         and 3 <= n <= checks.LARGEST_COUNT
@@ -51,7 +52,7 @@ def correlation(r: ArrayLike, n: ArrayLike, *, kappa: ArrayLike = 1, alternative
         and 1 / _SERIES_SHAPE <= kappa <= checks.LARGEST
     ):
         # For one ordinary test, checking arrays and choosing among routes would take longer than the series.
-        return _by_series(r * r, (float(n) - 1) / 2, 1 / kappa)  # type: ignore[arg-type]
+        return _by_series(float(r * r), (float(n) - 1) / 2, 1 / float(kappa))  # type: ignore[arg-type]
     return elementwise(partial(_of_r, side), *checked(r, n, kappa), block=2**13)
 
 
@@ -89,7 +90,8 @@ def _two_sided(square: Floats, unexplained: Floats, a: Floats, shape: Floats) ->
 
 
 def _at_zero(a: Floats, shape: Floats) -> Floats:
-    return log_beta_half(a + shape) - log_beta_half(shape)
+    """log of B(a + shape, 1/2)/B(shape, 1/2)."""
+    return cast(Floats, np.log(special.poch(shape, 0.5) / special.poch(a + shape, 0.5)))
 
 
 def _by_series(square: Floats, a: Floats, shape: Floats) -> Floats:

@@ -48,8 +48,6 @@ class Pairs:
     @classmethod
     def of(cls, x: Sequence[Any], y: Sequence[Any] | None, load: Callable[[dict[str, Any]], "Table"]) -> Self:
         """Every pair within `x`, or each of `x` with each of `y`."""
-        if not all(isinstance(name, str | int | np.integer) for name in [*x, *(y or ())]):
-            raise InputError("With data=, x and y must be the names of columns.")
         place = {name: at for at, name in enumerate(dict.fromkeys([*x, *(y or ())]))}
         if len(place) < 2 or not x or y == [] or any(len(set(names)) < len(names) for names in (x, y or ())):
             raise InputError("A matrix of correlations needs two or more columns, each named once.")
@@ -91,9 +89,10 @@ class Pairs:
         """Those of `by`, then the names of each pair."""
         if not self.is_matrix:
             return self.by
-        keys = {name + "_key" * (name in ("x", "y")): self.per_test(key) for name, key in self.by.items()}
+        keys = {name: self.per_test(key) for name, key in self.by.items()}
         names, count = np.array(self.columns, object), np.size(self.unkeyed)
-        return keys | {"x": names[np.tile(self.first, count)], "y": names[np.tile(self.second, count)]}
+        ends = zip("xy", (self.first, self.second), strict=True)
+        return keys | {key + "_key" * (key in keys): names[np.tile(end, count)] for key, end in ends}
 
     def per_test(self, of_groups: Any) -> Any:
         """Each group's value, once for each pair."""

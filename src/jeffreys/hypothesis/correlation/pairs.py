@@ -43,24 +43,24 @@ def fit_of(source: Source) -> tuple[Fit, Cells, list[tuple[Any, str]]]:
     (cells,) = source.reduce(SUMMARY)
     n, xx, yy = cells.n, cells.moments[2, 0], cells.moments[0, 2]
     faults = [(cells.unkeyed, UNKEYED), (n < 3, TOO_FEW)]
-    noise = 0 * n
+    sds = cells.sd(0), cells.sd(1)
     for index, role in enumerate("xy"):
-        sd, subject = cells.sd(index), f"The values of {source.names[role]!r}"
+        sd, subject = sds[index], f"The values of {source.names[role]!r}"
         faults += [
             (~np.isfinite(cells.means[index]), f"{subject} include infinity. Correct it, or mark it as missing."),
             (sd == 0, f"{subject} are constant, so they have no correlation."),
             (sd != sd, f"{subject} are too large or too small to square. Change their unit."),
         ]
-        noise = noise + (ROUNDING / 2 * (1 + cells.size(index) / sd)) ** 2
-    r = cells.moments[1, 1] / np.sqrt(xx) / np.sqrt(yy)
+    xy = np.sqrt(xx) * np.sqrt(yy)
+    r = cells.moments[1, 1] / xy
     unexplained = (1 - r) * (1 + r)
     if np.count_nonzero(close := (unexplained < NEARLY_PERFECT) & (n >= 3)):
+        noise = sum((ROUNDING / 2 * (1 + cells.size(index) / sd)) ** 2 for index, sd in enumerate(sds))
         sums = source.reduce(_RESIDUALS)[0].moments
         exact = (sums[0, 2] - sums[1, 1] ** 2 / sums[2, 0]) / yy
         unexplained = choose(close, choose(exact > noise + n * ROUNDING * sums[0, 2] / yy, exact, 0), unexplained)
         r = choose(close, np.copysign(np.sqrt(1 - unexplained), r), r)
     # For z-scores u and v, a pair moves r by uv − r(u² + v²)/2.
-    xy = np.sqrt(xx) * np.sqrt(yy)
     units = (xx, xx), (xx, xy), (xx, yy), (xy, yy), (yy, yy)
     u4, u3v, u2v2, uv3, v4 = (n * cells.moments[powers] / a / b for powers, (a, b) in zip(_FOURTH, units, strict=True))
     variance = u2v2 - r * (u3v + uv3) + r * r * (u4 + 2 * u2v2 + v4) / 4
