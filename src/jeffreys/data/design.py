@@ -74,13 +74,13 @@ class Design:
             weighted = [nw.col(f"w{at}") for at in range(len(columns))]
         upper, result = np.triu_indices(len(columns)), np.empty((len(columns), len(columns)))
         sums = [(weighted[i] * columns[j]).sum() for i, j in zip(*upper, strict=True)]
-        result[upper] = result[upper[::-1]] = _totals(frame, sums)
+        result[upper] = result[upper[::-1]] = totals(frame, sums)
         return result
 
     def extremes(self) -> Floats:
         """The least and the greatest value of each column."""
         ends = [end for at in range(len(self.origin)) for end in (nw.col(f"z{at}").min(), nw.col(f"z{at}").max())]
-        return _totals(self.frame, ends).reshape(-1, 2) + self.origin[:, None]
+        return totals(self.frame, ends).reshape(-1, 2) + self.origin[:, None]
 
     def sample(self, whitener: Floats, size: int) -> tuple[Rows, Any]:
         """About `size` rows, and which of them are an even sample of all.
@@ -121,21 +121,21 @@ def of(formula: Formula, selected: Selection) -> Design | None:
     table, engine = selected.table, selected.table.frame.implementation
     if table.in_memory or not (engine.is_duckdb() or engine.is_polars() or engine.is_spark_like()):
         return None
-    if not (rows := int(_totals(table.frame, [nw.len()])[0])) * (MOST_COLUMNS + 1) > MOST_LOADED:
+    if not (rows := int(totals(table.frame, [nw.len()])[0])) * (MOST_COLUMNS + 1) > MOST_LOADED:
         return None
     schema, variables = table.frame.collect_schema(), selected.variables
     roles = {name: f"v{index}" for index, name in enumerate(variables)}
     factors = [name for name, variable in variables.items() if selected.is_labelled(variable, schema)]
     if rows * len(variables) <= MOST_LOADED and not factors and len(formula.terms) < len(variables):
         return None
-    query = _Transforms(selected)
+    query = Transforms(selected)
     values = {
         roles[name]: nw.col(selected.roles[v.columns[0]]) if v.tree is None else query.of(v.tree)
         for name, v in variables.items()
     }
     numbers, response = [name for name in variables if name not in factors], formula.response.name
     frame = query.frame.select(**values).with_columns(nw.col(roles[name]).cast(nw.Float64) for name in numbers)
-    n, *means = _totals(frame, [nw.len(), *(nw.col(roles[name]).fill_null(math.inf).mean() for name in numbers)])
+    n, *means = totals(frame, [nw.len(), *(nw.col(roles[name]).fill_null(math.inf).mean() for name in numbers)])
     if not n:
         raise InputError(f"No row is complete: each of the {rows:,} lacks a value. Leave out the emptiest column.")
     centres = dict(zip(numbers, map(float, means), strict=True))
@@ -166,13 +166,13 @@ def of(formula: Formula, selected: Selection) -> Design | None:
         parts += [(nw.col(roles[v]) == nw.lit(labels[v][cell[v]])).cast(nw.Float64) for v in cell]
         origin.append(math.prod(float(figures[v][cell[v], 0] / n) if v in cell else centres[v] for v in term))
         columns[f"z{at}"] = reduce(operator.mul, parts) - origin[-1]
-    squares = _totals(frame, [((nw.col(roles[name]) - centres[name]) ** 2).sum() for name in numbers])
+    squares = totals(frame, [((nw.col(roles[name]) - centres[name]) ** 2).sum() for name in numbers])
     figures |= {name: np.array([[n, centres[name], own]]) for name, own in zip(numbers, squares, strict=True)}
     frame = frame.with_columns(one=nw.lit(1.0), **columns)
     return Design(frame, coding, roles, np.array(origin), int(n), rows - int(n), figures)
 
 
-class _Transforms(Query):
+class Transforms(Query):
     """A formula's transforms on the complete rows. An undefined value is missing."""
 
     def __init__(self, selected: Selection) -> None:
@@ -192,12 +192,13 @@ class _Transforms(Query):
         if node.kind != "call" or node.word not in ("center", "scale"):
             return super()._number(node)
         value = self._stored(self._number(node.operands[0]))
-        mean, sd = _totals(self.frame, [value.mean(), value.std()]).tolist()
+        mean, sd = totals(self.frame, [value.mean(), value.std()]).tolist()
         origin, unit = self.standards.setdefault(node, (mean, sd if node.word == "scale" else 1.0))
         return (value - origin) / (unit or 1.0)
 
 
-def _totals(frame: Frame, aggregates: Sequence[nw.Expr]) -> Floats:
+def totals(frame: Frame, aggregates: Sequence[nw.Expr]) -> Floats:
+    """Aggregates over all rows."""
     found = collect(frame.select(**{f"total{at}": total for at, total in enumerate(aggregates)}))
     return np.array([column[0] for column in found.values()], float)
 

@@ -1,14 +1,15 @@
 """The default Bayes factor ANOVA, on data."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
 
 from jeffreys import checks, names
 from jeffreys.comparison.terms import TermModels
+from jeffreys.data import cells, variables
 from jeffreys.data import formula as formulas
-from jeffreys.data import variables
 from jeffreys.data.variables import Factor
 from jeffreys.data.wide import ROW, Wide, factors_of, lengthened, with_hint
 from jeffreys.errors import InputError
@@ -130,14 +131,16 @@ def anova(
     terms = _terms(parsed, random, covariates)
     models = models_of([term for term in terms if not term.random])
 
-    numbers = [parsed.response.name, *covariates]
-    labels = [name for name in used if name not in covariates]
+    response, labels = parsed.response.name, [name for name in used if name not in covariates]
     if wide is not None:
         data, file = lengthened(data, wide, parsed.response, list(used.values()), labels, file, numbered)
     try:
-        rows = variables.load_rows(data, [parsed.response, *used.values()], file, numbers=numbers, factors=labels)
+        selected = variables.select(data, [parsed.response, *used.values()], file, [response, *covariates], labels)
     except names.UnknownNameError as error:
         raise with_hint(error, parsed.response, list(parsed.variables.values())) from None
+    # A product of covariates would need higher moments than the cells keep.
+    is_linear = all(len(term.covariates) < 2 for term in terms)
+    rows = cells.reduced(selected, response, covariates) if is_linear else cells.loaded(selected)
     factors = dict(rows.factors)
     for index, name in enumerate(random):
         if outer := [*written.random.get(name, ()), *(() if index else between)]:
@@ -145,13 +148,12 @@ def anova(
     factors = {name: factors[name] for name in labels if any(name in (term.random, *term.factors) for term in terms)}
     for name in factors:
         if name not in random and not used[name].is_factor:
-            _check_not_measured(name, factors[name], [factors[subjects] for subjects in random])
+            _check_not_measured(name, factors[name], [factors[subjects] for subjects in random], rows.counts)
     measured = {name: rows.numbers[name] for name in covariates}
     has_slopes = bool(random and slopes)
-    has_cells = has_slopes and len(random) == 1 and _constant_in_cells(measured, factors, rows.n)
+    has_cells = has_slopes and len(random) == 1 and _constant_in_cells(measured, factors, len(rows.counts))
     scales = Scales(*widths, random_prior == "half-cauchy" if random_prior else has_slopes and not has_cells)
-    response = parsed.response.name, rows.numbers[parsed.response.name]
-    layout = lay_out(response, factors, measured, terms, slopes, average and has_cells)
+    layout = lay_out(replace(rows, factors=factors), response, terms, slopes, average and has_cells)
     if random and not slopes and equal_var is None:
         equal_var = True  # the model without slopes is R's, which pools every stratum within subjects
     rescaled, spreads = allow_for_spread(layout, list(scores_of(layout)), equal_var)
@@ -244,15 +246,15 @@ def _terms(parsed: formulas.Formula, random: Sequence[str], covariates: Sequence
     return terms
 
 
-def _check_not_measured(name: str, factor: Factor, random: Sequence[Factor]) -> None:
+def _check_not_measured(name: str, factor: Factor, random: Sequence[Factor], rows: Floats) -> None:
     """A designed factor repeats its levels, and if it has many, about equally often. A measurement does not."""
     size = len(factor.codes)
     # Among numbers a stray word makes every level text, so the test is for letters, in most of the levels.
     worded = sum(isinstance(level, str) and any(map(str.isalpha, level)) for level in factor.levels)
     if 2 * worded >= len(factor.levels) or len(factor.levels) < 3:
         return
-    for units in [crossing([subjects, factor], size)[0] for subjects in random] or [np.arange(size)]:
-        counts = np.bincount(factor.codes[units])
+    of_subjects = [np.bincount(factor.codes[crossing([subjects, factor], size)[0]]) for subjects in random]
+    for counts in of_subjects or [np.bincount(factor.codes, rows).round()]:
         is_uneven = len(counts) > _MOST_UNEVEN_LEVELS and 2 * counts.min() < counts.max()
         if is_uneven or np.median(counts) < 2:
             raise InputError(

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from jeffreys import checks
 from jeffreys.checks import Numbers
+from jeffreys.data.cells import Weighted
 from jeffreys.data.variables import Factor
 from jeffreys.errors import InputError
 from jeffreys.linear.anova.prior import Priors
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import ZERO, Floats
 
 MOST_FACTORS = 5
 MOST_RANDOM_FACTORS = 3
@@ -163,9 +164,8 @@ def nested(inner: Factor, outer: Sequence[Factor]) -> Factor:
 
 
 def lay_out(
-    response: tuple[str, Floats],
-    factors: Mapping[str, Factor],
-    covariates: Mapping[str, Floats],
+    rows: Weighted,
+    response: str,
     terms: Sequence[Term],
     slopes: bool | Collection[tuple[str, frozenset[str]]],
     average: bool = False,
@@ -175,20 +175,21 @@ def lay_out(
     `slopes` is all of them, none, or those listed. With `average`, each cell counts as one row, its mean. The
     covariates must then be constant in each cell.
     """
-    y, origin, stretch = _standardised(*response)
+    factors, covariates = rows.factors, {name: x for name, x in rows.numbers.items() if name != response}
+    y, origin, stretch = _standardised(response, rows.numbers[response], rows.counts, rows.spreads)
     for name, factor in factors.items():
         if len(factor.levels) < 2:
             raise InputError(f"Factor {name!r} has the one level {factor.levels[0]!r} in the rows used. Leave it out.")
     example, cell = (np.arange(y.size),) * 2 if covariates and not average else crossing(factors.values(), y.size)
-    counts = np.bincount(cell).astype(float)
-    means: Floats = np.bincount(cell, y) / counts
-    squares = cast(Floats, np.bincount(cell, (y - means[cell]) ** 2))
-    averaged = average and len(counts) < y.size
+    counts = np.bincount(cell, rows.counts)
+    means: Floats = np.bincount(cell, rows.counts * y) / counts
+    squares = cast(Floats, np.bincount(cell, rows.counts * (y - means[cell]) ** 2 + (rows.spreads / stretch) ** 2))
+    averaged = average and len(counts) < rows.n
     if averaged:
         check_residual(float(np.var(means)))
-        means, shift, size = _standardised(response[0], means)
-        origin, stretch = origin + stretch * shift, stretch * size
         counts, squares = np.ones(len(counts)), np.zeros(len(counts))
+        means, shift, size = _standardised(response, means, counts)
+        origin, stretch = origin + stretch * shift, stretch * size
     n = round(counts.sum())
     layout = Layout(
         n,
@@ -196,10 +197,10 @@ def lay_out(
         means,
         squares,
         {name: Factor(factor.levels, factor.codes[example]) for name, factor in factors.items()},
-        {name: _standardised(name, values[example])[0] * math.sqrt(n) for name, values in covariates.items()},
+        {name: _standardised(name, values[example], counts)[0] * math.sqrt(n) for name, values in covariates.items()},
         tuple(term for term in terms if not term.random),
         tuple(term for term in terms if term.random),
-        response[0],
+        response,
         origin,
         stretch,
     )
@@ -211,16 +212,16 @@ def lay_out(
     return replace(layout, random=(*layout.random, *_slopes(layout, slopes))) if slopes else layout
 
 
-def _standardised(name: str, values: Floats) -> tuple[Floats, float, float]:
-    """Values with mean 0 and length 1, and the origin and stretch that restore them."""
-    if values.min() == values.max():
+def _standardised(name: str, values: Floats, counts: Floats, spreads: Floats = ZERO) -> tuple[Floats, float, float]:
+    """Values with mean 0 and a sum of squares of 1, and the origin and stretch that restore them."""
+    if values.min() == values.max() and not spreads.any():
         raise InputError(f"{name!r} is constant in the rows used, so it has no variance to analyse. Check the column.")
     # A power of two scales without rounding, and the second pass removes what a large origin left of the mean.
-    exponent = np.frexp(abs(values).max())[1]
+    exponent = np.frexp(max(abs(values).max(), spreads.max()))[1]
     centred = np.ldexp(values, -exponent)
-    centred -= (origin := centred.mean())
-    centred -= centred.mean()
-    length = np.linalg.norm(centred)
+    centred -= (origin := np.average(centred, weights=counts))
+    centred -= np.average(centred, weights=counts)
+    length = np.sqrt(counts @ centred**2 + np.sum(np.ldexp(spreads, -exponent) ** 2))
     return centred / length, *np.ldexp([origin, length], exponent)
 
 
@@ -286,7 +287,7 @@ def _check_confounding(layout: Layout) -> None:
 def _is_replicated(layout: Layout, term: Term) -> bool:
     """Whether any of the term's cells has more rows than its mean and its slopes take up."""
     rows = np.bincount(layout.crossing([str(term.random), *term.factors])[1], layout.counts)
-    return bool(rows.max() > 2 ** len(term.covariates))
+    return bool(round(rows.max()) > 2 ** len(term.covariates))
 
 
 def _slopes(layout: Layout, wanted: bool | Collection[tuple[str, frozenset[str]]]) -> list[Term]:
