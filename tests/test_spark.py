@@ -73,9 +73,9 @@ def test_other_tests(convert, name):
 
 
 @pytest.mark.parametrize("formula", long_rows.FORMULAS)
-def test_a_regression_of_long_data(convert, formula, monkeypatch):
+def test_a_regression_of_long_data(from_lists, formula, monkeypatch):
     monkeypatch.setattr("jeffreys.data.design.MOST_LOADED", 1000)
-    long_rows.check_same_regression(convert, formula)
+    long_rows.check_same_regression(from_lists, formula)
 
 
 def test_ztest(convert):

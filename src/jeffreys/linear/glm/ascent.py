@@ -11,6 +11,7 @@ from jeffreys.numerics.blocks import Floats
 _CHEAP_HESSIAN = 1e5
 """Up to this many rows times columns cubed, the exact Hessian is used from the start."""
 _ON_RIDGE = 0.05
+_APPROACH_STEPS = 4
 _QUIET = 1e-7
 _LIMIT_TOLERANCE = 2e-5
 """The last step to a limit is at most this many standard errors. What then remains is of the order of its square."""
@@ -67,7 +68,7 @@ def ascend(
     running, trial, theta = np.arange(count), starts, starts
     reach, inside = np.maximum(radius, _length(starts)), np.zeros(count)
     restarted, here = np.ones(count, bool), None
-    patience = 0 if posterior.design.size * size * size <= _CHEAP_HESSIAN else 4 + size // 4
+    patience = 0 if is_cheap(posterior) else 4 + size // 4
     for step in range(steps):
         kind: Curvature = "rough" if rough else "exact" if step >= patience and posterior.power else "information"
         there = posterior.surface(trial, kind)
@@ -108,6 +109,41 @@ def ascend(
     ends.theta[running], ends.value[running] = theta, here.value
     ends.prior_curvature[running], ends.noise[running] = here.prior_curvature, here.noise
     return ends
+
+
+def is_cheap(posterior: Penalised) -> bool:
+    """Whether the exact Hessian is."""
+    return posterior.design.size * len(posterior.design) ** 2 <= _CHEAP_HESSIAN
+
+
+def approach(posterior: Penalised, starts: Floats, normals: Floats, level: Level) -> Floats:
+    """Better starts for `ascend`, from steps that need no matrix for each point. `posterior` is `bent`.
+
+    The prior's change is taken as ½ Σ h (log w − log w₀), with each row's leverage h held at its value at the origin,
+    plus the quadratic that the bend adds. Each step solves its problem for the curvature at the origin.
+    """
+    assert posterior.bend is not None
+    design, centre = posterior.design, posterior.local(np.zeros(starts.shape[1]))
+    shares = posterior.power * centre.weight * np.einsum("kn,kn->n", design, design)
+    stiffness = shares * (1 - shares / posterior.power) * centre.slope**2
+    curvature = posterior.bend @ posterior.bend
+    inverse = np.linalg.inv(curvature)
+    across = normals @ inverse
+    theta, length = starts, np.vecdot(across, normals)
+    with np.errstate(all="ignore"):
+        for _ in range(_APPROACH_STEPS):
+            rise, gradient = -centre.log_likelihood, np.zeros(theta.shape)
+            for rows in posterior.blocks(len(theta)):
+                local, shift = posterior.local(theta, rows), theta @ design[:, rows]
+                prior = np.log(local.weight / centre.weight[rows]) @ shares[rows] + shift**2 @ stiffness[rows] / 2
+                rise = rise + local.log_likelihood + prior
+                gradient += (local.score + shares[rows] * local.slope + stiffness[rows] * shift) @ design[:, rows].T
+            peak = theta + gradient @ inverse
+            height = rise + np.vecdot(gradient, peak - theta) / 2
+            to_level = np.sqrt((level.root**2 + 2 * height) / length)
+            before = theta
+            theta = peak + np.where(level.slides, to_level, np.vecdot(starts - peak, normals) / length)[:, None] * across
+        return np.where((_length(theta - before) < _ON_RIDGE)[:, None], theta, starts)
 
 
 def finish(posterior: Penalised, starts: Floats, normals: Floats, level: Level | None = None) -> Ends:

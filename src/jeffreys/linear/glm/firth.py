@@ -10,9 +10,9 @@ from typing import cast
 import numpy as np
 
 from jeffreys.errors import AccuracyError
-from jeffreys.linear.glm.ascent import Ends, Level, ascend, finish
+from jeffreys.linear.glm.ascent import Ends, Level, approach, ascend, finish, is_cheap
 from jeffreys.linear.glm.peaks import Effort, Peaks, explore, scattered
-from jeffreys.linear.glm.penalised import Penalised, Restricted
+from jeffreys.linear.glm.penalised import MANY_COLUMNS, Penalised, Restricted
 from jeffreys.numerics.blocks import ZERO, Floats
 from jeffreys.results.progress import progress
 
@@ -122,6 +122,7 @@ def profile(mode: Mode, root: float, only: int | None = None) -> Profiles:
     firsts = range(0, size, batch) if only is None else range(only, only + 1)
     for _ in range(_MOST_ROUNDS):
         limits, statistics = np.full((size, 2), np.nan), np.full(size, np.nan)
+        posterior = mode.posterior if is_cheap(mode.posterior) else mode.posterior.bent()
         for start in progress(firsts, "Profiling coefficients"):
             part = slice(start, start + firsts.step)
             normals = mode.basis[part] / mode.se[part, None]
@@ -129,15 +130,15 @@ def profile(mode: Mode, root: float, only: int | None = None) -> Profiles:
             starts = _test_starts(mode, normals, mode.coef[part] / mode.se[part], start == 0)
             # Tests and limits climb together, since a small batch costs little more than one ascent.
             level = Level(mode.top, root, np.arange(3 * len(normals)) >= len(normals))
-            both = finish(
-                mode.posterior, np.vstack([starts, root * outward]), np.vstack([normals, outward]), level=level
-            )
+            starts, axes = np.vstack([starts, root * outward]), np.vstack([normals, outward])
+            if size >= MANY_COLUMNS:
+                starts = approach(posterior, starts, axes, level)
+            both = finish(posterior, starts, axes, level=level)
             tests, ends = (Ends._make(field[rows] for field in both) for rows in (~level.slides, level.slides))
             tests = _converged(_highest(mode, tests, normals), "A test")
             if tests.value.max() > mode.top + _HIGHER:
                 mode = _summit(_demoted(mode), tests.theta[tests.value.argmax()])
                 break
-            outward = np.concatenate([-normals, normals])
             distances = np.vecdot(_limits(mode, ends, outward, root), outward).reshape(2, -1).T
             limits[part] = mode.coef[part, None] + distances * [-1, 1] * mode.se[part, None]
             statistics[part] = 2 * np.maximum(mode.top - tests.value, 0)

@@ -15,6 +15,10 @@ _BATCH_CELLS = 2**23
 _CACHED_CELLS = 2**17
 _MOST_PAIRED = 100
 _JITTER = 1e-15
+_FLATTEST = 0.5
+"""No step is more than twice as long as the information alone would make it."""
+MANY_COLUMNS = 32
+"""From here each point's matrices are most of the work, so it pays to halve their arithmetic and to need fewer."""
 
 Curvature = Literal["information", "rough", "exact"]
 """The Fisher information; minus the Hessian with each row's leverage held fixed; or minus the Hessian itself."""
@@ -36,7 +40,7 @@ class Surface(NamedTuple):
 class Penalised:
     """log likelihood + ½ log det(XᵀWX), where η = offset + Xθ. `design` is Xᵀ, with the intercept.
 
-    With `power` 0 it is the likelihood alone.
+    With `power` 0 it is the likelihood alone. A `bend` B turns the information I into BIB, as a better curvature.
     """
 
     family: Family
@@ -45,10 +49,23 @@ class Penalised:
     trials: Floats
     offset: Floats
     power: float = 0.5
+    bend: Floats | None = None
 
     def moved(self, origin: Floats, basis: Floats) -> "Penalised":
         """This posterior in coordinates φ, where θ = origin + basis·φ. Its log changes by a constant."""
-        return replace(self, design=basis.T @ self.design, offset=self.offset + origin @ self.design)
+        return replace(self, design=basis.T @ self.design, offset=self.offset + origin @ self.design, bend=None)
+
+    def bent(self) -> "Penalised":
+        """With about the prior's curvature at the origin, where the information must be the identity.
+
+        Each row is taken to bear on its own leverage alone. With many columns that is nearly so, and it saves an
+        ascent about half of its steps.
+        """
+        local, variance = self.local(np.zeros(len(self.design))), np.einsum("kn,kn->n", self.design, self.design)
+        leverage, (observed, second_slope) = local.weight * variance, local.second()
+        weights = observed - self.power * leverage * ((1 - leverage) * local.slope**2 + second_slope)
+        spreads, axes = np.linalg.eigh((self.design * weights) @ self.design.T)
+        return replace(self, bend=axes * np.sqrt(np.maximum(spreads, _FLATTEST)) @ axes.T)
 
     def local(self, theta: Floats, rows: slice = slice(None)) -> Local:
         eta = theta @ self.design[:, rows]
@@ -56,7 +73,7 @@ class Penalised:
         return self.family.local(eta, self.events[rows], self.trials[rows])
 
     def log_likelihood(self, theta: Floats) -> Floats:
-        return sum((self.local(theta, rows).log_likelihood for rows in self._blocks(len(theta))), ZERO)
+        return sum((self.local(theta, rows).log_likelihood for rows in self.blocks(len(theta))), ZERO)
 
     def surface(self, theta: Floats, kind: Curvature = "information") -> Surface:
         size, n = self.design.shape
@@ -79,18 +96,20 @@ class Penalised:
         white *= np.sqrt(local.weight * np.einsum("kn,kn->n", white, white) / 2) * local.slope
         return float(np.linalg.eigvalsh(white @ white.T)[-1])
 
-    def _blocks(self, batch: int) -> list[slice]:
-        step = max(256, _BLOCK_CELLS // max(batch, len(self.design) // 4))
+    def blocks(self, batch: int) -> list[slice]:
+        step = max(256, 8 * len(self.design), _BLOCK_CELLS // max(batch, len(self.design) // 4))
         return [slice(start, start + step) for start in range(0, self.design.shape[1], step)]
 
     def _forms(self, batch: int, in_blocks: bool = False) -> "_Direct":
         size = len(self.design)
         pays = batch > max(3, size // 8) and size <= _MOST_PAIRED
-        return _Paired(self) if pays and (in_blocks or self.keeps_pairs) else _Direct(self)
+        if pays and (in_blocks or self.keeps_pairs):
+            return _Paired(self)
+        return _Triangular(self) if size >= MANY_COLUMNS else _Direct(self)
 
     def _surface(self, theta: Floats, kind: Curvature) -> Surface:
         size, in_blocks = len(self.design), kind == "information"
-        forms, blocks = self._forms(len(theta), in_blocks), self._blocks(len(theta)) if in_blocks else [slice(None)]
+        forms, blocks = self._forms(len(theta), in_blocks), self.blocks(len(theta)) if in_blocks else [slice(None)]
         likelihood, gradient, kept = np.zeros(len(theta)), np.zeros(theta.shape), []
         products: Floats = ZERO
         for rows in blocks:
@@ -103,7 +122,7 @@ class Penalised:
         # Far from the peak one row can outweigh the rest, and rounding would make the matrix singular.
         jitter = _JITTER * size * curvature.trace(axis1=1, axis2=2)
         root = np.linalg.cholesky(curvature + jitter[:, None, None] * np.eye(size))
-        whitener = np.linalg.inv(root)
+        whitener = _inverse(root)
         form, total, largest = forms.form(whitener), 0, 0
         for rows, (growth, slope) in zip(blocks, kept, strict=True):
             variance = forms.variances(form, rows)
@@ -120,6 +139,8 @@ class Penalised:
             total += np.vecdot(growth, variance)
             variance *= slope
             largest = np.maximum(largest, variance.max(axis=1))
+        if kind == "information" and self.bend is not None:
+            curvature = self.bend @ curvature @ self.bend
         value = likelihood + 2 * self.power * np.log(root.diagonal(axis1=1, axis2=2)).sum(axis=1)
         noise = 4 * _JITTER * (abs(likelihood) + self.design.shape[1]) + 4 * jitter * (whitener**2).sum(axis=(1, 2))
         return Surface(value, gradient, curvature, noise, np.minimum(total, largest) / 2)
@@ -201,6 +222,32 @@ class _Direct:
     def variances(self, form: Floats, rows: slice) -> Floats:
         white = form @ self.posterior.design[:, rows]
         return cast(Floats, np.einsum("bkn,bkn->bn", white, white))
+
+
+class _Triangular(_Direct):
+    """The same with half the arithmetic, as XᵀWX is symmetric and the whitener triangular."""
+
+    def products(self, weight: Floats, rows: slice) -> Floats:
+        if weight.min() < 0:
+            return super().products(weight, rows)
+        design = self.posterior.design[:, rows]
+        return np.array([(scaled := design * root) @ scaled.T for root in np.sqrt(weight)])
+
+    def variances(self, form: Floats, rows: slice) -> Floats:
+        from scipy.linalg.blas import dtrmm
+
+        design = np.ascontiguousarray(self.posterior.design[:, rows]).T
+        whites = (dtrmm(1, whitener.T, design, side=1) for whitener in form)
+        return np.array([np.einsum("nk,nk->n", white, white) for white in whites])
+
+
+def _inverse(roots: Floats) -> Floats:
+    """Of lower triangular matrices."""
+    if roots.shape[-1] < MANY_COLUMNS:
+        return cast(Floats, np.linalg.inv(roots))
+    from scipy.linalg.lapack import dtrtri
+
+    return np.array([dtrtri(root.T)[0].T for root in roots])
 
 
 class _Paired(_Direct):
