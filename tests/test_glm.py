@@ -12,7 +12,7 @@ from scipy import optimize, special, stats
 from support import ROOT, close, command
 
 import jeffreys as jf
-from jeffreys.linear.glm import ascent, firth, peaks
+from jeffreys.linear.glm import ascent, firth, peaks, penalised
 from jeffreys.linear.glm.families import FAMILIES
 from jeffreys.linear.glm.penalised import Penalised
 
@@ -265,3 +265,18 @@ def test_ratios_and_the_write_up():
     assert "[T." not in fit.apa() + fit.conclusion()
     assert fit.descriptives().rate[2:].tolist() == close((data.blight == "yes").groupby(data.soil).mean().tolist())
     assert list(jf.glm("blight ~ rain * soil", data).effects().term) == ["rain:soil"]
+
+
+@pytest.mark.parametrize("family", ["binomial", "probit", "poisson"])
+def test_the_shortcuts_for_many_columns_change_nothing(family, monkeypatch):
+    rng = np.random.default_rng(8)
+    data = pd.DataFrame(rng.normal(size=(400, 33))).add_prefix("x")
+    data["y"] = rng.poisson(np.exp(data.x0 / 2)) if family == "poisson" else rng.logistic(size=400) < data.x0
+    monkeypatch.setattr(penalised, "_MOST_PAIRED", 0)
+    quick = jf.glm("y ~ .", data, family=family)
+    for module in (penalised, firth):
+        monkeypatch.setattr(module, "MANY_COLUMNS", 1000)
+    monkeypatch.setattr(firth, "is_cheap", lambda _: True)
+    plain = jf.glm("y ~ .", data, family=family)
+    assert np.array(list(quick.ci.values())) == close(np.array(list(plain.ci.values())), 1e-7)
+    assert dict(quick.statistic) == close(dict(plain.statistic), 1e-7)

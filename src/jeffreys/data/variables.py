@@ -155,7 +155,8 @@ def column_names(data: Any, file: FileOptions, known: Sequence[str]) -> Sequence
         checks.file_options(file, data)
         return files.column_names(Path(data), file, known)
     try:
-        return [str(name) for name in (data if isinstance(data, Mapping) else nw.from_native(data).collect_schema())]
+        lists_names = isinstance(data, Mapping) or nw.dependencies.is_pandas_dataframe(data)
+        return [str(name) for name in (data if lists_names else nw.from_native(data).collect_schema())]
     except (TypeError, ValueError) as error:
         raise InputError(f"data must be a path or a data frame: {error}") from None
 

@@ -1,24 +1,20 @@
 """Logistic, probit and Poisson regression under the Jeffreys prior."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, Unpack, cast, get_args
+from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
 from scipy import special
 
 from jeffreys import checks
 from jeffreys.data.matrix import INTERCEPT, Coding, spread
-from jeffreys.errors import AccuracyError
-from jeffreys.expr.transforms import Variable
 from jeffreys.linear.glm import firth
 from jeffreys.linear.glm.dispersion import Dispersion
 from jeffreys.linear.glm.families import FAMILIES, FamilyName
-from jeffreys.linear.glm.penalised import Penalised
-from jeffreys.linear.glm.response import Response, offsets_of
+from jeffreys.linear.glm.predictor import Predictor
+from jeffreys.linear.glm.response import Response
 from jeffreys.linear.glm.result import GlmFit, TermTest
-from jeffreys.numerics.blocks import Floats, scalar
-from jeffreys.numerics.roots import find_root
+from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results.by_name import ByName
 from jeffreys.results.call import records_call
@@ -82,9 +78,8 @@ def glm(
     rows, coding, mode = found.rows, found.coding, found.mode()
     coefficients, excess = [INTERCEPT, *coding.columns], found.excess(mode)
     mode, limits, statistics = _limits_and_tests(mode, method, level, excess)
-    basis = mode.basis * np.sqrt(excess.factors)[:, None]
+    basis, eta = mode.basis * np.sqrt(excess.factors)[:, None], mode.posterior.offset
     separating, separated = found.separation(mode)
-    correction = _correction(mode.posterior)
 
     def named(values: Any) -> ByName[Any]:
         return ByName(coefficients, values, "coefficient")
@@ -111,13 +106,14 @@ def glm(
         covariance=basis @ basis.T,
         separating=tuple(separating),
         separated=separated,
-        corrected_intercept=float(mode.coef[0] + correction),
         n=rows.n,
         dropped=rows.dropped,
         facts=[*facts, ("Method", f"posterior mode (Firth), with {_METHODS[method]}")],
-        predictor=_Predictor(family, coding, found.shift, mode.coef, correction, spread(mode.posterior.offset, rows)),
+        predictor=Predictor(
+            family, coding, found.shift, mode.coef, spread(eta, rows), found.trials, found.events.sum()
+        ),
         coding=coding,
-        observed=found.observed(FAMILIES[family].mean(mode.posterior.offset + correction), excess.common),
+        observed=found.observed(FAMILIES[family].mean(eta), excess.common),
     )
 
 
@@ -163,37 +159,3 @@ def _term_tests(
         p = special.chdtrc(width, statistic) if np.isinf(df) else special.fdtrc(width, df, statistic / width)
         tests[name] = TermTest(statistic if np.isinf(df) else statistic / width, width, df, float(p))
     return ByName(tests, tests.values())
-
-
-def _correction(fitted: Penalised) -> float:
-    """What must be added to the intercept for the expected events to sum to the observed ones."""
-    family, eta, events = fitted.family, fitted.offset, fitted.events.sum()
-
-    def excess(shift: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return cast(Floats, np.minimum(family.mean(eta + shift[:, None]) @ fitted.trials, 1e300) / events - 1)
-
-    for reach in (0.01, 1.0, 100.0):
-        if not np.isnan(shift := find_root(excess, scalar(-reach), scalar(reach))):
-            return float(shift)
-    raise AccuracyError("No intercept makes the predicted and the observed events agree.")
-
-
-@dataclass(frozen=True)
-class _Predictor:
-    family: FamilyName
-    coding: Coding
-    shift: list[Variable]
-    coef: Floats
-    correction: float
-    fitted: Floats
-
-    def __call__(self, data: Any, file: FileOptions, corrected: bool) -> Floats:
-        if data is None:
-            checks.file_options(file, data)
-            eta = self.fitted
-        else:
-            rows = self.coding.new_rows(data, file, *self.shift)
-            eta = spread(self.coef[0] + self.coef[1:] @ self.coding.matrix(rows) + offsets_of(rows, self.shift), rows)
-        with np.errstate(over="ignore"):
-            return FAMILIES[self.family].mean(eta + (self.correction if corrected else 0))

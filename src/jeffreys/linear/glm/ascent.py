@@ -142,7 +142,9 @@ def approach(posterior: Penalised, starts: Floats, normals: Floats, level: Level
             height = rise + np.vecdot(gradient, peak - theta) / 2
             to_level = np.sqrt((level.root**2 + 2 * height) / length)
             before = theta
-            theta = peak + np.where(level.slides, to_level, np.vecdot(starts - peak, normals) / length)[:, None] * across
+            theta = (
+                peak + np.where(level.slides, to_level, np.vecdot(starts - peak, normals) / length)[:, None] * across
+            )
         return np.where((_length(theta - before) < _ON_RIDGE)[:, None], theta, starts)
 
 

@@ -1,7 +1,7 @@
 """The result of fitting a generalised linear model."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from jeffreys import checks
 from jeffreys.data.matrix import Coding
+from jeffreys.linear.glm.predictor import Predictor
 from jeffreys.linear.observed import Described
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
@@ -60,7 +61,6 @@ class GlmFit(Described):
         covariance: Of the coefficients, in the order of `coef`. Its diagonal is the square of `se`.
         separating: Terms that together separate the data, with none to spare. Empty if nothing does.
         separated: How many rows they predict perfectly.
-        corrected_intercept: The intercept with which predicted and observed events agree. `predict` uses it.
         n: The rows used.
         dropped: The rows left out for a missing value.
     """
@@ -80,12 +80,16 @@ class GlmFit(Described):
     covariance: Floats
     separating: tuple[str, ...]
     separated: int
-    corrected_intercept: float
     n: int
     dropped: int
     facts: Sequence[tuple[str, str]]
     coding: Coding
-    predictor: Callable[[Any, FileOptions, bool], Floats]
+    predictor: Predictor
+
+    @property
+    def corrected_intercept(self) -> float:
+        """The intercept with which predicted and observed events agree. `predict` uses it."""
+        return self.coef["Intercept"] + self.predictor.correction
 
     def predict(self, data: Any = None, *, corrected: bool = True, **file: Unpack[FileOptions]) -> Floats:
         """The probability of an event, or the expected count, for each row of `data` or of the fitted data.
