@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -150,7 +150,7 @@ class Posterior(Result):
         if self._density.discrete:
             raise InputError("A discrete model's quantile is a whole number, with no density. Use predictive instead.")
         chosen = predictive.population(self._density, self._sample, group, at)
-        return quantities.sampled(f"the {q:g} quantile", self._points, lambda values: chosen.quantile(level, values))
+        return quantities.sampled(f"the {q:g} quantile", self._points, partial(chosen.quantile, level), chosen.is_quick)
 
     def predictive(self, *, at: Mapping[str, float] | None = None, group: Any = None) -> Distribution:
         """The distribution of a new observation, ∫ f(x | θ)·p(θ | data) dθ. `at` and `group` are as for `quantile`.

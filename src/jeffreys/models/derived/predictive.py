@@ -39,6 +39,11 @@ class Population:
     rows: Observations
     given: Sequence[Floats] = ()
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether its cdf has a closed form."""
+        return probabilities.of(self.density).cost == 1
+
     def inputs(self, values: Floats) -> list[Floats]:
         return [*values[self.own], *self.given]
 
@@ -67,7 +72,7 @@ class Population:
         found = np.full(args[0].shape, np.nan)
         for reach in np.array(_REACHES):
             if np.any(left := np.isnan(found)):
-                found[left] = find_root(excess, -reach, reach, *(each[left] for each in args), tolerance=1e-10)
+                found[left] = find_root(excess, -reach, reach, *(each[left] for each in args), tolerance=1e-8)
         if np.any(left := np.isnan(found)):
             below = excess(np.zeros(np.count_nonzero(left)), *(each[left] for each in args))
             found[left] = np.inf * -np.sign(below)
@@ -118,8 +123,7 @@ class Predictive(Distribution):
 
     def __init__(self, population: Population, points: Points) -> None:
         self._population, self.discrete = population, population.density.discrete
-        is_quick = probabilities.of(population.density).cost == 1
-        self._values, self._weights = points.rule(16 if is_quick else 2)
+        self._values, self._weights = points.rule(16 if population.is_quick else 2)
 
     def logpdf(self, x: ArrayLike) -> Value:
         return plain(self._mixed(self._population.log_density, checks.floats(checks.numbers("x", x))))

@@ -11,7 +11,7 @@ from jeffreys.integrate.coordinates import Axis, Box
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import climb
-from jeffreys.integrate.sampled import smoothed
+from jeffreys.integrate.sampled import QUANTILE_ERROR, smoothed
 from jeffreys.models.derived.points import Points
 from jeffreys.models.symbolic.change import Change
 from jeffreys.numerics.blocks import Floats
@@ -19,7 +19,7 @@ from jeffreys.results.display import Value
 from jeffreys.results.distribution import Link, Tabulated
 
 _ERROR = 0.001
-"""The standard error sought in a quantile, as a share of the 95% interval's width."""
+"""The standard error sought in a quantile where points are cheap, as a share of the 95% interval's width."""
 _NEGLIGIBLE = 1e-6
 """A quantity may be undefined on this share of the posterior."""
 _FAR, _MOST_FROM_FAR = 1e-4, 0.02
@@ -76,9 +76,9 @@ class Sampled(Tabulated):
 
 
 @np.errstate(all="ignore")
-def sampled(name: str, points: Points, function: Callable[[Floats], Floats]) -> Sampled:
+def sampled(name: str, points: Points, function: Callable[[Floats], Floats], is_quick: bool = True) -> Sampled:
     """The distribution of `function` of the parameter values."""
-    found, weights, error = points.sampler.of(name, lambda u: function(points.values(u)), _ERROR)
+    found, weights, error = points.sampler.of(name, lambda u: function(points.values(u)), _ERROR if is_quick else QUANTILE_ERROR)
     if (undefined := weights[np.isnan(found)].sum()) > _NEGLIGIBLE:
         raise InputError(f"{name} is undefined on {undefined:.2g} of the posterior. Check its logs and roots.")
     found, weights = found[np.isfinite(found)], weights[np.isfinite(found)] / weights[np.isfinite(found)].sum()
