@@ -69,8 +69,8 @@ class Integral:
 
     @cached_property
     def sample(self) -> ImportanceSample | None:
-        """The weighted points that take the place of a grid, if there are too many parameters for one."""
-        if len(self.target.space) <= MOST_DIMENSIONS:
+        """The weighted points that take the place of a grid, if there are too many parameters or kinks for one."""
+        if len(self.target.space) <= MOST_DIMENSIONS and not self.target.is_creased:
             return None
         _ = self._plan  # it refuses a tail that is too heavy to follow, or too noisy
         return ImportanceSample(self.target, self.modes, self.tails)

@@ -23,7 +23,7 @@ from jeffreys.models.likelihood.moving_support import MovingSupport
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
-from jeffreys.models.symbolic.change import change_to
+from jeffreys.models.symbolic.change import changes_to
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
@@ -121,9 +121,8 @@ class Posterior(Result):
         """By quadrature where the quantity can take the place of a parameter, and otherwise from weighted points."""
         expression, integral = formula.parse(text, self.params, "The quantity"), self._integral
         if isinstance(integral, Integral) and not (integral.sample or integral.target.kinks or self.angles):
-            change = change_to(text, expression, Space(integral.target.space.axes))
-            with suppress(NoPosteriorError):
-                if change:
+            for change in changes_to(text, expression, Space(integral.target.space.axes))[:1]:
+                with suppress(NoPosteriorError):
                     return Marginal(quantities.changed(integral, change), change.index)
         space = self._density.space
         program = Program(space.symbols, [expression])

@@ -101,8 +101,11 @@ def check(density: Density, sample: Observations, points: Points, model: str) ->
     seen = np.eye(len(degrees)) - hidden.T @ hidden
     slopes = np.subtract(*np.split(sums[1:], 2)) / (2 * _REACH)
     variances, axes = np.linalg.eigh(seen - slopes.T @ slopes)
-    used = np.maximum(variances, _LEAST_VARIANCE * max(np.linalg.eigvalsh(seen)[-1], 1 / sample.n))
-    statistic, df = float(np.sum((sums[0] @ axes) ** 2 / used)), max(float(np.sum(variances.clip(0) / used)), 1.0)
+    # The slopes are themselves estimates, with squared errors of about the number of sums over n.
+    unit = max(np.linalg.eigvalsh(seen)[-1], 1 / sample.n)
+    variances = variances.clip(0) + unit * len(degrees) / (2 * sample.n)
+    used = np.maximum(variances, unit * _LEAST_VARIANCE)
+    statistic, df = float(np.sum((sums[0] @ axes) ** 2 / used)), max(float(np.sum(variances / used)), 1.0)
     return FitCheck(float(special.chdtrc(df, statistic)), statistic, df, sample.n, model)
 
 

@@ -78,7 +78,9 @@ class Sampled(Tabulated):
 @np.errstate(all="ignore")
 def sampled(name: str, points: Points, function: Callable[[Floats], Floats], is_quick: bool = True) -> Sampled:
     """The distribution of `function` of the parameter values."""
-    found, weights, error = points.sampler.of(name, lambda u: function(points.values(u)), _ERROR if is_quick else QUANTILE_ERROR)
+    found, weights, error = points.sampler.of(
+        name, lambda u: function(points.values(u)), _ERROR if is_quick else QUANTILE_ERROR
+    )
     if (undefined := weights[np.isnan(found)].sum()) > _NEGLIGIBLE:
         raise InputError(f"{name} is undefined on {undefined:.2g} of the posterior. Check its logs and roots.")
     found, weights = found[np.isfinite(found)], weights[np.isfinite(found)] / weights[np.isfinite(found)].sum()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import cast
 
@@ -21,13 +22,9 @@ from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import F
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
+from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import ZERO, Floats
-
-_PILOT_ROWS = 150
-"""So many rows show whether a posterior is proper, and about where it lies."""
-_MOST_EXPLORED = 20_000
-"""With more rows than this, the tails are followed only on the pilot."""
 
 
 def fit(
@@ -51,15 +48,10 @@ def explore(
         exact, found = cast(joint.Joint, target.terms[0]), None
         if exact.cost > shortcuts.FEW and not _kinks(density, space, sample):
             found = shortcuts.condensed(target, exact)
-        if found is None and exact.cost > _PILOT_ROWS and not (exact.plain or target.kinks) and fraction == 1:
-            few = sample.thinned(_PILOT_ROWS)
-            pilot = Integral(_target(density, space, prior, few, fraction))
-            # More rows cannot make a proper posterior improper, so the pilot's tails speak for the whole.
-            start = replace(pilot.modes, frames=pilot.modes.frames * np.sqrt(few.n / sample.n))
-            if pilot.proper and (smooth := shortcuts.polynomial(target, start)):
-                return Integral(*smooth)
-            if not pilot.proper and exact.cost > _MOST_EXPLORED:
-                return pilot
+        is_smooth = fraction == 1 and not (exact.plain or target.kinks or target.is_creased)
+        on_rows = partial(_target, density, space, prior, fraction=fraction)
+        if found is None and is_smooth and (piloted := shortcuts.piloted(target, sample, on_rows)):
+            return piloted
         quick, modes = found or (target, find_modes(target))
         plain = exact.plain
         if plain and len(space) == 1 and plain.summands.are_sufficient and plain.noise(modes.points.T)[0] > 1e-7:
@@ -84,7 +76,9 @@ def _target(
     spikes = _located(density, space, density.log.atoms(F.gap), sample.values) if len(sample.values) < 13 else {}
     target = LogDensity(space, [exact, *prior], sample.n * fraction, kinks, hints(space, sample), spikes, exact.cost)
     is_formula = all(isinstance(factor, FormulaTerm) for factor in prior)
-    return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula)
+    corners = (node for node in density.log.atoms(F.abs) if node.has(X) and node.has(*density.given.symbols))
+    is_creased = any(node.has(*space.symbols) for node in corners) and not at_data
+    return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula, is_creased=is_creased)
 
 
 def _with_moving_support(density: Density, plain: LogDensity, sample: Observations) -> MovingSupport:

@@ -14,6 +14,7 @@ from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import find_modes
 from jeffreys.models.likelihood import joint
 from jeffreys.models.likelihood.observations import Observations, hints
+from jeffreys.models.priors import design
 from jeffreys.models.symbolic.density import GROUP, MOST_PARAMETERS, Density, Design
 from jeffreys.models.symbolic.functions import F
 from jeffreys.models.symbolic.parameters import Space
@@ -22,6 +23,7 @@ from jeffreys.numerics.blocks import Floats
 MOST_DESIGN_ROWS = 2000
 """A prior is derived from this many weighted rows. The data of a larger design leave it next to no influence."""
 _ROWS_TO_LOCATE = 200
+_SHRINKAGE, _CERTAIN = 0.03 ** np.arange(4), 1e-9
 
 
 def at_data(density: Density, sample: Observations, shared: Sequence[str] | None) -> Density:
@@ -32,8 +34,8 @@ def at_data(density: Density, sample: Observations, shared: Sequence[str] | None
     given = Space([Axis(name, 0 if sample.given[name].min() >= 0 else -np.inf, np.inf) for name in names])
     space, by_group = _by_group(density.space, len(sample.levels), shared, names)
     expression, low, high = (part.xreplace(by_group) for part in (density.expression, density.low, density.high))
-    design = _design(np.array([sample.given[name] for name in names]), sample.counts)
-    found = Density(expression, low, high, space, density.discrete, given, design)
+    rows = _design(np.array([sample.given[name] for name in names]), sample.counts)
+    found = Density(expression, low, high, space, density.discrete, given, rows)
     return found.substituted({}, _located(found, sample)) if density.given else found
 
 
@@ -89,5 +91,11 @@ def _located(density: Density, sample: Observations) -> Space:
         return space
     # One observation's spread of each parameter, if the others were known.
     units = np.sqrt(few.n) / np.linalg.norm(np.linalg.inv(modes.frames[0]), axis=0) / len(space)
-    usual = zip(space.axes, modes.points[0].tolist(), units.tolist(), strict=True)
-    return Space([replace(axis, usual=(u, unit if axis.is_line else min(unit, 1))) for axis, u, unit in usual])
+    # Where the likelihood runs off to a plateau, as with separated outcomes, ordinary values lie well short of it.
+    for shrink in _SHRINKAGE:
+        usual = zip(space.axes, modes.points[0].tolist(), units.tolist(), strict=True)
+        axes = [replace(a, usual=(shrink * u, shrink * s) if a.is_line else (u, min(s, 1))) for a, u, s in usual]
+        probes = np.array(space.values(Space(axes).probes(5, 1.0)))
+        if np.median(design.log_pivots(density, probes, range(len(space)))[1]) < _CERTAIN:
+            return Space(axes)
+    return space

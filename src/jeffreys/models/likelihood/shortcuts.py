@@ -1,5 +1,6 @@
 """Quicker targets for large samples. Each is used only once it is seen to agree with the whole around the modes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations_with_replacement
@@ -9,14 +10,21 @@ from typing import cast
 import numpy as np
 
 from jeffreys.integrate.coordinates import Box
+from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks, climb, find_modes
 from jeffreys.models.likelihood.joint import Joint
+from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.likelihood.sums import StandIn
 from jeffreys.numerics.blocks import Floats
 
 FEW = 600
 """A likelihood that costs more evaluations of the density than this is worth a shortcut."""
+_PILOT_ROWS = (150, 1500, 15_000)
+"""The sizes of the pilots that are tried in turn."""
+_ROWS_TO_SEARCH = 3000
+_NEGLIGIBLE = 40
+"""A mode so far below the highest holds no mass."""
 _DEGREES, _MOST_TERMS = (4, 6, 8, 11, 14), 1400
 _TOLERANCES = (3e-7, 3e-7, 3e-7, 1e-4, 3e-4)
 """The mean error allowed in a polynomial, for one parameter up to five or more: about that of their integrals."""
@@ -40,14 +48,30 @@ def condensed(target: LogDensity, exact: Joint) -> tuple[LogDensity, Peaks] | No
     return None
 
 
-def polynomial(target: LogDensity, start: Peaks) -> tuple[LogDensity, Peaks] | None:
-    """The log target as a polynomial about the mode that `start` leads to, as it nearly is with many rows.
-
-    The polynomial says nothing about the far tails, so the caller must know that the target is proper.
-    """
-    mode, size, rng = climb(target, start.points, start.frames), len(target.space), np.random.default_rng(0)
-    if len(mode.points) > 1 or not mode.settled[0]:
+def piloted(target: LogDensity, sample: Observations, on_rows: Callable[[Observations], LogDensity]) -> Integral | None:
+    """The target as a polynomial about its one mode, where some of the rows show that its far tails are finite."""
+    if target.cost <= _PILOT_ROWS[0]:
         return None
+    # More rows cannot make a proper posterior improper. Few may be too few, as when events are rare.
+    for rows in _PILOT_ROWS:
+        if (pilot := Integral(on_rows(sample.thinned(rows)))).proper or rows >= len(sample.values):
+            break
+    if not pilot.proper:
+        return pilot if len(sample.values) > _PILOT_ROWS[-1] else None
+    many = sample.thinned(max(rows, _ROWS_TO_SEARCH))
+    start = pilot.modes if rows >= len(sample.values) else find_modes(on_rows(many))
+    modes = climb(target, start.points, start.frames * np.sqrt(many.n / sample.n))
+    best = modes.take([np.argmax(modes.heights)])
+    apart = np.linalg.solve(best.frames[0], (modes.points - best.points).T)
+    if not best.settled[0] or np.any(((apart**2).sum(axis=0) > 1) & (modes.heights > best.heights - _NEGLIGIBLE)):
+        return None
+    term = _fitted(target, best)
+    return None if term is None else Integral(LogDensity(target.space, [term]), best)
+
+
+def _fitted(target: LogDensity, mode: Peaks) -> "_Polynomial | None":
+    """The polynomial of least degree that predicts each of the target's values from the others."""
+    size, rng = len(target.space), np.random.default_rng(0)
     reach, steps, logs = np.sqrt(size) + _EDGE, np.empty((size, 0)), np.empty(0)
     for degree in (degree for degree in _DEGREES if comb(size + degree, degree) <= _MOST_TERMS):
         directions = rng.normal(size=(size, 2 * comb(size + degree, degree) + 20 - len(logs)))
@@ -65,7 +89,7 @@ def polynomial(target: LogDensity, start: Peaks) -> tuple[LogDensity, Peaks] | N
         term = _Polynomial(target.space, mode, reach, degree, coefficients)
         error = np.sqrt(np.mean((left_out * weights) ** 2) / np.mean(weights**2))
         if error < _TOLERANCES[:size][-1] + 1e-15 * abs(mode.heights[0]) and term.falls(rng.normal(size=(size, 2000))):
-            return LogDensity(target.space, [term]), mode
+            return term
     return None
 
 

@@ -120,6 +120,8 @@ def _verified(candidate: Expr, space: Space, u: Floats, logs: Floats) -> Formula
 @np.errstate(all="ignore")
 def jeffreys(density: Density) -> list[Factor]:
     """The factors of the square root of the information's determinant."""
+    if parts := density.independent_parts:
+        return [factor for part in parts for factor in jeffreys(part)]
     size = len(density.space)
     pivots = _Pivots(density, list(range(size)), slice(0, size))
     return [pivots.factor(group) for group in _groups(size, pivots.interactions(list(combinations(range(size), 2))))]
@@ -158,6 +160,10 @@ def _groups(size: int, links: Iterable[Iterable[int]]) -> list[list[int]]:
 @np.errstate(all="ignore")
 def reference(density: Density, order: Sequence[str]) -> list[Factor]:
     """The factors of the one-at-a-time reference prior (Berger and Bernardo 1992), where its terms factorise."""
+    if parts := density.independent_parts:
+        return [
+            factor for part in parts for factor in reference(part, [name for name in order if name in part.space.names])
+        ]
     names = density.space.names
     indices, factors = [names.index(name) for name in order], []
     for position, index in enumerate(indices):
@@ -180,6 +186,8 @@ def moving_reference(density: Density) -> list[Factor]:
     the prior is otherwise |E[score]| (Ghosal and Samanta 1997), which is what the moving bounds sweep in: their speed
     times the density there.
     """
+    if parts := density.independent_parts:
+        return [factor for part in parts for factor in moving_reference(part)]
     space, values = density.space, fisher.probe_values(density, 5)
     for in_logs, location, scale in _frames(density):
         moving = [part for part in (location, scale) if part.free_symbols]

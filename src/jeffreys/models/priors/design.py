@@ -27,7 +27,8 @@ _CELLS = 2**15
 """Rows times parameter points that are worked on at once."""
 _WELL_CONDITIONED = 1e-5
 """A pivot under this share of its diagonal entry has lost too many digits to the products, and is found again by QR."""
-_WORST = 1e-6
+_INTERPOLATED, _WORST = 1e-9, 1e-6
+"""The errors allowed in an interpolated log prior, and in one that a user asks for."""
 _MOST_INTERPOLATED = 3
 _JOLT = 64 * 2.0**-53
 
@@ -53,14 +54,21 @@ def certified_log_pivots(density: Density, values: Floats, order: Sequence[int])
 def is_quick(density: Density, dimensions: int) -> bool:
     """Whether a factor in so many parameters is quicker to compute at each point than to interpolate."""
     closed = all(_information(part).closed is not None for part in density.parts if part.space)
-    return dimensions > _MOST_INTERPOLATED or (dimensions > 1 and closed)
+    return closed or not 1 < dimensions <= _MOST_INTERPOLATED
 
 
 class DirectTerm(InterpolatedTerm):
-    """A prior's factor that is computed wherever it is needed."""
+    """A prior's factor that is computed at each point, unless it has one parameter and interpolates well."""
 
     def _evaluate(self, u: Floats) -> tuple[Floats, Floats]:
-        return self._estimate(u)
+        if len(self.space) > 1:
+            return self._estimate(u)
+        logs, errors = super()._evaluate(u)
+        if len(poor := np.flatnonzero(~(errors < _INTERPOLATED))):
+            direct, rough = self._estimate(u[:, poor])
+            better = rough < errors[poor]
+            logs[poor[better]], errors[poor[better]] = direct[better], rough[better]
+        return logs, errors
 
 
 def _roots(density: Density, values: Floats) -> Iterator[tuple[Floats, Floats]]:
@@ -186,7 +194,7 @@ def _in_predictors(density: Density) -> tuple[Density, dict[Expr, Expr]]:
         for node in sympy.preorder_traversal(expression):
             free = node.as_independent(X, as_Add=node.is_Add)[0] if node.is_Add or node.is_Mul else node
             candidates |= {free, *([free.as_coeff_Add()[1]] if free.is_Add else [])}
-        candidates = {c for c in candidates if c.free_symbols & given and c.free_symbols & parameters}
+        candidates = {c for c in candidates if len(c.free_symbols) > 1 and c.free_symbols & parameters}
         trials = [(expression.subs(c, name), c) for c in candidates if c.free_symbols <= given | parameters]
         # The best predictor leaves the fewest symbols, and then the shortest formula.
         trials.sort(key=lambda trial: (len(trial[0].free_symbols), sympy.count_ops(trial[0]), str(trial[1])))

@@ -101,7 +101,7 @@ def probe_values(density: Density, count: int) -> Floats:
     values = density.on_rows(values)
     breaks = density.breaks(values)
     values = values[:, breaks[0] < breaks[-1]][:, :count]
-    if not values.size:
+    if not values.shape[1]:
         raise InputError("The bounds of x leave no values between them. Give the lower bound first.")
     return values
 

@@ -1,6 +1,7 @@
 """The reference prior for a chosen quantity, expressed in the model's own parameters."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from jeffreys.models.priors import derive
 from jeffreys.models.priors.design import DirectTerm
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
-from jeffreys.models.symbolic.change import Change, change_to
+from jeffreys.models.symbolic.change import Change, changes_to
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats
@@ -21,12 +22,21 @@ from jeffreys.numerics.blocks import Floats
 def reference_prior(density: Density, interest: str, order: Sequence[str], model: str) -> Prior:
     """Derived with the quantity in the place of a parameter and first in the order, then carried back."""
     space = density.space
-    change = change_to(interest, formula.parse(interest, space.names, "interest"), space)
-    if change is None:
+    changes = changes_to(interest, formula.parse(interest, space.names, "interest"), space)
+    if not changes:
         raise InputError(
             f"interest must hold some parameter only once, rise or fall steadily with it, and have the same range at "
             f"all values of the others. {interest} does not: make it a parameter with reparametrize, and use order."
         )
+    for change in changes[:-1]:
+        # Whether the prior has a product form depends on which parameters remain.
+        with suppress(InputError):
+            return _in_place_of(change, density, order, model)
+    return _in_place_of(changes[-1], density, order, model)
+
+
+def _in_place_of(change: Change, density: Density, order: Sequence[str], model: str) -> Prior:
+    space, interest = change.old, change.new.names[change.index]
     changed = density.substituted({space.symbols[change.index]: change.inverse}, change.new)
     names = [interest, *(name for name in order if name in change.new.names and name != interest)]
     factors = derive.moving_reference(changed) if density.moves else derive.reference(changed, names)

@@ -57,9 +57,9 @@ class Change:
 
 
 @np.errstate(all="ignore")
-def change_to(name: str, formula: Expr, space: Space) -> Change | None:
-    """A change that is one to one, and gives the quantity the same range at all values of the other parameters."""
-    u = space.probes(_PROBES, 1.5)
+def changes_to(name: str, formula: Expr, space: Space) -> list[Change]:
+    """Those that are one to one, and give the quantity the same range at all values of the other parameters."""
+    u, changes = space.probes(_PROBES, 1.5), []
     for index, (axis, symbol) in enumerate(zip(space.axes, space.symbols, strict=True)):
         if formula.count(symbol) != 1 or (inverse := _solved(formula, symbol, sympy.Symbol(name))) is None:
             continue
@@ -72,8 +72,8 @@ def change_to(name: str, formula: Expr, space: Space) -> Change | None:
             new = Axis(name, new.low, new.high, (float(np.median(new.coordinate(usual))), 1.0))
             found = Change(space, Space([new if a is axis else a for a in space.axes]), index, formula, inverse)
             if np.allclose(found.to_old(found.to_new(u)), u, rtol=1e-6):
-                return found
-    return None
+                changes.append(found)
+    return changes
 
 
 def _solved(node: Expr, symbol: Expr, result: Expr) -> Expr | None:

@@ -284,7 +284,12 @@ _define(
 )
 _define("loggammatail", _log_gamma_tail, lambda a, z: mp.log(mp.gammainc(a, z, regularized=True)), None)
 # A group's own parameter, by the group's number.
-_define("pick", lambda group, *own: np.choose(np.asarray(group, int), own), lambda group, *own: own[int(group)], None)
+_define(
+    "pick",
+    lambda group, *own: np.choose(np.asarray(group, int), own),
+    lambda group, *own: own[int(group)],
+    lambda group, *own: (0, *(F.pick(group, *row) for row in sympy.eye(len(own)).tolist())),
+)
 _define("logoffset", _log_offset, _mp_log_offset, None)
 
 SPELT_OUT: dict[str, Callable[..., Expr]] = {
