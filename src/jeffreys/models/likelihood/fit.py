@@ -43,7 +43,7 @@ def explore(
     space = admissible(density, sample).within(axis for factor in prior for axis in factor.space.axes)
     with np.errstate(all="ignore"):
         target = _target(density, space, prior, sample, fraction)
-        if any(len(bound.free_symbols & set(space.symbols)) > 1 for bound in (density.low, density.high)):
+        if not density.given and any(len(bound.free_symbols) > 1 for bound in (density.low, density.high)):
             return _with_moving_support(density, target, sample)
         exact, found = cast(joint.Joint, target.terms[0]), None
         if exact.cost > shortcuts.FEW and not _kinks(density, space, sample):
@@ -77,7 +77,7 @@ def _target(
     target = LogDensity(space, [exact, *prior], sample.n * fraction, kinks, hints(space, sample), spikes, exact.cost)
     is_formula = all(isinstance(factor, FormulaTerm) for factor in prior)
     corners = (node for node in density.log.atoms(F.abs) if node.has(X) and node.has(*density.given.symbols))
-    is_creased = any(node.has(*space.symbols) for node in corners) and not at_data
+    is_creased = joint.has_oblique_support(density) or (any(c.has(*space.symbols) for c in corners) and not at_data)
     return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula, is_creased=is_creased)
 
 

@@ -58,11 +58,40 @@ class Censored:
 
 
 @dataclass(frozen=True)
+class Inside:
+    """0 where the support holds every one of the `values`, and −inf elsewhere."""
+
+    density: Density
+    space: Space
+    values: Floats
+    given: Sequence[Floats]
+
+    @property
+    def cost(self) -> int:
+        return len(self.values)
+
+    def log(self, u: Floats) -> Floats:
+        own = np.array(self.space.values(u))[list(map(self.space.names.index, self.density.space.names))]
+        blocks = np.array_split(own, 1 + u.shape[1] * len(self.values) // _CELLS, axis=1)
+        ends = (self.density.ends(*block[:, :, None], *self.given) for block in blocks)
+        return np.where(np.concatenate([((a <= self.values) & (self.values <= b)).all(1) for a, b in ends]), 0, -np.inf)
+
+    def noise(self, u: Floats) -> Floats:
+        return np.zeros(u.shape[1])
+
+
+def has_oblique_support(density: Density) -> bool:
+    """Whether the rows confine the parameters to a region that is neither a box nor nested."""
+    ends = (end for part in density.parts for end in (part.low, part.high))
+    return bool(density.given) and any(len(e.free_symbols) > 1 and e.has(*density.space.symbols) for e in ends)
+
+
+@dataclass(frozen=True)
 class Joint:
     """A sum of log likelihoods, each with the density that it comes from."""
 
     space: Space
-    terms: Sequence[tuple[Density, Likelihood | Censored]]
+    terms: Sequence[tuple[Density, Likelihood | Censored | Inside]]
 
     @property
     def cost(self) -> int:
@@ -88,18 +117,23 @@ class Joint:
 
 def likelihood(density: Density, space: Space, sample: Observations, fraction: float = 1.0) -> Joint:
     """The likelihood raised to `fraction`."""
-    pairs = zip(density.parts, sample.parts(), strict=True)
-    return Joint(space, [(part, term) for part, rows in pairs for term in _terms(part, space, rows, fraction)])
+    terms: list[tuple[Density, Likelihood | Censored | Inside]] = []
+    for part, rows in zip(density.parts, sample.parts(), strict=True):
+        terms += [(part, term) for term in _terms(part, space, rows, fraction)]
+        if part.moves and has_oblique_support(density):
+            exact = rows.take(rows.is_exact)
+            terms.append((part, Inside(part, space, exact.values, exact.columns(part))))
+    return Joint(space, terms)
 
 
 def log_likelihood(density: Density, sample: Observations) -> float:
     """The log likelihood of a density that has no parameter left."""
     total = 0.0
     for part, term in likelihood(density, density.space, sample).terms:
-        is_exact = isinstance(term, Likelihood)
-        total += (
-            part.log_likelihood(term.values, term.weights, term.given) if is_exact else term.log(np.empty((0, 1)))[0]
-        )
+        if isinstance(term, Likelihood):
+            total += part.log_likelihood(term.values, term.weights, term.given)
+        else:
+            total += term.log(np.empty((0, 1)))[0]
     return total
 
 
@@ -130,7 +164,9 @@ def _summands(density: Density, axes: tuple[Axis, ...]) -> Summands:
     return Summands(density, Space(axes))
 
 
-def _condensed(density: Density, term: Likelihood | Censored, fineness: int) -> Likelihood | Censored:
+def _condensed(density: Density, term: Likelihood | Censored | Inside, fineness: int) -> Likelihood | Censored | Inside:
+    if isinstance(term, Inside):
+        return term
     if term.given or term.cost < 2 or (isinstance(term, Censored) and (density.discrete or not term.side)):
         return term
     axis = density.x_axis

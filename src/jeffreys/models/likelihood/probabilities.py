@@ -8,15 +8,17 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
-from jeffreys.models.priors import fisher, nodes
+from jeffreys.integrate.coordinates import Axis
+from jeffreys.models.priors import nodes
 from jeffreys.models.symbolic import antiderivatives
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program, nudge
 from jeffreys.models.symbolic.rewriting import X
 from jeffreys.numerics.blocks import Floats
 
-_BLOCK = 1024
+_BLOCK, _PROBES = 1024, 24
 _TOLERANCE, _MOST_HALVINGS = 1e-10, 4
 _PANELS = 48
 """Between many values of x, no panel of the quadrature spans more than this fraction of their range."""
@@ -96,8 +98,23 @@ def of(density: Density, logs: tuple[Expr, ...] = ()) -> Probabilities:
 
 
 @lru_cache(maxsize=64)
+@np.errstate(all="ignore")
 def _closed_forms(density: Density) -> dict[int, Expr]:
-    return antiderivatives.log_tails(density, fisher.probe_values(density, 6)) or {}
+    """They are checked at ordinary values of everything, since those of the data may be extreme."""
+    if density.discrete:
+        return {}
+    plain = Space([Axis(axis.name, axis.low, axis.high) for axis in density.inputs.axes])
+    values = np.reshape(plain.values(plain.probes(_PROBES, 1.0)), (-1, _PROBES))
+    low, *_, high = density.breaks(values)
+    start = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2, -1))
+    x = start + np.linspace(0.1, 0.9, _PROBES) * np.where(np.isfinite(high - low), high - low, 2)
+    if np.count_nonzero(usable := (low < high) & (abs(density.log_at(x, values)) < 10)) < _PROBES // 4:
+        return {}
+    x, values = x[usable], values[:, usable]
+    (below, first), (above, second) = (_beyond(density, side, x, values) for side in (-1, 1))
+    if np.count_nonzero(sure := first + second < 10 * _TOLERANCE) < _PROBES // 4:
+        return {}
+    return antiderivatives.log_tails(density, x[sure], values[:, sure], {-1: below[sure], 1: above[sure]})
 
 
 def _beyond(density: Density, side: int, x: Floats, values: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """Closed forms for a density's tail probability. Candidates come from its own terms, and each is checked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import sympy
@@ -11,37 +11,20 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.rewriting import Rewriter, X
 from jeffreys.numerics.blocks import Floats
 
-_STEP, _SAME = 1e-5, 1e-6
-"""The step of a central difference, and the agreement in logs that it can show."""
-_PLACES = np.array([[0.11], [0.29], [0.47], [0.68], [0.9]])
-_FAR = 1e150
+_SAME = 1e-7
 
 
-@np.errstate(all="ignore")
-def log_tails(density: Density, values: Floats) -> dict[int, Expr] | None:
-    """The log probabilities below (−1) and above (1) x, if a formula has the density as its slope at these `values`."""
-    low, *_, high = density.breaks(values)
-    start = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2, -1))
-    x = start + _PLACES * np.where(np.isfinite(high - low), high - low, 2)
-    step, wanted = _STEP * (x[1] - x[0]), density.log_at(x, values)
-    if density.discrete or np.count_nonzero(usable := abs(wanted) < 20) < len(_PLACES):
-        return None
+def log_tails(density: Density, x: Floats, values: Floats, integrals: Mapping[int, Floats]) -> dict[int, Expr]:
+    """The log probabilities below (−1) and above (1) x, if some formula gives these `integrals` of them."""
     known = Rewriter(density.positive)
     for candidate in _candidates(density, known):
-        log = Program([X, *density.symbols], [candidate])
-        before, here, after = (log(x + shift * step, *values)[0] + 0 * x for shift in (-1, 0, 1))
-        excess = here + np.log(abs(after - before) / (2 * step)) - wanted
-        side = -1 if np.all((after > before)[usable]) else 1
-        # The tail is the candidate over its value at the other end, where it must be all of the mass.
-        end, at = (density.low, low) if side > 0 else (density.high, high)
-        total = log(np.clip(at, -_FAR, _FAR), *values)[0]
-        total = log(np.nextafter(at, side * np.inf), *values)[0] if np.isnan(total).any() else total
-        if np.all(abs(excess - total)[usable] < _SAME):
-            is_whole = np.all(abs(total) < _SAME)
-            if is_whole or not end.is_infinite:
-                tail = candidate - (0 if is_whole else candidate.xreplace({X: known.value(end)}))
+        # A truncated density's tail is that of the whole, over its value at the other end.
+        ends = [(side, end) for side, end in ((1, density.low), (-1, density.high)) if not end.is_infinite]
+        scaled = [(side, candidate - candidate.xreplace({X: known.value(end)})) for side, end in ends]
+        for side, tail in [(1, candidate), (-1, candidate), *scaled]:
+            if np.all(abs(Program([X, *density.symbols], [tail])(x, *values)[0] - integrals[side]) < _SAME):
                 return {side: tail, -side: F.logexpm1(tail)}
-    return None
+    return {}
 
 
 def _candidates(density: Density, known: Rewriter) -> Iterator[Expr]:
