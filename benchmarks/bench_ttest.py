@@ -72,6 +72,9 @@ def cases(rng):
     extra = peak_megabytes(lambda: jf.logbf.t(many_t, many_n)) - many_t.nbytes / 1e6
     ours = seconds(lambda: jf.logbf.t(many_t, many_n), 10**7)
     yield Case("`logbf.t`, 1e7 tests", ours, *each, 100, f"{extra:.0f} MB beyond inputs and output")
+    extra = peak_megabytes(lambda: str(jf.ttest_from_stats(many_t, many_n)))
+    ours = seconds(lambda: str(jf.ttest_from_stats(t, n)), t.size)
+    yield Case("1e6 t tests, run and printed", ours, remark=f"1e7 take {extra:.0f} MB beyond their inputs")
     yield Case("`logbf.z`, 1e6 tests", seconds(lambda: jf.logbf.z(t, n), t.size))
 
     yield from other_priors(rng, setup, t[:20_000], n[:20_000])

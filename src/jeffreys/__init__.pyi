@@ -25,6 +25,7 @@ from .hypothesis.diagnosis import Diagnosis as Diagnosis
 from .hypothesis.discoveries.analysis import discoveries as discoveries
 from .hypothesis.discoveries.result import Discoveries as Discoveries
 from .hypothesis.evidence import Evidence as Evidence
+from .hypothesis.means_result import MeansEvidence as MeansEvidence
 from .hypothesis.meta.analysis import meta as meta
 from .hypothesis.meta.result import MetaAnalysis as MetaAnalysis
 from .hypothesis.meta.result import MetaEstimate as MetaEstimate

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -105,8 +105,10 @@ def _matched(source: Source, levels: Sequence[Any] | None) -> Samples:
 
 
 def _of_pairs(source: Source, difference: Summary) -> tuple[Cells, Members]:
-    if isinstance(source, Rows):
-        return source.reduce(difference)[0], Members(partial(source.reduce, *_MEMBERS))
+    if rows := source.over_time:
+        return source.reduce(difference)[0], Members(
+            lambda: replace(cast(Rows, rows()), running=False).reduce(*_MEMBERS)
+        )
     cells, *members = source.reduce(difference, *_MEMBERS)
     return cells, Members(lambda: members)
 

@@ -160,7 +160,7 @@ def _point_with_mass(shares: Floats, mass: Floats) -> Floats:
         found = find_root(lambda x, row: _sum_series(x, series[:, row]), low[lost], high[lost], lost, tolerance=1e-12)
         # Rounding can leave a level just outside its bracket.
         x[lost] = np.where(np.isnan(found), np.where(short > 0, low, high)[lost], found)
-    return x
+    return cast(Floats, x)
 
 
 def _sum_series(x: Floats, series: Floats) -> Floats:

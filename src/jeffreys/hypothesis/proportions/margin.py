@@ -78,7 +78,8 @@ class MarginTest(TwoRates):
         return self
 
     def anchored(self) -> tuple[Floats, ...]:
-        return two_logits.anchored(0, *two_logits.Arms(*difference.shapes_of(*self.independent(ZERO)), ZERO, ZERO))
+        a1, b1, a2, b2 = difference.shapes_of(*self.independent(ZERO))
+        return two_logits.anchored(0, *two_logits.Arms(a1, b1, a2, b2, ZERO, ZERO))
 
     def log_odds_of_first(self) -> Floats:
         return elementwise(partial(difference.log_odds_above, 0), *self.weighed)

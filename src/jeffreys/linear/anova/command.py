@@ -1,18 +1,17 @@
 """The `anova` command."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import jeffreys as jf
 from jeffreys.command import Command, forbid, require
-from jeffreys.options import Alternative
 
 
 def _anova(
     *,
     contrast: str | None = None,
     weights: Mapping[str, float] | None = None,
-    alternative: Alternative | None = None,
+    alternative: Literal["two-sided", "greater", "less"] | None = None,  # importing `options` would load NumPy
     **given: Any,
 ) -> Any:
     """The ANOVA, or one of its contrasts.
