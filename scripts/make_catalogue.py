@@ -8,7 +8,7 @@ from jeffreys.models.families import FAMILIES
 PAGE = Path(__file__).parent.parent / "docs/catalogue.md"
 INTRODUCTION = """# Catalogue of families
 
-`jf.family(name)` and `--family NAME` give these [models](models.md). Each is only a density with its bounds. The priors
+`jf.family(name)` and `--family NAME` give these [models](models.md). Each is a density with its bounds. The priors
 below are derived from it by the general engine, and `scripts/make_catalogue.py` writes this page.
 
 Priors are given up to a constant. `f(...)` is a factor for which no closed form was found: `logpdf` computes it. The
@@ -24,6 +24,8 @@ def _interval(low, high, brackets="()"):
 
 
 def _prior(model, kind):
+    if model.given:
+        return "depends on the given columns"
     try:
         prior = model.prior(kind)
     except jf.InputError:
@@ -45,6 +47,15 @@ def page():
             "Jeffreys prior": _prior(model, "jeffreys"),
             "Reference prior": _prior(model, "reference"),
         }
+        entry = FAMILIES[name]
+        if entry.given:
+            rows["Given columns"] = ", ".join(f"`{column}`" for column in entry.given)
+        if entry.regular:
+            rows["Fisher information, and so those priors"] = ", ".join(
+                f"`{parameter}` in {_interval(*ends)}" for parameter, ends in entry.regular.items()
+            )
+        if entry.default:
+            rows["[Default prior](default-priors.md)"] = f"`{entry.default}`"
         parts.append(f"## {name}\n\n" + "".join(f"- {label}: {text}\n" for label, text in rows.items()))
     return "\n".join(parts)
 

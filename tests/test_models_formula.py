@@ -16,7 +16,7 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.rewriting import Rewriter
 
 POSITIVE = (0, np.inf)
-PAIRED = ("beta", "binomial", "besseli")
+PAIRED = ("beta", "binomial", "besseli", "min", "max")
 A, X = sympy.symbols("a x")
 
 
@@ -33,7 +33,7 @@ def model(text):
         ("lambda*exp(-lambda*x)", "Call it `lam`"),
         ("a*exp(-a*x", "character 6: this bracket is never closed"),
         ("a*exp(-b*x)", "'b' is unknown"),
-        ("a*e**(-a*x)", "Write exp"),
+        ("a*min(x)", "two arguments"),
         ("ln(a)", "Did you mean 'log'"),
         ("beta(a)", "two arguments"),
         ("a.real", "'a.real' is unknown"),
@@ -76,7 +76,7 @@ def test_long_sums_are_one_level_and_names_may_be_functions():
 @pytest.mark.parametrize("name", TYPED)
 def test_each_function_with_its_log_and_derivative(name):
     text = f"{name}(2, a)" if name in PAIRED else f"{name}(a)"
-    known = {"abs": abs, "Phi": mp.ncdf, "phi": mp.npdf, "trigamma": lambda z: mp.psi(1, z)}
+    known = {"abs": abs, "min": min, "max": max, "Phi": mp.ncdf, "phi": mp.npdf, "trigamma": lambda z: mp.psi(1, z)}
 
     def truth(a):
         return (known.get(name) or getattr(mp, name))(*[2] * (name in PAIRED), a)

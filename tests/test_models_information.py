@@ -128,7 +128,7 @@ def test_infinite_information_is_refused(text):
         jf.Model(text, x=REAL, params={"m": REAL}).fisher(m=0.3)
 
 
-@pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if str not in map(type, family.x)])
+@pytest.mark.parametrize("name", [name for name, f in FAMILIES.items() if str not in map(type, f.x) and not f.regular])
 def test_a_formula_is_the_root_of_the_determinant(name):
     model = jf.family(name)
     at = {name: np.array([0.11, 0.52, 0.93]) * min(high, 7) for name, (_, high) in model.params.items()}

@@ -25,6 +25,8 @@ _MOST_NODES = 1_500_000
 _MOST_POINTS = 8e7
 _MOST_TERMS = 6e9
 """Limits on one grid, on all points, and on points times observations. Each is reached in about a minute."""
+_OWN_COST = 25
+"""Placing a point and weighing it take about as long as this many terms."""
 _MOST_IN_SHELL = 0.05
 """With more of the mass than this in its outer shell, a grid is too short to judge its own error."""
 _MANY_KINKS = 300
@@ -41,6 +43,8 @@ class ConditionalIntegrals:
     target: LogDensity
     box: Floats
     index: int
+    most_terms: float = np.inf
+    """A lower limit on the work than the usual ones, for a caller that has another way."""
     points_used: int = 0
 
     def integrate(self, peaks: Sequence[Peaks], log_allowed: Floats) -> Floats:
@@ -84,7 +88,9 @@ class ConditionalIntegrals:
                 centres, frames, lines = self._across_kinks(peak.take(part), kinked[0], level)
             points = centres[:, :, None] + (offsets @ frames.swapaxes(1, 2))[:, None]
             self.points_used += points[..., 0].size
-            if self.points_used > min(_MOST_POINTS, _MOST_TERMS / self.target.cost):
+            if self.points_used > min(
+                _MOST_POINTS, _MOST_TERMS / self.target.cost, self.most_terms / (self.target.cost + _OWN_COST)
+            ):
                 raise _too_rough()
             logs = self.log_inside(points, lines.max(axis=0)[:, :, None] > 0)
             if len(peaks) > 1:

@@ -25,6 +25,8 @@ MOST_DIMENSIONS = 4
 _TOLERANCES = {1: 1e-11, 2: 1e-9, 3: 1e-8, 4: 2e-5}
 _WORST = {1: 3e-7, 2: 3e-7, 3: 3e-7, 4: 2e-4}
 """The most that rounding errors, or tails that could not be followed, may add."""
+_QUICK_TERMS = 3e8
+"""The work that all the margins' grids may take together where sampling is an option: about two seconds."""
 _DEGREES = 3
 
 
@@ -33,6 +35,10 @@ class Integral:
 
     Where `target` stands in for a slower one, `whole`, that settles the tails which it leaves undecided.
     """
+
+    is_rough = False
+    """Whether a grid cannot serve, however few the parameters."""
+    _most_terms, _discord = np.inf, 0.0
 
     @np.errstate(all="ignore")
     def __init__(self, target: LogDensity, modes: Peaks | None = None, whole: LogDensity | None = None) -> None:
@@ -67,11 +73,29 @@ class Integral:
                 "could not be decided. Give a proper prior, or finite bounds on the parameters."
             )
 
-    @cached_property
+    def complete(self) -> None:
+        """Compute every margin: on a grid if that is quick, and otherwise by sampling."""
+        size = len(self.target.space)
+        self._most_terms = _QUICK_TERMS / size
+        try:
+            for index in range(size):
+                self.margin(index)
+        except AccuracyError:
+            # Margins that differ by more than sampling could see point to a mode which it would miss too.
+            if size == 1 or self.sample or self._discord > 6 * LOG_TOTAL_ERROR:
+                raise
+            self.is_rough, self._margins = True, {}
+            vars(self).pop("_plan", None)
+            self.complete()
+
+    @property
     def sample(self) -> ImportanceSample | None:
-        """The weighted points that take the place of a grid, if there are too many parameters or kinks for one."""
-        if len(self.target.space) <= MOST_DIMENSIONS and not self.target.is_creased:
-            return None
+        """The weighted points that take the place of a grid, if one cannot serve."""
+        is_sampled = self.is_rough or self.target.is_creased or len(self.target.space) > MOST_DIMENSIONS
+        return self._sample if is_sampled else None
+
+    @cached_property
+    def _sample(self) -> ImportanceSample:
         _ = self._plan  # it refuses a tail that is too heavy to follow, or too noisy
         return ImportanceSample(self.target, self.modes, self.tails)
 
@@ -96,10 +120,13 @@ class Integral:
     def _on_grid(self, tails: list[tails.Tail]) -> MarginalCurve:
         """Each margin is a separate computation of the whole integral, so they check one another."""
         box, tolerance = self._plan
-        margin = MarginalCurve(ConditionalIntegrals(self.target, box, tails[0].index), tails, self.modes, tolerance)
+        margin = MarginalCurve(
+            ConditionalIntegrals(self.target, box, tails[0].index, self._most_terms), tails, self.modes, tolerance
+        )
         total = margin.table.log_total()
         for other in self._margins.values():
-            if not abs(total - other.table.log_total()) < self.slack:
+            self._discord = float(abs(total - other.table.log_total()))
+            if not self._discord < self.slack:
                 raise AccuracyError(
                     f"The margins of {margin.axis.name} and {other.axis.name} disagree on the total mass, so "
                     "neither is certified. The posterior may have a mode or a spike that was not found."
@@ -122,7 +149,7 @@ class Integral:
     @cached_property
     def _plan(self) -> tuple[Floats, float]:
         """The box outside which the mass is negligible, and the tolerance that rounding errors allow."""
-        size = min(len(self.target.space), MOST_DIMENSIONS)
+        size = MOST_DIMENSIONS if self.is_rough else min(len(self.target.space), MOST_DIMENSIONS)
         tolerance, ends, noise = _TOLERANCES[size], [], 0.0
         peak = max(tail.heights.max() for tail in self.tails)
         for tail in self.tails:

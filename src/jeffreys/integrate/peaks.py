@@ -5,7 +5,7 @@ the peak. In those steps the peak looks like a standard normal, so one grid and 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, cast
 
@@ -166,7 +166,8 @@ def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Flo
 
 def find_modes(target: LogDensity) -> Peaks:
     """The distinct modes that hold any mass, the greatest first. Where there is none, one point of fair height."""
-    starts = _starts(target)
+    # A prior that needs integrals of its own is slowest at wild points, and the likelihood alone rules those out.
+    starts = _starts(replace(target, terms=target.terms[:1]) if target.weight and not target.is_formula else target)
     size = len(target.space)
     frames = np.broadcast_to(np.eye(size) / 4, (len(starts), size, size))
     found = climb(target, starts, frames)

@@ -17,6 +17,7 @@ def _typed(
     params: Mapping[str, str] | None = None,
     discrete: bool = False,
     given: Sequence[str] | None = None,
+    constants: Mapping[str, float] | None = None,
 ) -> list[Any]:
     """The model that was typed, if there is one.
 
@@ -26,13 +27,16 @@ def _typed(
         params: Each parameter with its bounds, as rate=0:inf.
         discrete: x takes whole numbers.
         given: Columns that the formula uses: covariates, or known constants.
+        constants: Names for numbers that the formula uses, as trials=20.
     """
     if density is None:
-        forbid("Without --density", x=x, params=params, discrete=discrete, given=given)
+        forbid("Without --density", x=x, params=params, discrete=discrete, given=given, constants=constants)
         return []
     require("With --density", x=x, params=params)
     bounds = {name: _bounds(pair) for name, pair in (params or {}).items()}
-    return [jf.Model(density, x=_bounds(str(x)), params=bounds, discrete=discrete, given=given or ())]
+    return [
+        jf.Model(density, x=_bounds(str(x)), params=bounds, discrete=discrete, given=given or (), constants=constants)
+    ]
 
 
 def _bounds(text: str) -> tuple[str, str]:

@@ -71,8 +71,8 @@ class _Search:
         (explored,) = (self.explore(prior) for _ in progress(range(1), "Exploring"))
         try:
             explored.require_proper()
-            for index in progress(range(len(prior.params)), "Integrating"):
-                explored.margin(index)
+            for _ in progress(range(1), "Integrating"):
+                explored.complete()
         except NoPosteriorError as error:
             self.failures.append((error, explored))
             return None

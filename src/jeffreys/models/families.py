@@ -1,11 +1,13 @@
-"""Common families. Each is only a formula with its bounds: the general engine derives all the rest."""
+"""Common families. Each is only a formula with its bounds: the general engine derives nearly all the rest."""
 
+from collections.abc import Iterator, Mapping
 from functools import cache
 from math import inf, pi
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jeffreys import checks
 from jeffreys.models.model import Model
+from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic.density import Bounds
 
 REAL, POSITIVE, UNIT = (-inf, inf), (0, inf), (0, 1)
@@ -16,6 +18,11 @@ class Family(NamedTuple):
     x: Bounds
     params: dict[str, Bounds]
     discrete: bool = False
+    given: tuple[str, ...] = ()
+    default: str = ""
+    """The conventional prior, where no derived prior serves the whole of `params`."""
+    regular: Mapping[str, Bounds] = {}
+    """The bounds within which the Fisher information exists, where they are narrower."""
 
 
 def _positive(*names: str) -> dict[str, Bounds]:
@@ -24,17 +31,42 @@ def _positive(*names: str) -> dict[str, Bounds]:
 
 _LOCATION_SCALE = {"mu": REAL, **_positive("scale")}
 _SHAPE_SCALE = _positive("shape", "scale")
+_TAIL_SHAPE = {"shape": (-1, inf)}
+"""Below −1 the density is infinite at its upper end, and the likelihood has no maximum (Smith 1985)."""
+_REGULAR_TAIL = {"shape": (-0.5, inf)}
 
 FAMILIES = {
     "bernoulli": Family("p**x*(1-p)**(1-x)", UNIT, {"p": UNIT}, True),
     "beta": Family("x**(a-1)*(1-x)**(b-1)/beta(a,b)", UNIT, _positive("a", "b")),
+    "beta_binomial": Family(
+        "binomial(trials,x)*beta(x+a,trials-x+b)/beta(a,b)", (0, "trials"), _positive("a", "b"), True, ("trials",)
+    ),
     "beta_prime": Family("x**(a-1)*(1+x)**(-a-b)/beta(a,b)", POSITIVE, _positive("a", "b")),
     "cauchy": Family("1/(pi*scale*(1+((x-mu)/scale)**2))", REAL, _LOCATION_SCALE),
     "chi_squared": Family("x**(nu/2-1)*exp(-x/2)/(2**(nu/2)*gamma(nu/2))", POSITIVE, _positive("nu")),
+    "ex_gaussian": Family(
+        "exp((mu-x)/tau+sigma**2/(2*tau**2))*Phi((x-mu)/sigma-sigma/tau)/tau",
+        REAL,
+        {"mu": REAL, **_positive("sigma", "tau")},
+    ),
     "exponential": Family("rate*exp(-rate*x)", POSITIVE, _positive("rate")),
     "frechet": Family("shape/scale*(x/scale)**(-shape-1)*exp(-(x/scale)**(-shape))", POSITIVE, _SHAPE_SCALE),
     "gamma": Family("rate**shape*x**(shape-1)*exp(-rate*x)/gamma(shape)", POSITIVE, _positive("shape", "rate")),
+    "generalized_pareto": Family(
+        "(1+shape*x/scale)**(-1/shape-1)/scale",
+        POSITIVE,
+        _positive("scale") | _TAIL_SHAPE,
+        default="1/scale",
+        regular=_REGULAR_TAIL,
+    ),
     "geometric": Family("p*(1-p)**x", POSITIVE, {"p": UNIT}, True),
+    "gev": Family(
+        "(1+shape*(x-mu)/scale)**(-1/shape-1)*exp(-(1+shape*(x-mu)/scale)**(-1/shape))/scale",
+        REAL,
+        {**_LOCATION_SCALE, **_TAIL_SHAPE},
+        default="1/scale",
+        regular=_REGULAR_TAIL,
+    ),
     "gumbel": Family("exp(-(x-mu)/scale-exp(-(x-mu)/scale))/scale", REAL, _LOCATION_SCALE),
     "half_cauchy": Family("2/(pi*scale*(1+(x/scale)**2))", POSITIVE, _positive("scale")),
     "half_normal": Family("2*phi(x/sigma)/sigma", POSITIVE, _positive("sigma")),
@@ -59,6 +91,9 @@ FAMILIES = {
     "poisson": Family("rate**x*exp(-rate)/factorial(x)", POSITIVE, _positive("rate"), True),
     "rayleigh": Family("x/sigma**2*exp(-x**2/(2*sigma**2))", POSITIVE, _positive("sigma")),
     "shifted_exponential": Family("exp(-(x-mu)/scale)/scale", ("mu", inf), _LOCATION_SCALE),
+    "skew_normal": Family(
+        "2*phi((x-mu)/scale)*Phi(shape*(x-mu)/scale)/scale", REAL, {**_LOCATION_SCALE, "shape": REAL}
+    ),
     "student_t": Family(
         "(1+((x-mu)/scale)**2/nu)**(-(nu+1)/2)/(scale*sqrt(nu)*beta(nu/2,1/2))",
         REAL,
@@ -69,7 +104,23 @@ FAMILIES = {
         "exp(kappa*cos(x-mu))/(2*pi*besseli(0,kappa))", (-pi, pi), {"mu": (-pi, pi), "kappa": POSITIVE}
     ),
     "weibull": Family("shape/scale*(x/scale)**(shape-1)*exp(-(x/scale)**shape)", POSITIVE, _SHAPE_SCALE),
+    # Its default is the GEV's, in these parameters: it is a GEV of −x, whose shape is −1/shape.
+    "weibull3": Family(
+        "shape/scale*((x-mu)/scale)**(shape-1)*exp(-((x-mu)/scale)**shape)",
+        ("mu", inf),
+        {**_SHAPE_SCALE, "mu": REAL},
+        default="1/(scale*shape**2)",
+    ),
     "yule_simon": Family("rho*beta(x,rho+1)", (1, inf), _positive("rho"), True),
+    "zero_inflated_negative_binomial": Family(
+        "w*0**x+(1-w)*gamma(x+r)/(gamma(r)*factorial(x))*p**r*(1-p)**x",
+        POSITIVE,
+        {"w": UNIT, "r": POSITIVE, "p": UNIT},
+        True,
+    ),
+    "zero_inflated_poisson": Family(
+        "w*0**x+(1-w)*rate**x*exp(-rate)/factorial(x)", POSITIVE, {"w": UNIT, "rate": POSITIVE}, True
+    ),
 }
 
 
@@ -87,5 +138,27 @@ def family(name: str) -> Model:
 
 @cache
 def _built(name: str) -> Model:
-    density, x, params, discrete = FAMILIES[name]
-    return Model(density, x=x, params=params, discrete=discrete, name=name)
+    entry = FAMILIES[name]
+    made = _Irregular if entry.default else Model
+    return made(entry.density, x=entry.x, params=entry.params, discrete=entry.discrete, given=entry.given, name=name)
+
+
+@cache
+def _regular_part(name: str) -> Model:
+    entry = FAMILIES[name]
+    return Model(entry.density, x=entry.x, params=entry.params | dict(entry.regular), name=name)
+
+
+class _Irregular(Model):
+    """A family whose Fisher information does not exist everywhere. Groups have other parameters, and derive theirs."""
+
+    def prior(self, kind: str = "jeffreys", **options: Any) -> Prior:
+        if kind in ("jeffreys", "reference") and self.params == FAMILIES[self.name].params:
+            return _regular_part(self.name).prior(kind, **options)
+        return super().prior(kind, **options)
+
+    def _default_priors(self) -> Iterator[Prior]:
+        if self.params != FAMILIES[self.name].params:
+            return super()._default_priors()
+        factors = self.prior(FAMILIES[self.name].default).factors
+        return iter([Prior("conventional", self._density.space, factors, self.name)])

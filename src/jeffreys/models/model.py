@@ -65,6 +65,7 @@ class Model:
         params: The bounds of each parameter.
         discrete: Whether x takes the whole numbers from one bound to the other.
         given: Columns of the data that the formula and the bounds of x may use: covariates, or known constants.
+        constants: Names for numbers that the formula and the bounds of x use, as in {"trials": 20}.
         name: What results call the model; by default its formula.
 
     Examples:
@@ -75,6 +76,8 @@ class Model:
         Distribution(median 0.798, 95% interval [0.237, 1.91])
     """
 
+    constants: Mapping[str, float] = {}
+
     def __init__(
         self,
         density: str,
@@ -83,9 +86,11 @@ class Model:
         params: Mapping[str, Bounds],
         discrete: bool = False,
         given: Sequence[str] = (),
+        constants: Mapping[str, float] | None = None,
         name: str | None = None,
     ) -> None:
-        self._adopt(read(density, x, params, discrete, given), " ".join(density.split()), name)
+        self._adopt(read(density, x, params, discrete, given, constants), " ".join(density.split()), name)
+        self.constants = dict(constants or {})
 
     def _adopt(self, density: Density, text: str, name: str | None) -> None:
         for part in density.parts:
@@ -99,8 +104,9 @@ class Model:
     def __repr__(self) -> str:
         discrete = ", discrete=True" if self.discrete else ""
         given = f", given={list(self.given)}" if self.given else ""
+        constants = f", constants={self.constants}" if self.constants else ""
         bounds = re.sub(r"(?<=[( ])-?inf(?=[,)])", r"'\g<0>'", f"x={self.x}, params={self.params}")
-        return f"Model({self.density!r}, {bounds}{discrete}{given})"
+        return f"Model({self.density!r}, {bounds}{discrete}{given}{constants})"
 
     def _repr_latex_(self) -> str:
         names = ", ".join(map(printing.latex, self._density.space.symbols))

@@ -12,11 +12,12 @@ import sympy
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import find_modes
+from jeffreys.integrate.tails import Tail
 from jeffreys.models.likelihood import joint, shortcuts
 from jeffreys.models.likelihood.moving_support import MovingSupport, nestings
 from jeffreys.models.likelihood.observations import Observations, admissible, hints
 from jeffreys.models.likelihood.sums import Likelihood, Precise
-from jeffreys.models.priors import fisher, propriety
+from jeffreys.models.priors import derive, fisher, propriety
 from jeffreys.models.priors.derive import Factor
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import F
@@ -25,6 +26,11 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import ZERO, Floats
+
+_LEVEL = 0.5
+"""A log likelihood that changes by less than this in a step far out in a tail has all but reached its limit."""
+_FAR_DOWN = 20
+"""A fall in a log marginal that leaves less than the error of any integral."""
 
 
 def fit(
@@ -61,7 +67,11 @@ def explore(
     integral = Integral(quick, modes, whole=target)
     if integral.proper is None and integral.tails and _is_bounded(integral) and propriety.judge(prior).proper:
         integral.undecided = []
+    for tail in (tail for tail in integral.tails if tail.axis.end(tail.side) in integral.undecided):
+        if _falls_with_prior(tail, target) or (density.edges and _is_lost_at_edge(tail, replace(target, terms=prior))):
+            integral.undecided.remove(tail.axis.end(tail.side))
     integral.divergent += spike
+    integral.is_rough = any(map(derive.is_rough, prior))
     if integral.proper:
         fisher.check_mass(density, np.array(space.values(modes.points[:1].T)))
     return integral
@@ -96,6 +106,32 @@ def _is_bounded(integral: Integral) -> bool:
     return all(len(log) > 3 and log[-1] < min(log[0] - 40, log[-2] + 0.01) for log in logs)
 
 
+@np.errstate(all="ignore")
+def _falls_with_prior(tail: Tail, target: LogDensity) -> bool:
+    """Whether the likelihood has levelled off, as at a limiting model, and the rest of the tail is finite by itself.
+
+    The rest has a steady slope long before the whole has, so it can be judged before rounding errors take over.
+    """
+    if len(tail.points) < 4:
+        return False
+    logs = target.terms[0].log(np.transpose(tail.points))
+    return bool(abs(logs[-1] - logs[-2]) < _LEVEL and logs[-1] < logs[0] + _FAR_DOWN and tail.converges(-logs))
+
+
+def _is_lost_at_edge(tail: Tail, prior: LogDensity) -> bool:
+    """Whether a tail was falling steeply, far down, when its path met the edge of the support and was lost.
+
+    That counts as finite unless the prior grows faster than any power further on, as the GEV's Jeffreys prior does.
+    """
+    heights = tail.heights
+    if len(heights) < 3 or not heights[-1] < min(heights.max() - _FAR_DOWN, heights[-2], heights[-3] - 1):
+        return False
+    onward = np.tile(tail.points[0], (3, 1))
+    onward[:, tail.index] = tail.u[-1] + tail.side * np.arange(1, 4)
+    with np.errstate(invalid="ignore"):
+        return bool(np.diff(prior.log(onward), 2)[0] < 1)
+
+
 def _located(density: Density, space: Space, gaps: set[sympy.Expr], x: Floats) -> dict[int, Floats]:
     """For each gap x − root whose root is linear in one parameter, the coordinates that put the root at `x`."""
     found = {}
@@ -111,6 +147,7 @@ def _kinks(density: Density, space: Space, sample: Observations) -> dict[int, Fl
     found: dict[int, Floats] = {}
     for part, rows in zip(density.parts, sample.parts(), strict=True):
         gaps = {node.args[0] for node in part.log.atoms(F.abs, F.logabs) if node.args[0].func is F.gap}
+        gaps |= {g for node in part.log.atoms(F.branch) for g in sympy.Mul.make_args(node.args[0]) if g.func is F.gap}
         for index, u in _located(part, space, gaps, rows.values).items():
             found[index] = np.r_[found.get(index, ()), u[np.isfinite(u)]]
     return found

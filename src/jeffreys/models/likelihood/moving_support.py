@@ -242,6 +242,11 @@ class MovingSupport:
         for integral in sorted(self.integrals, key=lambda integral: not integral.divergent):
             integral.require_proper()
 
+    def complete(self) -> None:
+        for integral in self.integrals:
+            integral.complete()
+        self.log_total()
+
     def margin(self, index: int) -> Margin:
         self.log_total()
         integral, place = self._holder(index)
@@ -260,7 +265,7 @@ class MovingSupport:
         return self.integrals[0].log_total_error
 
     def log_total(self) -> float:
-        first, second = (float(integral.margin(0).table.log_total()) for integral in self.integrals)
+        first, second = (integral.log_total() for integral in self.integrals)
         if not abs(first - second) < max(integral.slack for integral in self.integrals):
             raise AccuracyError(
                 "Two computations of the posterior disagree on its total mass, so neither is certified."

@@ -80,6 +80,8 @@ def _round_value(axis: Axis) -> Expr:
 def exact_information(density: Density) -> Any:
     """Minus the mean Hessian, where the density has a form that gives it; otherwise None."""
     log, symbols = density.log, density.space.symbols
+    if log.has(F.branch):
+        return None
     powers = [node for node in log.atoms(sympy.Pow) if node.base.has(sympy.Add, F.gap)]
     if sympy.count_ops(log) > _MOST_OPERATIONS or len(symbols) > 4 or sum(abs(node.exp) for node in powers) > 8:
         return None

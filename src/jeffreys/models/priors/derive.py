@@ -1,7 +1,8 @@
 """Derive a prior as a product of factors, each in as few parameters as possible."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, combinations
 from typing import cast
 
@@ -10,7 +11,8 @@ import sympy
 
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.models.priors import closed_forms, design, fisher
-from jeffreys.models.priors.interpolated import InterpolatedTerm, NarrowedTerm
+from jeffreys.models.priors.interpolated import InterpolatedTerm, NarrowedTerm, ScaledTerm
+from jeffreys.models.symbolic import symmetry
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import Expr, F
 from jeffreys.models.symbolic.parameters import Space
@@ -18,9 +20,13 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import FormulaTerm
 from jeffreys.numerics.blocks import Floats
 
-Factor = FormulaTerm | InterpolatedTerm | NarrowedTerm
+Factor = FormulaTerm | InterpolatedTerm | NarrowedTerm | ScaledTerm
 
 _SURE = 1e-8
+_MOST_EXACT = 5
+"""The most that a numerical factor's parameters and the model's may add up to, if a grid is to be quick."""
+_FAR_NOISE = 1e-4
+"""A closed form with more rounding error than this at `_far_corners` cannot show the slope of a tail."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +36,14 @@ class _Pivots:
     density: Density
     order: list[int]
     rows: slice
+    rough: bool = False
 
     def estimate(self, u: Floats, far: bool = False) -> tuple[Floats, Floats]:
         axes, values = self.density.space.axes, np.array(self.density.space.values(u))
         if self.density.design is None:
-            pivots, errors = fisher.estimated_log_pivots(self.density, values, self.order[self.rows.start :], far)
+            pivots, errors = fisher.estimated_log_pivots(
+                self.density, values, self.order[self.rows.start :], far, self.rough
+            )
         else:
             pivots, errors = design.log_pivots(self.density, values, self.order[self.rows.start :])
         # Next to a bound, a value cannot be placed exactly where its coordinate is.
@@ -82,12 +91,47 @@ class _Pivots:
             minors = self.order[self.rows.start :], self.order[self.rows.stop :]
             for candidate in chain(simple, closed_forms.from_information(self.density, space.names, minors)):
                 if (term := _verified(candidate, space, u[:, sure], logs[sure])) is not None:
-                    if np.all(term.noise(np.tile([-14.0, 14.0], (len(group), 1))) < 0.01) or len(group) > 1:
+                    if np.all(term.noise(_far_corners(space)) < _FAR_NOISE):
                         return term
                     # The formula is right, but cancels in floats where a posterior's tail still needs it.
+                    if len(group) > 1:
+                        scaled = self._scaled(section, space, u[:, sure], logs[sure], candidate)
+                        return scaled or term
                     return InterpolatedTerm(space, section.estimate, section.certified, expression=candidate)
-        is_direct = self.density.design is not None and design.is_quick(self.density, len(group))
+        if self.density.design is None:
+            return self._scaled(section, space, u[:, sure], logs[sure]) or section.interpolated(space)
+        is_direct = design.is_quick(self.density, len(group))
         return (design.DirectTerm if is_direct else InterpolatedTerm)(space, section.estimate, section.certified)
+
+    def _scaled(
+        self, section: "_Section", space: Space, u: Floats, logs: Floats, expression: Expr | None = None
+    ) -> ScaledTerm | None:
+        """The factor with one parameter fewer to interpolate, where a change of the unit of x shows how."""
+        if len(space) < 2 or self.density.design is not None or (powers := symmetry.unit_powers(self.density)) is None:
+            return None
+        powers = powers[section.group]
+        scales = [
+            index for index, axis in enumerate(space.axes) if powers[index] and (axis.low, axis.high) == (0, np.inf)
+        ]
+        if not scales:
+            return None
+        index, base = scales[-1], section.base.copy()
+        base[section.group[index]] = 0
+        rest = _Section(self, [place for place in section.group if place != section.group[index]], base)
+        free = rest.interpolated(Space([axis for axis in space.axes if axis is not space.axes[index]]))
+        term = partial(
+            ScaledTerm,
+            space,
+            index,
+            powers / powers[index],
+            free=free,
+            certified=section.certified,
+            expression=expression,
+        )
+        at_unit, errors = rest.estimate(term(0).in_units(u))
+        steps, changes = u[index, errors < _SURE], (logs - at_unit)[errors < _SURE]
+        degree = np.round(12 * (steps @ changes) / (steps @ steps)) / 12
+        return term(degree) if len(steps) > 7 and abs(changes - degree * steps).max() < 10 * _SURE else None
 
 
 @dataclass(frozen=True)
@@ -104,10 +148,22 @@ class _Section:
     def certified(self, values: Floats) -> Floats:
         return self.pivots.certified(self._among(values, np.array(self.pivots.density.space.values(self.base))))
 
+    def interpolated(self, space: Space) -> InterpolatedTerm:
+        """Where a grid over the parameters would need too many integrals over x, the term serves only for sampling."""
+        rough = len(space) > 1 and len(space) + len(self.base) > _MOST_EXACT
+        quick = replace(self, pivots=replace(self.pivots, rough=rough))
+        return InterpolatedTerm(space, quick.estimate, self.certified, rough=rough)
+
     def _among(self, rows: Floats, others: Floats) -> Floats:
         points = np.repeat(others, rows.shape[1], axis=1)
         points[self.group] = rows
         return points
+
+
+def _far_corners(space: Space) -> Floats:
+    """Points a factor of ten million out along each axis. An unbounded parameter goes to a thousand."""
+    reach = np.diag([1e3 if axis.is_line and len(space) > 1 else 16.0 for axis in space.axes])
+    return np.c_[-reach, reach]
 
 
 def _verified(candidate: Expr, space: Space, u: Floats, logs: Floats) -> FormulaTerm | None:
@@ -146,6 +202,13 @@ def narrowed(factor: Factor, limits: Space) -> Factor:
     if space.axes == factor.space.axes:
         return factor
     return FormulaTerm(factor.expression, space) if isinstance(factor, FormulaTerm) else NarrowedTerm(factor, space)
+
+
+def is_rough(factor: Factor) -> bool:
+    """Whether the factor is known too roughly for a grid."""
+    if isinstance(factor, NarrowedTerm | ScaledTerm):
+        return is_rough(factor.whole if isinstance(factor, NarrowedTerm) else factor.free)
+    return isinstance(factor, InterpolatedTerm) and factor.rough
 
 
 def _groups(size: int, links: Iterable[Iterable[int]]) -> list[list[int]]:

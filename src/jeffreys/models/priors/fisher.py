@@ -13,17 +13,23 @@ import numpy as np
 
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.models.priors import nodes
-from jeffreys.models.symbolic.density import Density
+from jeffreys.models.symbolic import printing
+from jeffreys.models.symbolic.density import NEARLY_ZERO, WIDE_PROBES, Density
+from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.rewriting import X
 from jeffreys.numerics.blocks import Floats, Indices
 
 TOLERANCE = 2e-9
 
+_ROUGH = 2e-5
+"""Enough for a prior that is only sampled."""
 _CELLS = 2**14
 _BLOCK = 1024
 _MOST_HALVINGS = 6
 _MOST_WIDENINGS = 14
 _MOST_IN_DIGITS = 300
+_NEGLIGIBLE_LOG, _MOST_SUSPECTS = -30, 5
+"""A negative value over exp(−30) in size may still be only rounding, so up to five are checked in 70 digits."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +67,13 @@ def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> Floats
     return _certified(density, values, partial(_pivots, order), len(order), 10 * TOLERANCE)
 
 
-def estimated_log_pivots(density: Density, values: Floats, order: Sequence[int], far: bool) -> tuple[Floats, Floats]:
+def estimated_log_pivots(
+    density: Density, values: Floats, order: Sequence[int], far: bool, rough: bool = False
+) -> tuple[Floats, Floats]:
     """`log_pivots` with each point's error in place of a refusal. `far` points are worked roughly, in 70 digits."""
-    measure, tolerance = partial(_pivots, order), 1e-3 if far else TOLERANCE
+    measure, tolerance = partial(_pivots, order), 1e-3 if far else _ROUGH if rough else TOLERANCE
     return _integrate(
-        density, values, measure, len(order), digits=far, tolerance=tolerance, patient=not density.discrete
+        density, values, measure, len(order), digits=far, tolerance=tolerance, patient=not (density.discrete or rough)
     )
 
 
@@ -80,6 +88,7 @@ def check_density(density: Density) -> None:
         return  # the rest must wait for the covariates' values
     if X not in used and (density.low.is_infinite or density.high.is_infinite):
         raise InputError("The density does not depend on x, which is the name of the observation.")
+    _check_ranges(density)
     values = probe_values(density, 6)
     _check_sign(density, values)
     (mass,), error = _integrate(density, values, _mass, 1, scores=False)
@@ -93,6 +102,27 @@ def check_density(density: Density) -> None:
             f"The formula is not a density: at {space.describe(values[:, 0])} its total over x is not finite, or "
             "could not be computed. Check the formula and the bounds of x."
         )
+
+
+def _check_ranges(density: Density) -> None:
+    """Refuse declared ranges on which the formula is negative, or is undefined whatever the data."""
+    x, values = density.probes(*WIDE_PROBES)
+    for edge in density.edges:
+        if edge.free_symbols <= set(density.space.symbols):
+            where = density.inputs.describe(values[:, np.argmax(Program(density.symbols, [edge])(*values)[0] < 0)])
+            raise InputError(
+                f"The formula is not a density: it is negative or undefined where {printing.text(edge)} is negative, "
+                f"as at {where}. Narrow the bounds of the parameters."
+            )
+    with np.errstate(all="ignore"):
+        # Under a log the formula counts as 0 where it is undefined, and only the rest is looked at.
+        suspect = (density.as_typed(x, *values)[0] < 0) & (density.log_at(x, values) > _NEGLIGIBLE_LOG)
+    for column in np.flatnonzero(suspect)[:_MOST_SUSPECTS]:
+        if density.as_typed.in_digits(x[column], *values[:, column])[0] < 0:
+            raise InputError(
+                f"The formula is not a density: it is negative or undefined at x = {x[column]:.6g}, "
+                f"{density.inputs.describe(values[:, column])}. Check its signs, and narrow the bounds."
+            )
 
 
 def probe_values(density: Density, count: int) -> Floats:
@@ -153,7 +183,8 @@ def _certified(
     if len(failed):
         check_mass(density, values[:, failed[:1]])
     for count, column in enumerate(failed):
-        result[:, [column]], error = _integrate(density, values[:, [column]], measure, rows, digits=True)
+        point = np.where((values[:, [column]] == 0) & bool(density.edges), NEARLY_ZERO, values[:, [column]])
+        result[:, [column]], error = _integrate(density, point, measure, rows, digits=True)
         if not error[0] <= tolerance or (count == 0 and len(failed) > _MOST_IN_DIGITS):
             reason = (
                 f"It is one of {len(failed):,} points that need high precision; ask for {_MOST_IN_DIGITS} at a time."

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -16,6 +17,8 @@ Estimate = Callable[..., tuple[Floats, Floats]]
 _POINTS = {1: 16, 2: 13, 3: 10, 4: 7}
 _TOLERANCES = {1: 1e-10, 2: 3e-9, 3: 1e-7, 4: 1e-4}
 """By the number of parameters: the Chebyshev points along each side of a tile, and the error that they can reach."""
+_SAMPLING_POINTS, _SAMPLING_TOLERANCE = 6, 2e-3
+"""The same for a rough term, which is only sampled."""
 _UNKNOWN = 0.05
 """A log density with a larger error than this is treated as unknown."""
 _ROUGH = 1e-3
@@ -27,25 +30,59 @@ _SPAN = 16
 _MOST_ZOOM = 256
 
 
+class ScaledTerm:
+    """A function that is a power of one scale, times a function `free` of the other parameters in that scale's units.
+
+    `powers` says how each parameter grows with the scale at `index`, and `degree` how the function does.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        index: int,
+        powers: Floats,
+        degree: float,
+        free: "InterpolatedTerm",
+        certified: Callable[[Floats], Floats],
+        expression: Expr | None,
+    ) -> None:
+        self.space, self.free, self.certified, self.expression = space, free, certified, expression
+        self._index, self._powers, self._degree = index, powers, degree
+
+    def log(self, u: Floats) -> Floats:
+        return cast(Floats, self.free.log(self.in_units(u)) + self._degree * u[self._index])
+
+    def noise(self, u: Floats) -> Floats:
+        return self.free.noise(self.in_units(u))
+
+    def far(self, u: Floats) -> Floats:
+        return cast(Floats, self.free.far(self.in_units(u)) + self._degree * u[self._index])
+
+    def in_units(self, u: Floats) -> Floats:
+        """The coordinates of the other parameters, when the unit is changed to make the scale 1."""
+        logs, lines = self._powers[:, None] * u[self._index], [[axis.is_line] for axis in self.space.axes]
+        return np.delete(np.where(lines, u * np.exp(-logs), u - logs), self._index, axis=0)
+
+
 class NarrowedTerm:
     """An interpolated term on narrower bounds, which have coordinates of their own."""
 
-    def __init__(self, whole: "InterpolatedTerm | NarrowedTerm", space: Space) -> None:
-        self.space, self._whole = space, whole
+    def __init__(self, whole: "InterpolatedTerm | ScaledTerm | NarrowedTerm", space: Space) -> None:
+        self.space, self.whole = space, whole
         self.expression: Expr | None = whole.expression
         self.certified: Callable[[Floats], Floats] = whole.certified
 
     def log(self, u: Floats) -> Floats:
-        return self._whole.log(self._widened(u))
+        return self.whole.log(self._widened(u))
 
     def noise(self, u: Floats) -> Floats:
-        return self._whole.noise(self._widened(u))
+        return self.whole.noise(self._widened(u))
 
     def far(self, u: Floats) -> Floats:
-        return self._whole.far(self._widened(u))
+        return self.whole.far(self._widened(u))
 
     def _widened(self, u: Floats) -> Floats:
-        return LogDensity(self.space, []).coordinates_for(self._whole, u)
+        return LogDensity(self.space, []).coordinates_for(self.whole, u)
 
 
 class InterpolatedTerm:
@@ -63,11 +100,13 @@ class InterpolatedTerm:
         certified: Callable[[Floats], Floats],
         zoom: int = 1,
         expression: Expr | None = None,
+        rough: bool = False,
     ) -> None:
+        self.rough, self._tolerance = rough, _SAMPLING_TOLERANCE if rough else _TOLERANCES.get(len(space), 0.0)
         self.space, self._estimate, self.certified = space, estimate, certified
         self._zoom, self.expression = zoom, expression
         self._lines = np.array([[axis.is_line] for axis in space.axes])
-        self._points = chebyshev.chebpts1(_POINTS.get(len(space), 2))
+        self._points = chebyshev.chebpts1(_SAMPLING_POINTS if rough else _POINTS.get(len(space), 2))
         self._tiles: dict[tuple[int, ...], tuple[Floats | None, float]] = {}
 
     def log(self, u: Floats) -> Floats:
@@ -151,6 +190,6 @@ class InterpolatedTerm:
             for _ in range(size):
                 series = np.tensordot(series, to_series, (0, 1))
             tail = max(abs(series.take(-1, axis)).max() + abs(series.take(-2, axis)).max() / 5 for axis in range(size))
-            fits = errors.max() < _UNKNOWN and tail < _TOLERANCES[size] + errors.max()
+            fits = errors.max() < _UNKNOWN and tail < self._tolerance + errors.max()
             hopeless = np.median(errors) > _UNKNOWN
             self._tiles[tile] = (series, tail / 5 + errors.max()) if fits else (None, np.inf if hopeless else 0.0)

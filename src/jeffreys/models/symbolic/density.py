@@ -12,7 +12,7 @@ import sympy
 from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.models.symbolic import formula
+from jeffreys.models.symbolic import formula, limits
 from jeffreys.models.symbolic.functions import Expr, F
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program, rounding
@@ -23,6 +23,12 @@ Bounds = tuple[float | str, float | str]
 
 MOST_PARAMETERS = 12
 MOST_ROOTS = 20
+WIDE_PROBES = 600, 6.0, 10.0
+"""The count, spread and reach of the probes that look for where a formula is invalid."""
+NEARLY_ZERO = 1e-20
+"""Stands for 0 where a formula has only a limit there, as (1 + shape·z)**(1/shape) has."""
+_ROUNDING = 1e-6
+"""At those probes, a term that only reaches 0 at an end of the support is never further below 0 than this."""
 GROUP = "group number"
 """The covariate that holds each row's group. No formula can spell it."""
 
@@ -58,9 +64,15 @@ class Density:
         self.symbols, self.moves = self.inputs.symbols, bool(sympy.Tuple(low, high).has(*space.symbols))
         known = Rewriter(self.inputs.positive)
         self.positive = positive = self.inputs.positive | ({X} if low == 0 or known.is_positive(low) else set())
-        self.log, self._far_log = (Rewriter(positive, far).log(expression) for far in (False, True))
         self.ends = Program(self.symbols, [known.value(low), known.value(high)])
-        roots = {gap.args[1] for gap in self._far_log.atoms(F.gap)}
+        self.edges = self._edges()
+        """The terms that are negative on part of the declared ranges. The formula is undefined there, and so 0."""
+        near, far = (Rewriter(positive, far, self.edges, discrete) for far in (False, True))
+        self.log = near.log(expression) + sum(F.branch(near.value(edge), -sympy.oo, 0) for edge in self.edges)
+        self._far_log = far.log(expression) + sum(F.branch(far.signed(edge), -sympy.oo, 0) for edge in self.edges)
+        roots = {gap.args[1] for gap in self._far_log.atoms(F.gap)} | set(
+            map(known.value, limits.crossings(expression))
+        )
         if not (low == 0 or known.is_positive(low)) and (not roots or self.log.has(F.abs(X), F.logabs(X))):
             roots.add(sympy.S.Zero)
         if len(roots) > MOST_ROOTS:
@@ -68,8 +80,19 @@ class Density:
         self.roots = sorted(roots - {low, high}, key=sympy.default_sort_key)
         """Where the density may peak or bend: integrals over x are split at these."""
 
+    def _edges(self) -> list[Expr]:
+        known = Rewriter(self.positive)
+        doubtful = [part for part in limits.must_be_positive(self.expression) if not known.is_positive(part)]
+        if not doubtful:
+            return []
+        x, values = self.probes(*WIDE_PROBES)
+        found = Program([X, *self.symbols], doubtful)(x, *values)
+        return [part for part, row in zip(doubtful, found, strict=True) if np.any(row < -_ROUNDING)]
+
     def substituted(self, replacements: Mapping[Expr, Expr], space: Space, given: Space | None = None) -> "Density":
         """This density, with parameters replaced by expressions in those of `space`."""
+        if self.expression.xreplace(replacements).has(sympy.zoo, sympy.nan):
+            replacements = {old: formula.number(NEARLY_ZERO) if new == 0 else new for old, new in replacements.items()}
         expression, low, high = (part.xreplace(replacements) for part in (self.expression, self.low, self.high))
         return Density(expression, low, high, space, self.discrete, given or self.given, self.design)
 
@@ -118,11 +141,12 @@ class Density:
         return np.array([low, *(np.sort(np.clip(roots, low, high), axis=0) if roots else ()), high])
 
     @np.errstate(all="ignore")
-    def probes(self, count: int, spread: float) -> tuple[Floats, Floats]:
-        """Values of x inside the support and of the parameters, in general position."""
-        values = self.on_rows(np.array(self.space.values(self.space.probes(count, spread, seed=5))))
+    def probes(self, count: int, spread: float, reach: float = 1.0) -> tuple[Floats, Floats]:
+        """Values of x and of the parameters, in general position. x is in the support, and `reach` times as spread."""
+        space = self.inputs if self.design is None else self.space
+        values = self.on_rows(np.reshape(space.values(space.probes(count, spread, seed=5)), (-1, count)))
         low, high = (np.broadcast_to(end, count) for end in self.ends(*values))
-        u = np.random.default_rng(6).uniform(-spread, spread, count)
+        u = np.random.default_rng(6).uniform(-spread, spread, count) * np.geomspace(1, reach, count)
         choices = [low + (high - low) / (1 + np.exp(u)), low + np.exp(u), high - np.exp(u)]
         x = np.select([np.isfinite(high - low), np.isfinite(low), np.isfinite(high)], choices, np.sinh(u))
         x = np.clip(np.round(x), np.ceil(low), np.floor(high)) if self.discrete else x
@@ -176,18 +200,39 @@ class Density:
         return Program(inputs, [output.xreplace(forms) for output in outputs], [_LOG_STEP])
 
 
-def read(text: str, x: Bounds, params: Mapping[str, Bounds], discrete: bool, given: Sequence[str] = ()) -> Density:
+def read(
+    text: str,
+    x: Bounds,
+    params: Mapping[str, Bounds],
+    discrete: bool,
+    given: Sequence[str] = (),
+    constants: Mapping[str, float] | None = None,
+) -> Density:
     """A density from what a user gives."""
     space = read_space(params)
     covariates = read_given(given, space)
-    expression = formula.parse(text, ["x", *space.names, *covariates.names], "The density")
-    low, high = _read_bounds("x", x, space.names + covariates.names)
+    names = space.names + covariates.names
+    numbers = _read_constants({} if constants is None else constants, names)
+    expression = formula.parse(text, ["x", *names], "The density", numbers)
+    low, high = _read_bounds("x", x, names, numbers)
     if not (low.free_symbols or high.free_symbols):
         _numeric_bounds("x", low, high)
     checks.flag("discrete", discrete)
     if discrete and sympy.Tuple(low, high).has(*space.symbols):
         raise InputError("The bounds of a discrete x must be numbers, since parameters take continuous values.")
     return Density(expression, low, high, space, bool(discrete), covariates)
+
+
+def _read_constants(constants: Mapping[str, float], taken: Sequence[str]) -> dict[str, Expr]:
+    if not isinstance(constants, Mapping):
+        raise InputError(f"constants must map names to numbers, as in {{'trials': 20}}, not {reprlib.repr(constants)}.")
+    numbers = {}
+    for name, value in constants.items():
+        formula.check_name(name, "a constant")
+        if name in taken:
+            raise InputError(f"{name} is a constant, and also a parameter or a given column. Rename one of them.")
+        numbers[name] = formula.number(checks.single(name, checks.within(name, value, -np.inf, np.inf, strict=True)))
+    return numbers
 
 
 def read_given(given: Sequence[str], space: Space) -> Space:
@@ -214,13 +259,15 @@ def read_space(params: Mapping[str, Bounds]) -> Space:
     return Space([Axis(name, *_numeric_bounds(name, *_read_bounds(name, pair, ()))) for name, pair in params.items()])
 
 
-def _read_bounds(name: str, pair: Any, names: tuple[str, ...]) -> list[Expr]:
+def _read_bounds(
+    name: str, pair: Any, names: tuple[str, ...], constants: Mapping[str, Expr] | None = None
+) -> list[Expr]:
     if not isinstance(pair, tuple | list | np.ndarray) or np.shape(np.array(pair, dtype=object)) != (2,):
         raise InputError(f"The bounds of {name} must be a pair such as (0, inf), not {reprlib.repr(pair)}.")
     bounds, role = [], f"A bound of {name}"
     for bound in pair:
         if isinstance(bound, str) and bound.strip() not in ("inf", "+inf", "-inf"):
-            bounds.append(formula.parse(bound, names, role))
+            bounds.append(formula.parse(bound, names, role, constants))
         else:
             value = float(bound) if isinstance(bound, str) else checks.single(role, checks.numbers(role, bound))
             bounds.append(formula.number(value))

@@ -5,6 +5,7 @@ tail, and gamma(10**9) becomes an integer of a billion digits.
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,7 +28,7 @@ F = SimpleNamespace()
 TYPED = (
     *("exp", "expm1", "log", "log1p", "sqrt", "abs", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh", "asinh"),
     *("erf", "erfc", "Phi", "phi", "gamma", "loggamma", "digamma", "trigamma", "beta", "factorial", "binomial"),
-    "besseli",
+    *("besseli", "min", "max"),
 )
 """Those that a user may type."""
 
@@ -212,6 +213,9 @@ _define(
     r"B\left(%s, %s\right)",
 )
 
+_define("min", np.minimum, min, lambda a, b: (F.branch(a - b, 1, 0), F.branch(a - b, 0, 1)), r"\min\left(%s, %s\right)")
+_define("max", np.maximum, max, lambda a, b: (F.branch(b - a, 1, 0), F.branch(b - a, 0, 1)), r"\max\left(%s, %s\right)")
+
 # The rest appear only when a formula is rewritten in logs.
 _define("sign", np.sign, mp.sign, lambda z: 0)
 _define("logabs", _log_abs, lambda z: mp.log(abs(z)), lambda z: 1 / z)
@@ -240,6 +244,21 @@ _define(
     lambda z: max(z, 0) + mp.log(-F.expm1.digits(-abs(z))),
     lambda z: -1 / F.expm1(-z),
 )
+_define(
+    "logsubexp",  # log |e^a − e^b|
+    lambda a, b: np.maximum(a, b) + F.logexpm1.floats(np.fmin(-abs(a - b), 0)),
+    lambda a, b: max(a, b) + F.logexpm1.digits(-abs(a - b)),
+    lambda a, b: (-1 / F.expm1(b - a), -1 / F.expm1(a - b)),
+)
+_define(
+    "branch",  # the first form where the switch is negative, and otherwise the second
+    lambda switch, first, second: np.where(switch < 0, first, second),
+    lambda switch, first, second: first if switch < 0 else second,
+    None,
+)
+F.branch.eval = classmethod(lambda _, switch, first, second: first if first == second else None)
+# The chain rule would multiply the form that is not taken by 0, and that form may be infinite.
+F.branch._eval_derivative = lambda node, by: F.branch(node.args[0], *(form.diff(by) for form in node.args[1:]))
 _define("logPhi", special.log_ndtr, _mp_log_ndtr, lambda z: F.mills(z))
 _define(
     "mills",  # φ/Φ
@@ -302,10 +321,14 @@ SPELT_OUT: dict[str, Callable[..., Expr]] = {
 
 def call(name: str, arguments: Sequence[Expr]) -> Expr:
     """A typed function of these arguments."""
+    if name in ("min", "max"):
+        return reduce(getattr(F, name), arguments)
     return (SPELT_OUT.get(name) or getattr(F, name))(*arguments)
 
 
 def power(base: Expr, exponent: Expr) -> Expr:
     """base**exponent. SymPy is given only small exponents, as it works out powers of numbers exactly."""
+    if base == F.exp(1):
+        return F.exp(exponent)
     small = exponent.is_Rational and exponent.q <= 4 and abs(exponent.p) <= 32
     return base**exponent if small else F.power(base, exponent)

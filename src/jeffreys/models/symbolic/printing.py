@@ -7,7 +7,7 @@ import sympy
 from sympy.printing.str import StrPrinter
 
 from jeffreys.errors import InputError
-from jeffreys.models.symbolic.functions import Expr, F, Function
+from jeffreys.models.symbolic.functions import Expr, F, Function, power
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.rewriting import Rewriter
 
@@ -17,6 +17,7 @@ _IN_TYPED: dict[Expr, Callable[..., Expr]] = {
     F.logabs: lambda z: F.log(F.abs(z)),
     F.log1pabs: lambda z: F.log1p(z),
     F.logaddexp: lambda a, b: F.log(sum(F.exp(z) if z else 1 for z in (a, b))),
+    F.logsubexp: lambda a, b: F.log(F.abs(F.exp(a) - F.exp(b))),
     F.logatom: lambda z: F.log(F.power(0, z)),
     F.expit: lambda z: 1 / (1 + F.exp(-z)),
     F.sign: lambda z: z / F.abs(z),
@@ -33,6 +34,8 @@ _STAN = {
     "phi": "exp(std_normal_lpdf({}))",
     "besseli": "exp(log_modified_bessel_first_kind({}, {}))",
     "power": "pow({}, {})",
+    "min": "fmin({}, {})",
+    "max": "fmax({}, {})",
 }
 _PYTENSOR = {
     "atan": "pt.arctan({})",
@@ -45,6 +48,8 @@ _PYTENSOR = {
     "beta": "pt.exp(pt.special.betaln({}, {}))",
     "besseli": "pt.iv({}, {})",
     "power": "pt.pow({}, {})",
+    "min": "pt.minimum({}, {})",
+    "max": "pt.maximum({}, {})",
 }
 _STAN_WORDS = frozenset(
     "array auto break cholesky_factor_corr cholesky_factor_cov complex continue corr_matrix cov_matrix data export "  # noqa: SIM905
@@ -56,7 +61,13 @@ _STAN_WORDS = frozenset(
 
 def in_typed_functions(expression: Expr) -> Expr:
     """The expression without the functions that only rewriting brings in."""
+    expression = expression.replace(F.exp, _exp_or_power)
     return expression.replace(lambda node: node.func in _IN_TYPED, lambda node: _IN_TYPED[node.func](*node.args))
+
+
+def _exp_or_power(exponent: Expr) -> Expr:
+    multiple, log = exponent.as_coeff_Mul()
+    return power(1 + log.args[0], multiple) if log.func in (F.log1p, F.log1pabs) else F.exp(exponent)
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]

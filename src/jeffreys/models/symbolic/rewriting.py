@@ -1,14 +1,14 @@
 """Rewrite a formula in logs, so that it and its derivatives survive overflow and cancellation."""
 
 import operator
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import permutations
 
 import sympy
 
 from jeffreys.models.symbolic.functions import Expr, F, Function
-
-X = sympy.Symbol("x")
+from jeffreys.models.symbolic.limits import X as X
+from jeffreys.models.symbolic.limits import as_line
 
 _ROOT_2 = sympy.sqrt(2)
 
@@ -16,11 +16,14 @@ _ROOT_2 = sympy.sqrt(2)
 class Rewriter:
     """Stable forms of expressions, given the terms that are known to be positive.
 
-    With `far`, they also hold where x itself overflows a float, at some cost in speed.
+    With `far`, they also hold where x itself overflows a float, at some cost in speed, and next to the root of any of
+    `edges`, the terms that end the support. With `whole`, x is a whole number, so that a power's base may be exactly 0.
     """
 
-    def __init__(self, positive: Collection[Expr], far: bool = False) -> None:
-        self._positive, self._far = {*positive, sympy.pi}, far
+    def __init__(
+        self, positive: Collection[Expr], far: bool = False, edges: Collection[Expr] = (), whole: bool = False
+    ) -> None:
+        self._positive, self._far, self._edges, self._whole = {*positive, sympy.pi}, far, edges if far else (), whole
         self._logs: dict[Expr, Expr] = {}
         self._values: dict[Expr, Expr] = {}
 
@@ -42,13 +45,40 @@ class Rewriter:
             return node in self._positive or bool(node.is_Rational and node > 0)
         if node.is_Add and (atom := 1 - node).func is F.power and atom.args[0] == 0:
             return True
-        if node.is_Add or node.is_Mul or node.func in (F.gamma, F.beta, F.besseli, F.trigamma, F.log1p, F.expm1):
+        if node.func is F.max:
+            return any(map(self.is_positive, node.args))
+        if (
+            node.is_Add
+            or node.is_Mul
+            or node.func is F.min
+            or node.func in (F.gamma, F.beta, F.besseli, F.trigamma, F.log1p, F.expm1)
+        ):
             return all(map(self.is_positive, node.args))
         if node.is_Pow:
             return not node.exp.is_odd or self.is_positive(node.base)
         return node.func in (F.exp, F.abs, F.cosh, F.phi, F.Phi, F.erfc, F.power)
 
+    def signed(self, node: Expr) -> Expr:
+        """A value with the sign of the node. Each factor that is linear in x keeps its root as one term."""
+        return sympy.Mul(*map(self._sign_of_factor, sympy.Mul.make_args(sympy.factor(node))))
+
+    def _sign_of_factor(self, part: Expr) -> Expr:
+        base, exponent = part.as_base_exp()
+        base = base if exponent.is_odd else part
+        if self.is_positive(base) or self.is_positive(-base):
+            return sympy.S.One if self.is_positive(base) else sympy.S.NegativeOne
+        return self._through(*line) if (line := as_line(base)) else self.value(base)
+
+    def _through(self, slope: Expr, root: Expr) -> Expr:
+        return self.value(slope) * F.gap(X, self.value(root))
+
+    def _branched(self, node: Expr, form: Callable[[Expr], Expr]) -> Expr:
+        first, second = node.args
+        return F.branch(self.signed(first - second if node.func is F.min else second - first), *map(form, node.args))
+
     def _log(self, node: Expr) -> Expr:
+        if node.func in (F.min, F.max):
+            return self._branched(node, self.log)
         if node in (1, -1):
             return sympy.S.Zero
         if node.is_Mul:
@@ -57,6 +87,9 @@ class Rewriter:
             return F.logatom(self.value(node.args[1]))
         if node.is_Pow or node.func is F.power:
             return self.value(node.args[1]) * self.log(node.args[0])
+        if node.is_Add and node in self._edges and (line := as_line(node)):
+            # The distance from the root is exact near it, and useless when the root is far away.
+            return F.branch(self.value(node) - sympy.S.Half, self.log(self._through(*line)), self._log_of_sum(node))
         if node.is_Add:
             return self._log_of_sum(node)
         if not isinstance(node, Function):
@@ -86,6 +119,10 @@ class Rewriter:
         constant, rest = node.as_coeff_Add()
         if constant and (tail := self._as_tail(rest / constant)) is not None:
             return self.log(constant * tail)
+        if (product := self._as_product(node)) is not None:
+            return self.log(product)
+        if (difference := self._log_of_difference(node)) is not None:
+            return difference
         if (node.has(F.exp, F.power, F.phi, F.Phi) or (self._far and node.has(X))) and all(
             map(self.is_positive, node.args)
         ):
@@ -104,6 +141,37 @@ class Rewriter:
             return F.logabs(stable)
         return self.log(constant) + F.log1pabs(self.value(rest / constant))
 
+    def _log_of_difference(self, node: Expr) -> Expr | None:
+        """For terms of both signs that may underflow or round to 1, as two survival functions do."""
+        added = [term for term in node.args if self.is_positive(term)]
+        taken = [-term for term in node.args if self.is_positive(-term)]
+        if len(node.args) == 2 and (plain := node.replace(F.erf, lambda z: 2 * F.Phi(_ROOT_2 * z) - 1)) != node:
+            return self.log(plain) if plain.is_Add and len(plain.args) == 2 else None
+        if not (added and taken) or len(added + taken) < len(node.args):
+            return None
+        if not all(term.has(F.exp, F.power, F.phi, F.Phi, F.erfc) for term in added + taken):
+            return None
+        first, second = sympy.Add(*added), sympy.Add(*taken)
+        direct = F.logsubexp(self.log(first), self.log(second))
+        (size, one), (other_size, other) = first.as_coeff_Mul(), second.as_coeff_Mul()
+        if size != other_size or not one.func is other.func is F.Phi:
+            return direct
+        mirrored = F.logsubexp(*(self.log(size * F.Phi(-each.args[0])) for each in (one, other)))
+        return F.branch(self.value(one.args[0] + other.args[0]), direct, mirrored)
+
+    def _as_product(self, node: Expr) -> Expr | None:
+        """A sum that cancels, as a product that does not: c·exp(z) − c, and z + √(c + z²) = √c·exp(asinh(z/√c))."""
+        for term in node.args:
+            rest = node - term
+            if len(node.args) == 2 and rest.free_symbols and (tail := self._as_tail(term / rest)) is not None:
+                return rest * tail
+            roots = [part for part in sympy.Mul.make_args(term) if part.is_Pow and part.exp == sympy.S.Half]
+            if len(roots) == 1 and roots[0].base.is_Add and self.is_positive(term):
+                square = sympy.expand(term**2 - rest**2)
+                if square.free_symbols < rest.free_symbols | square.free_symbols and self.is_positive(square):
+                    return sympy.sqrt(square) * F.exp(F.asinh(rest / sympy.sqrt(square)))
+        return None
+
     def _as_tail(self, term: Expr) -> Expr | None:
         """1 + term, where one function gives it without cancellation."""
         sign, function = term.as_coeff_Mul()
@@ -111,7 +179,8 @@ class Rewriter:
             return F.erfc(-sign * function.args[0])
         if sign != -1:
             return None
-        if function.func is F.power:
+        is_raised_sum = function.is_Pow and function.exp != -1 and function.base.is_Add
+        if function.func is F.power or (is_raised_sum and function.base in self._positive):
             return -F.expm1(F.log(function))
         if function.func is F.exp:
             return -F.expm1(function.args[0])
@@ -124,7 +193,12 @@ class Rewriter:
             return self.log(node.args[0])
         if node.func is F.log1p:
             return self.log(1 + node.args[0])
+        if node.func in (F.min, F.max):
+            return self._branched(node, self.value)
         if node.func is F.power and not node.args[1].is_Integer:
+            base, exponent = node.args
+            if self._whole and base.has(X) and base.xreplace({X: 0}) == 0:
+                return F.branch(-F.abs(X), F.exp(self.log(node)), F.exp(F.logatom(self.value(exponent))))
             return F.exp(self.log(node))
         if node.func is F.abs:
             factors = sympy.Mul.make_args(self.value(node.args[0]))
@@ -133,6 +207,8 @@ class Rewriter:
             constant, rest = node.as_coeff_Add()
             if constant and (tail := self._as_tail(rest / constant)) is not None:
                 return constant * self.value(tail)
+            if (product := self._as_product(node)) is not None:
+                return self.value(product)
             free, varying = node.as_independent(X, as_Add=True)
             slope, variable = varying.as_independent(X, as_Add=False)
             if free and variable == X and (self.is_positive(slope) or self.is_positive(-slope)):

@@ -34,13 +34,13 @@ def unit_powers(density: Density) -> Floats | None:
 def _symmetries(density: Density) -> tuple[Floats | None, Floats | None]:
     """Solve ∂f/∂x + Σ shift·∂f/∂θ = 0, and ∂(x·f)/∂x + Σ power·θ·∂f/∂θ = 0."""
     space = density.space
-    if density.discrete or density.given:
+    if density.discrete or (density.given and density.design is None):
         return None, None
     x, values = density.probes(_PROBES, 1.0)
-    slopes = Program([X, *space.symbols], [density.log.diff(symbol) for symbol in (X, *space.symbols)])
+    slopes = Program([X, *density.symbols], [density.log.diff(symbol) for symbol in (X, *space.symbols)])
     along_x, *scores = np.broadcast_arrays(*slopes(x, *values), x)[:-1]
     usable = np.isfinite(density.log_at(x, values) + along_x + sum(scores))
-    return _solved(np.array(scores), along_x, usable), _solved(values * scores, 1 + x * along_x, usable)
+    return _solved(np.array(scores), along_x, usable), _solved(values[: len(space)] * scores, 1 + x * along_x, usable)
 
 
 def _solved(columns: Floats, constant: Floats, usable: Floats) -> Floats | None:
