@@ -45,7 +45,7 @@ def convert(spark):
     return lambda frame: spark.createDataFrame(frames.as_arrow(frame))
 
 
-def test_shaping(convert):
+def test_shaping(from_lists):
     table = jf.read(ROOT / "examples/survey.csv")
     where = "arm not in ('pilot', 'test') and 18 <= age < 55 and log(Q1 - 1) / (Q3 - 1) > 0"
     analyses = [
@@ -53,7 +53,7 @@ def test_shaping(convert):
         lambda data: jf.correlation("Q1", "Q2", data=data, given=["age"], by="arm", where=where),
     ]
     for analysis in analyses:
-        found, expected = analysis(convert(table)), analysis(table)
+        found, expected = analysis(from_lists(table)), analysis(table)
         assert [*found.log_bf10, *found.excluded] == close([*expected.log_bf10, *expected.excluded])
 
 

@@ -42,7 +42,8 @@ class Query:
     def holds(self, computed: Computed) -> nw.Expr:
         """True or false in every row. A missing value equals nothing, and is neither above nor below anything."""
         self._begin(computed)
-        return self._holds(computed.expression.tree)
+        holds: nw.Expr = self._holds(computed.expression.tree)
+        return holds
 
     def value(self, computed: Computed, as_number: bool) -> nw.Expr:
         """Missing where an input is. An undefined value, such as log(0), is infinite, which every analysis refuses."""

@@ -51,7 +51,7 @@ def lengthened(
     is_number = {name: kind for name, kind in (is_number | used).items() if names.folded(name) not in made}
     reading: FileOptions = {**file, "where": None}
     if isinstance(wide, Mapping):
-        cells = {(str(column),): column for column in wide[factors[0]]}
+        cells: dict[tuple[str, ...], str] = {(str(column),): column for column in wide[factors[0]]}
     else:
         taken = set(map(names.folded, used))
         known = [name for name in column_names(data, reading, list(is_number)) if names.folded(name) not in taken]

@@ -122,7 +122,19 @@ class ModelTest(BayesFactor):
         return Diagnosis(self._widths, log_p, plain(significant(log_p) & (self.log_bf10 < 0)))
 
     def columns(self) -> Columns:
-        named = ("log_bf10", "bf10", "bf01", "fractional", "training", "n", "dropped", "error", "statistic", "df")
+        named = (
+            "log_bf10",
+            "bf10",
+            "bf01",
+            "fractional",
+            "training",
+            "n",
+            "dropped",
+            "excluded",
+            "error",
+            "statistic",
+            "df",
+        )
         columns = {"null": self.null_text, "prior": self.prior.kind} | {name: getattr(self, name) for name in named}
         calibrated = self.paradox.calibrated
         columns |= {"p_value": self.p_value, "log_p_value": self.log_p_value, "h1": self.alternative_text}

@@ -248,7 +248,7 @@ class Posterior(Result):
         names = np.array(list(self._shown), object)
         summary: Columns = {"parameter": names, "median": median, "lower": lower, "upper": upper}
         fit = self._fit.p_value if self._fit else np.nan
-        summary |= {"prior": self.prior.kind, "n": self.n, "dropped": self.dropped}
+        summary |= {"prior": self.prior.kind, "n": self.n, "dropped": self.dropped, "excluded": self.excluded}
         return summary | {"fit_p_value": fit, "error": self.error}
 
     def descriptive_columns(self) -> Columns:

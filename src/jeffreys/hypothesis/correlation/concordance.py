@@ -105,7 +105,8 @@ def _inversions(ranks: Ranks) -> Ranks:
     count, width = ranks.shape
     runs = np.ascontiguousarray(ranks.reshape(-1, _RUN).T)
     within = sum((runs[:at] > runs[at]).sum(axis=0, dtype=np.uint8) for at in range(1, _RUN))
-    total, places = np.reshape(within, (count, -1)).sum(axis=1, dtype=np.int64), np.arange(width)
+    total: Ranks = np.reshape(within, (count, -1)).sum(axis=1, dtype=np.int64)
+    places = np.arange(width)
     ranks <<= 1  # the last bit marks the second run
     for level in range(_RUN.bit_length() - 1, (width - 1).bit_length()):
         is_second, size = (places >> level & 1).astype(np.int32), 2 << level

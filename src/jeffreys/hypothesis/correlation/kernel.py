@@ -52,7 +52,7 @@ def correlation(r: ArrayLike, n: ArrayLike, *, kappa: ArrayLike = 1, alternative
         and 1 / _SERIES_SHAPE <= kappa <= checks.LARGEST
     ):
         # For one ordinary test, checking arrays and choosing among routes would take longer than the series.
-        return _by_series(float(r * r), (float(n) - 1) / 2, 1 / float(kappa))  # type: ignore[arg-type]
+        return _by_series(float(r * r), (float(n) - 1) / 2, 1 / float(kappa))
     return elementwise(partial(_of_r, side), *checked(r, n, kappa), block=2**13)
 
 

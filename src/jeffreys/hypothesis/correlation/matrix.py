@@ -156,7 +156,8 @@ class _Products:
     def _scaled(self) -> Floats:
         """Each column in a power of two near its largest value, in which fourth powers stay in range."""
         largest = np.fmax(np.fmax.reduce(self.values, axis=1), -np.fmin.reduce(self.values, axis=1))
-        return self.values * np.ldexp(1.0, -np.clip(np.frexp(largest)[1], -1000, 1000))[:, None]
+        factors: Floats = np.ldexp(1.0, -np.clip(np.frexp(largest)[1], -1000, 1000))
+        return self.values * factors[:, None]
 
     @cached_property
     def _cells(self) -> Cells:
