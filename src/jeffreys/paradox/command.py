@@ -40,7 +40,8 @@ def _paradox(
     if data is not None:
         require("With a file", value=value)
         forbid("With a file", x=x, p=p)
-        x = float(jf.paradox.x_from_log_p(jf.ttest(str(value), data=data, null=null or 0, **test).log_p_value))
+        tested = jf.ttest(str(value), data=data, null=null or 0, **test)
+        x = float(jf.paradox.x_from_log_p(tested.log_p_value))
     else:
         forbid("Without a file", value=value, null=null, **test)
         if x is not None:
@@ -49,7 +50,10 @@ def _paradox(
             x = float(jf.paradox.x_from_log_p(math.log(p or 0.05)))
         else:
             raise InputError(f"--p must be above 0 and at most 1, not {p:g}.")
-    return jf.paradox.table(x, rules=[_rule(word) for word in rules] if rules else jf.paradox.RULES, **shown)
+    table = jf.paradox.table(x, rules=[_rule(word) for word in rules] if rules else jf.paradox.RULES, **shown)
+    if data is not None:
+        vars(table).update(exclusion=tested.exclusion, file_notes=tested.file_notes)
+    return table
 
 
 def _rule(word: str) -> str | float:
