@@ -20,7 +20,7 @@ _LENGTHS = np.array([1 / 256, 1 / 32, 1 / 8, 0.5, 1, 2, 6, 24])
 """The multiples of Newton's step that are tried at once, in place of a line search."""
 _MOST_MODES, _MOST_STARTS = 6, 40
 MOST_STEPS = 50
-_FEW_AXES = 4
+FEW_AXES = 4
 """Random starts can fill a space of up to this many axes."""
 _USUAL = np.array([0.0, 0.6, -0.7, 1.5, -1.6, 3.5, -3.4])
 """Starting coordinates. They are not symmetric, so that no start lies on a saddle of a symmetric density."""
@@ -194,11 +194,11 @@ def _starts(target: LogDensity) -> Floats:
     rng, size = np.random.default_rng(0), len(target.space)
     choices = [np.unique(np.r_[_USUAL, target.hints[index] if target.hints else ()]) for index in range(size)]
     points = np.stack(
-        [rng.choice(values, 40 * 3 ** min(size, _FEW_AXES) if target.hints else 30) for values in choices], axis=1
+        [rng.choice(values, 40 * 3 ** min(size, FEW_AXES) if target.hints else 30) for values in choices], axis=1
     )
     heights = target.log(points)
     # With many axes, all the highest points are variations of one, so some that were drawn at random start too.
-    scattered = points[np.argsort(-heights)[: 2 * size if size > _FEW_AXES else 0]]
+    scattered = points[np.argsort(-heights)[: 2 * size if size > FEW_AXES else 0]]
     for index in [*range(size)] * 2:
         varied = np.tile(points[heights.argmax()], (len(choices[index]), 1))
         varied[:, index] = choices[index]

@@ -153,7 +153,7 @@ def _regression(regressors: Floats, response: Floats, weights: Floats) -> Floats
     """Weighted least squares, with a slight ridge for regressors that repeat one another."""
     weighted = regressors * weights
     products = weighted @ regressors.T
-    return cast(Floats, np.linalg.solve(products + np.diag(1e-7 * products.diagonal()), weighted @ response))
+    return cast(Floats, np.linalg.solve(products + np.diag(1e-7 * products.diagonal() + 1e-300), weighted @ response))
 
 
 def efficiency(weights: Floats) -> float:
@@ -190,7 +190,7 @@ class Proposal:
         """One step of the EM algorithm. A map that too few of the points belong to stays as it is."""
         points, weights = points[weights > 1e-12].T, weights[weights > 1e-12]
         logs = np.array([each.log_density(points) for each in self.maps]) + np.log(self.shares)[:, None]
-        parts = np.nan_to_num(special.softmax(logs, axis=0)) * weights / weights.sum()
+        parts = np.nan_to_num(special.softmax(logs, axis=0), nan=1 / len(logs)) * weights / weights.sum()
         maps = []
         for each, part in zip(self.maps, parts, strict=True):
             own = part > 1e-6 * part.max()
@@ -208,15 +208,17 @@ def fitted(target: LogDensity, modes: Peaks, tails: Sequence[Tail]) -> tuple[Pro
     """The most efficient of a series of proposals, each fitted to the last one's points, and about the log integral."""
     order = np.argsort([-_influence(*pair) for pair in zip(tails[::2], tails[1::2], strict=True)], kind="stable")
     maps = [_Map.normal(point, frame, order) for point, frame in zip(modes.points, modes.frames, strict=True)]
+    proposal = laplace = Proposal(target, maps, _explored(special.softmax(modes.log_masses)))
     rng = np.random.default_rng(0)
     if len(maps) == 1 and len(order) > 1:
         ridge = _about_ridge(tails[2 * order[0]], tails[2 * order[0] + 1], rng)
-        maps = [maps[0].refitted(ridge.T, np.full(len(ridge), 1 / len(ridge)))]
-    proposal = Proposal(target, maps, _explored(special.softmax(modes.log_masses)))
+        proposal = laplace.refitted(ridge, np.ones(len(ridge)))
     tried: list[tuple[float, Proposal, float]] = []
     for count in _PILOTS:
         points, log_weights = proposal.drawn(count, rng)
-        top = log_weights.max()
+        if not np.isfinite(top := log_weights.max()):  # the fit ran wild, so go on from the best, or from Laplace's
+            proposal = max(tried, key=lambda each: each[0])[1] if tried else laplace
+            continue
         weights = np.exp(log_weights - top)
         tried.append((efficiency(weights), proposal, float(top + np.log(weights.mean()))))
         scores = [score for score, *_ in tried]
@@ -225,7 +227,7 @@ def fitted(target: LogDensity, modes: Peaks, tails: Sequence[Tail]) -> tuple[Pro
             break
         cap = np.sort(log_weights[np.isfinite(log_weights)])[-_CAPPED if scores[-1] < _LEAST_EFFICIENCY else -1 :][0]
         proposal = proposal.refitted(points, np.exp(np.minimum(log_weights - cap, 0)))
-    return max(tried, key=lambda each: each[0])[1:]
+    return max(tried, key=lambda each: each[0], default=(0, laplace, 0.0))[1:]
 
 
 def _about_ridge(lower: Tail, upper: Tail, rng: np.random.Generator) -> Floats:

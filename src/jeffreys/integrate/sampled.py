@@ -80,6 +80,8 @@ class ImportanceSample:
             errors = [_error(axis, u, weights, scrambling) for axis, u in zip(self._axes, points.T, strict=True)]
             if np.max(errors) <= (QUANTILE_ERROR if blocks < _BLOCKS[-1] else _LAST_ERROR):
                 return Weighted(points, weights, max(errors))
+            if not np.max(errors) * blocks / _BLOCKS[-1] < _LAST_ERROR:  # no error falls faster than 1/points
+                break
         raise _too_irregular(f"The quantiles of {self._axes[np.argmax(errors)].name}")
 
     def of(self, name: str, function: Callable[[Floats], Floats], allowed: float) -> Weighted:

@@ -12,7 +12,7 @@ import numpy as np
 
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import MOST_STEPS, Peaks, climb, conditional_frame
+from jeffreys.integrate.peaks import FEW_AXES, MOST_STEPS, Peaks, climb, conditional_frame
 from jeffreys.numerics.blocks import ZERO, Floats
 
 _FAR_LOG = 30.0
@@ -25,6 +25,9 @@ _FARTHEST = 1e13
 """Beyond this distance a coordinate has too few digits left to take a slope."""
 _NEGLIGIBLE_FALL = 30
 """Mass this many log units below the peak is below every tolerance."""
+_DEPTH, _COSTLY_DEPTH = 1000, 10
+"""The fall for each observation past which no plateau is looked for. The second is for many axes under a numerical
+prior, where each far step takes seconds. A plateau lies that deep only if the fit is e¹⁰ times as close as on it."""
 _FEWEST_POINTS, _MOST_POINTS, _MOST_FAILURES = 4, 90, 3
 _SHORT_TAIL, _SHORTEST_TAIL = 6, 3
 """A tail that ends between these distances is finite only if it ends in a plunge. A shorter one cannot be judged."""
@@ -191,12 +194,13 @@ class Tail:
 def start(target: LogDensity, mode: Peaks) -> list[Tail]:
     """Both tails of every axis, lower then upper, at their first point."""
     centre, size, tails = mode.points[:1], len(target.space), []
+    depth = _DEPTH if target.is_formula or size <= FEW_AXES else _COSTLY_DEPTH
     held = [conditional_frame(mode.frames[0], index) for index in range(size)]
     firsts = Peaks(centre.repeat(size, 0), np.array([rest for *_, rest in held]), target.log(centre).repeat(size), True)
     logs, noise = _log_masses(target, firsts), target.noise(centre)[0]
     for index, (axis, (width, drift, rest), log) in enumerate(zip(target.space.axes, held, logs, strict=True)):
         for side in (-1, 1):
-            tails.append(Tail(axis, index, side, centre[0, index], width, drift, 1000 * (target.weight + 2)))
+            tails.append(Tail(axis, index, side, centre[0, index], width, drift, depth * (target.weight + 2)))
             tails[-1].add(centre[0], rest, log, noise)
     return tails
 
