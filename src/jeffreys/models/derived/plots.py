@@ -33,7 +33,9 @@ def of_data(groups: list[Population], points: Points, model: str) -> Plot:
     def panel(ax: Axes, group: Population, label: str) -> list[str]:
         with np.errstate(all="ignore"):
             draw(ax, group, points)
-        return [f"Data and model: {model}", *([f"{sample.called['group']} = {label}"] if sample.levels else [])]
+        if sample.levels:
+            ax.set_xlabel(f"{ax.get_xlabel()} ({sample.called['group']} = {layout.shortened(label, 40)})")
+        return [f"Data and model: {model}"]
 
     height, labels = layout.HEIGHT if len(groups) == 1 else 1.6, sample.levels or [""]
     panels = (partial(panel, group=group, label=label) for group, label in zip(groups, labels, strict=True))
@@ -134,7 +136,7 @@ def _regression(ax: Axes, group: Population, points: Points) -> None:
     y, name = rows.values / (rows.given[trials] if trials else 1), rows.called["value"] + f"/{trials}" * bool(trials)
     if len(varying) == 1:
         x = rows.given[varying[0]]
-        in_logs = x.min() > 0 and x.max() > 50 * x.min() and np.median(x) < x.max() / 8
+        in_logs = x.min() > 0 and x.max() > 50 * x.min() and np.median(x) < x.max() / 6
         grid = (np.geomspace if in_logs else np.linspace)(x.min(), x.max(), _PLACES)
         usual = {each: np.quantile(rows.given[each], 0.5, method="lower") + 0 * grid for each in density.given.names}
         given = [column[:, None] for column in (usual | {varying[0]: grid}).values()]
