@@ -1,6 +1,6 @@
 """Common families. Each is only a formula with its bounds: the general engine derives nearly all the rest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from math import inf, pi
 from typing import Any, NamedTuple
@@ -140,7 +140,9 @@ def family(name: str) -> Model:
 def _built(name: str) -> Model:
     entry = FAMILIES[name]
     made = _Irregular if entry.default else Model
-    return made(entry.density, x=entry.x, params=entry.params, discrete=entry.discrete, given=entry.given, name=name)
+    model = made(entry.density, x=entry.x, params=entry.params, discrete=entry.discrete, given=entry.given, name=name)
+    model.convention = entry.default
+    return model
 
 
 @cache
@@ -150,15 +152,9 @@ def _regular_part(name: str) -> Model:
 
 
 class _Irregular(Model):
-    """A family whose Fisher information does not exist everywhere. Groups have other parameters, and derive theirs."""
+    """A family whose Fisher information does not exist everywhere."""
 
     def prior(self, kind: str = "jeffreys", **options: Any) -> Prior:
         if kind in ("jeffreys", "reference") and self.params == FAMILIES[self.name].params:
             return _regular_part(self.name).prior(kind, **options)
         return super().prior(kind, **options)
-
-    def _default_priors(self) -> Iterator[Prior]:
-        if self.params != FAMILIES[self.name].params:
-            return super()._default_priors()
-        factors = self.prior(FAMILIES[self.name].default).factors
-        return iter([Prior("conventional", self._density.space, factors, self.name)])

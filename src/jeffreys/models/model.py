@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.models import default
 from jeffreys.models.evidence import ModelTest
 from jeffreys.models.likelihood import reading, setting
@@ -77,6 +78,8 @@ class Model:
     """
 
     constants: Mapping[str, float] = {}
+    convention = ""
+    """For a family that no derived prior serves, the formula of its default prior."""
 
     def __init__(
         self,
@@ -305,6 +308,10 @@ class Model:
         said = ", ".join(f"{name} = {' '.join(text.split())}" for name, text in formulas.items())
         density, model = self._density.substituted(replacements, space, covariates), object.__new__(Model)
         model._adopt(density, printing.text(density.expression), f"{self.name} with {said}" if given else None)
+        if self.convention and given and all(axis.is_line for axis in read_space(params).axes):
+            # Regression coefficients get a flat prior, and the parameters that remain keep theirs.
+            convention = formula.parse(self.convention, old.names, "The prior")
+            model.convention = printing.text(convention.as_independent(*replacements, as_Add=False)[0])
         return model
 
     def _settled(
@@ -322,6 +329,9 @@ class Model:
 
     def _default_priors(self) -> Iterator[Prior]:
         """Those that exist, in the order in which they are tried."""
+        if self.convention:
+            yield Prior("conventional", self._density.space, self.prior(self.convention).factors, self.name)
+            return
         absent = []
         kinds = ["reference", "jeffreys"][: 1 if len(self.params) == 1 else 2]
         for kind in kinds:
@@ -343,6 +353,7 @@ class Model:
             raise InputError("order applies only to the reference prior.")
         if not isinstance(order, list | tuple):
             raise InputError(f"order must be a list of parameters, such as {list(names)}, not {reprlib.repr(order)}.")
+        order = [each for name in order for each in self._density.by_group.get(str(name), [name])]
         for name in order:
             checks.choice("Each name in order", name, names)
         if len(set(order)) < len(order):
@@ -359,7 +370,8 @@ class Model:
         return prior
 
     def _limits(self, bounds: Mapping[str, Bounds] | None) -> dict[str, tuple[float, float]]:
-        limits = read_space(bounds) if bounds else Space([])
+        limits, by_group = read_space(bounds) if bounds else Space([]), self._density.by_group
+        limits = Space([Axis(name, a.low, a.high) for a in limits.axes for name in by_group.get(a.name, [a.name])])
         for name in limits.names:
             checks.choice("A parameter in bounds", name, self.params)
         return {
@@ -389,11 +401,12 @@ def _prior(density: Density, model: str, kind: str, order: tuple[str, ...]) -> P
         return Prior(kind, space, factors, model, order)
     if kind == "flat":
         return Prior(kind, space, [FormulaTerm(sympy.S.One, Space([axis])) for axis in space.axes], model)
-    if kind.isidentifier() and kind not in space.names:
+    names = [*space.names, *density.by_group]
+    if kind.isidentifier() and kind not in names:
         raise InputError(
             f"The prior must be one of {checks.listing(KINDS)} or a formula, not {kind!r}.{checks.hint(kind, KINDS)}"
         )
-    return _given(formula.parse(kind, space.names, "The prior"), density, model)
+    return _given(density.in_every_group(formula.parse(kind, names, "The prior")), density, model)
 
 
 def _given(expression: Expr, density: Density, model: str) -> Prior:

@@ -279,4 +279,5 @@ class Posterior(Result):
         from jeffreys.models.derived.plots import of_data
 
         groups = predictive.populations(self._density, self._sample)
-        return plots.of_posterior(self, self._shown) | {"data": of_data(groups, self._points, self._model)}
+        estimates = {name: each for name, each in self._shown.items() if not isinstance(each, predictive.Predictive)}
+        return plots.of_posterior(self, estimates) | {"data": of_data(groups, self._points, self._model)}

@@ -1,8 +1,8 @@
-"""Whether a model fits: Neyman's smooth test, allowing for the fitted parameters, censoring and discreteness.
+"""Whether a model fits: Neyman's (1937) smooth test, allowing for the fitted parameters, censoring and discreteness.
 
 Under the model, each observation's tail probability is uniform. The test sums the first Legendre polynomials of those
 probabilities, within each group and weighted along each covariate. Where an observation gives only an interval of
-probabilities, the polynomials are averaged over it (Rayner and Best 1989; Gray and Pierce 1985).
+probabilities, the polynomials are averaged over it.
 """
 
 from dataclasses import dataclass, replace

@@ -124,6 +124,7 @@ class Predictive(Distribution):
     def __init__(self, population: Population, points: Points) -> None:
         self._population, self.discrete = population, population.density.discrete
         self._values, self._weights = points.rule(16 if population.is_quick else 2)
+        self._known: dict[int, dict[float, float]] = {-1: {}, 1: {}}
 
     def logpdf(self, x: ArrayLike) -> Value:
         return plain(self._mixed(self._population.log_density, checks.floats(checks.numbers("x", x))))
@@ -159,7 +160,14 @@ class Predictive(Distribution):
         return float(total)
 
     def _log_tail(self, side: int, x: Floats) -> Floats:
-        return np.minimum(self._mixed(partial(self._population.log_tail, side), x), 0)
+        log = partial(self._population.log_tail, side)
+        if not self.discrete:
+            return np.minimum(self._mixed(log, x), 0)
+        # A search for a quantile meets the same few whole numbers again and again.
+        known, whole = self._known[side], np.ravel(np.ceil(x) if side > 0 else np.floor(x)).tolist()
+        if new := [each for each in set(whole) if each not in known and not np.isnan(each)]:
+            known |= dict(zip(new, np.minimum(self._mixed(log, np.array(new)), 0), strict=True))
+        return np.reshape([known.get(each, np.nan) for each in whole], np.shape(x))
 
     @np.errstate(all="ignore")
     def _mixed(self, log: Callable[[Floats, Floats], Floats], x: Floats) -> Floats:

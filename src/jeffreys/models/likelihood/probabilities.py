@@ -20,8 +20,10 @@ from jeffreys.numerics.blocks import Floats
 
 _BLOCK, _PROBES = 1024, 24
 _TOLERANCE, _MOST_HALVINGS = 1e-10, 4
-_PANELS = 48
-"""Between many values of x, no panel of the quadrature spans more than this fraction of their range."""
+_FEW = 500
+"""So few tails are each integrated alone."""
+_PANELS = 28
+"""The stretches between values of x are also cut at so many even steps, and as many that crowd about their middle."""
 _MOST_INTEGERS = 5000
 _NODES = chebyshev.chebpts2(9)
 _FINE, _COARSE = (
@@ -43,6 +45,7 @@ class Probabilities:
         self.density, closed = density, _closed_forms(density)
         wide = [X, *density.given.symbols]
         self._closed = {side: Program([X, *density.symbols, *logs], [log], wide) for side, log in closed.items()}
+        self._edges = [Program([X, *density.symbols], [edge, edge.diff(X)], wide) for edge in density.edges]
         self.cost = 1 if closed else 100 if density.given or density.moves else 10
         """About how many evaluations of the density each value of x takes."""
 
@@ -55,6 +58,8 @@ class Probabilities:
         low, high = self.density.ends(*plain)
         near, far = (low, high) if side > 0 else (high, low)
         whole, none = side * x <= side * near, side * x >= side * far + self.density.discrete
+        for edge, slope in (program(x, *plain) for program in self._edges):
+            whole, none = whole | (edge <= 0) & (side * slope > 0), none | (edge <= 0) & (side * slope < 0)
         if self._closed:
             logs = self._closed[side](x, *values, nudged=nudged)[0]
         else:
@@ -75,12 +80,13 @@ class Probabilities:
     def _integrated(self, side: int, x: Floats, values: Sequence[Floats]) -> tuple[Floats, Floats]:
         """The logs and their errors; NaN where x is."""
         density, shape = self.density, np.broadcast_shapes(x.shape, *map(np.shape, values))
-        is_shared = len(shape) == 2 and x.shape == (shape[0], 1) and all(np.shape(v) == shape[1:] for v in values)
-        has_kinks = density.moves or any(atom.has(X) for atom in density.expression.atoms(F.abs))
+        is_shared = len(shape) == 2 and x.shape == (shape[0], 1) and all(np.ndim(v) < 2 for v in values)
+        is_shared = is_shared and np.prod(shape) > _FEW
+        has_kinks = density.moves or any(atom.has(X) for atom in density.log.atoms(F.abs, F.branch))
         distinct, back = np.unique(side * x, return_inverse=True) if is_shared else (x, x)
         known = side * distinct[~np.isnan(distinct)] if is_shared and not has_kinks else np.empty(0)
         if len(known) > 1 and not (density.discrete and np.ptp(known) > _MOST_INTEGERS):
-            found = _chained(density, side, known, np.array(values))
+            found = _chained(density, side, known, np.array([np.broadcast_to(v, shape[1:]) for v in values]))
             logs, errors = (np.r_[part, np.full((1, shape[1]), np.nan)][back.ravel()] for part in found)
             return logs, errors
         flat = np.array([np.broadcast_to(row, shape).ravel() for row in (x, *values)])
@@ -148,7 +154,9 @@ def _chained(density: Density, side: int, x: Floats, values: Floats) -> tuple[Fl
     else:
         axis = density.x_axis
         y = side * axis.coordinate(x)
-        edges = np.union1d(y, np.linspace(y[0], y[-1], _PANELS))
+        middle, spread = np.median(y), np.median(abs(y - np.median(y))) / 4
+        crowded = middle + spread * np.sinh(np.linspace(*np.arcsinh((y[[0, -1]] - middle) / spread), _PANELS))
+        edges = np.union1d(y, np.r_[crowded[1:-1], np.linspace(y[0], y[-1], _PANELS)])
         half, places = np.diff(edges) / 2, np.searchsorted(edges, y)
         at = side * (edges[:-1] + half * (1 + _NODES[:, None]))
         heights = density.log_at(axis.value(at)[:, :, None], values) + (axis.log_slope(at) + np.log(half))[:, :, None]

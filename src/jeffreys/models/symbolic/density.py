@@ -112,6 +112,20 @@ class Density:
         return found
 
     @cached_property
+    def by_group(self) -> dict[str, tuple[str, ...]]:
+        """For each parameter that groups do not share, the names of theirs."""
+        choices = sympy.Tuple(self.expression, self.low, self.high).atoms(F.pick)
+        names = (tuple(map(str, choice.args[1:])) for choice in choices)
+        return {own[0].removesuffix("_1"): own for own in names if set(own) <= set(self.space.names)}
+
+    def in_every_group(self, prior: Expr) -> Expr:
+        """A prior in which each factor that names a parameter without its group is repeated for every group."""
+        groups = zip(*(map(sympy.Symbol, own) for own in self.by_group.values()), strict=True)
+        renamings = [dict(zip(map(sympy.Symbol, self.by_group), own, strict=True)) for own in groups] or [{}]
+        parts = sympy.Mul.make_args(prior)
+        return sympy.Mul(*(each for part in parts for each in {part.xreplace(names) for names in renamings}))
+
+    @cached_property
     def independent_parts(self) -> list["Density"]:
         """The densities of groups that share no parameter, each as if it were alone. Otherwise none."""
         if len(self.parts) < 2 or sum(len(part.space) for part in self.parts) > len(self.space):
