@@ -12,6 +12,7 @@ from scipy import integrate, special, stats
 from support import ROOT, close, command
 
 import jeffreys as jf
+from jeffreys.hypothesis.ranks.likelihood import log_chance
 
 SIDES = ["two-sided", "greater", "less"]
 
@@ -141,3 +142,11 @@ def test_the_command_and_its_report(scratch):
     done = command("ranktest", *words, "--json", "--report", "r.html")
     assert json.loads(done.out)["rank_biserial"] == -1
     assert (scratch / "r.html").read_text(encoding="utf-8").count("<figure") >= 4
+
+
+def test_values_that_crowd_between_the_groups_at_large_effects():
+    """A run of the small group in the upper tail of the large one. The reference is on a much finer lattice."""
+    x = np.r_[30:37, 41, 43, 48]
+    result = jf.ranktest(x, np.setdiff1d(np.arange(50), x))
+    effects = np.array([-0.5, 0.5, 1, 2, 3])
+    assert result.test.curves[0](effects) == pytest.approx(log_chance(result.test.orders[0], effects, 100), abs=1e-6)

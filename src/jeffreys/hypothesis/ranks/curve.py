@@ -1,7 +1,7 @@
 """The rank likelihood as a smooth curve in the effect."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -11,12 +11,14 @@ from scipy import fft, special
 from jeffreys.errors import AccuracyError
 from jeffreys.hypothesis.ranks.latent import Order
 from jeffreys.hypothesis.ranks.likelihood import log_chance, pooled
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Elementwise, Floats
 
 _NEGLIGIBLE = 22.0
 """In logs. The likelihood is log-concave, so it is followed on each side of zero until it has fallen this far."""
 _TOLERANCE = 2e-7
 _MOST_NODES = 257
+_FINENESSES = (7, 20, 60)
+"""At an effect that the order contradicts, values crowd where the model expects few, and may need a finer lattice."""
 _BEND = 3.0
 """Beyond this effect the curve changes ever more slowly, and its nodes spread out."""
 
@@ -66,8 +68,16 @@ def null_error(order: Order) -> float:
 
 
 def curve_of(given: Order) -> Curve:
-    """Widen the range until it holds the likelihood, then double the nodes until the series has converged."""
+    """The curve from the coarsest lattice on which it converges."""
     order = pooled(given)
+    for fineness in _FINENESSES:
+        if curve := _fitted(order, partial(log_chance, order, fineness=fineness)):
+            return replace(curve, pooled=order is not given)
+    raise AccuracyError("The likelihood of these ranks could not be computed to its tolerance.")
+
+
+def _fitted(order: Order, log_ratio: Elementwise) -> Curve | None:
+    """Widen the range until it holds the likelihood."""
     first, second, _ = order.counts
     unit, pairs = (1, order.size) if order.signed else (np.sqrt(2), first.sum() * second.sum())
     inversions = np.array([first.sum(), second.sum()]) if order.signed else _inversions(first, second)
@@ -82,13 +92,13 @@ def curve_of(given: Order) -> Curve:
         ends = np.minimum(ends, farthest)
         curve, x = Curve(-ends[0], ends[1], np.zeros(1), level_side), chebyshev.chebpts2(17)
         effects = curve.effects(x)
-        *values, at_zero = log_chance(order, np.r_[effects, 0])
+        *values, at_zero = log_ratio(np.r_[effects, 0])
         drops = np.array([np.max(values, where=side * effects > 0, initial=0) for side in sides]) - [
             values[0],
             values[-1],
         ]
         if not (short := (drops < _NEGLIGIBLE) & (ends < farthest)).any():
-            return replace(curve, series=_converged(order, curve, np.array(values), at_zero), pooled=order is not given)
+            return _converged(log_ratio, curve, np.array(values), at_zero)
         ends = np.where(short, ends * np.minimum(1.1 * _NEGLIGIBLE / np.maximum(drops, 1), 2), ends)
 
 
@@ -97,14 +107,19 @@ def _inversions(first: Floats, second: Floats) -> Floats:
     return np.array([first @ (second.cumsum() - second), second @ (first.cumsum() - first)])
 
 
-def _converged(order: Order, curve: Curve, values: Floats, at_zero: float) -> Floats:
-    """The lattice is checked at no effect, where the answer is known. Elsewhere its errors would roughen the curve."""
-    tolerance = _TOLERANCE + 1e-9 * np.ptp(values)
+def _converged(log_ratio: Elementwise, curve: Curve, values: Floats, at_zero: float) -> Curve | None:
+    """Double the nodes while that shortens the series' tail, which a lattice that is too coarse prevents.
+
+    The lattice is also checked at no effect, where the answer is known.
+    """
+    tolerance, last_tail = _TOLERANCE + 1e-9 * np.ptp(values), np.inf
     while abs(at_zero) < tolerance and len(values) <= _MOST_NODES:
         series = fft.dct(values[::-1], type=1) / (len(values) - 1)
         series[[0, -1]] /= 2
-        if abs(series[-3:]).max() < tolerance:
-            return series
-        between = log_chance(order, curve.effects(chebyshev.chebpts2(2 * len(values) - 1)[1::2]))
-        values = np.insert(values, np.arange(1, len(values)), between)
-    raise AccuracyError("The likelihood of these ranks could not be computed to its tolerance.")
+        if (tail := abs(series[-3:]).max()) < tolerance:
+            return replace(curve, series=series)
+        if not tail < last_tail / 10:
+            break
+        between = log_ratio(curve.effects(chebyshev.chebpts2(2 * len(values) - 1)[1::2]))
+        values, last_tail = np.insert(values, np.arange(1, len(values)), between), tail
+    return None

@@ -12,8 +12,6 @@ from jeffreys.numerics.blocks import Floats
 
 RANK_STEP = 0.4
 """The lattice's spacing in ranks. The chance of an order grows by a factor of about e over one rank."""
-_NODES_PER_UNIT = 6
-"""Its density where values are sparse, in the tails and between separated groups."""
 _NEVER = 1e-11
 """The chance that some value lies beyond the lattice."""
 _WINDOW = 5.0
@@ -50,11 +48,12 @@ class Latent:
     """The two normal densities at several effects, which lie along the first axis of every array.
 
     Positions are in a coordinate x. For two samples it is the latent value z. For the sizes of differences
-    z = log(1 + eˣ), which moves their bound at zero out of reach.
+    z = log(1 + eˣ), which moves their bound at zero out of reach. Where the model expects few values, in the tails
+    and between separated groups, the lattice has `fineness` nodes to each unit of x.
     """
 
-    def __init__(self, order: Order, effects: Floats) -> None:
-        self.order, self.shift = order, effects[:, None] * (1 if order.signed else 0.5)
+    def __init__(self, order: Order, effects: Floats, fineness: int) -> None:
+        self.order, self.fineness, self.shift = order, fineness, effects[:, None] * (1 if order.signed else 0.5)
         self.means = np.array([self.shift, -self.shift])
         self.origin = 0.0 if order.signed else -np.inf
         self.sizes = np.full(2, order.size) if order.signed else order.totals[:2]
@@ -81,18 +80,18 @@ class Latent:
 
     def index(self, x: Floats) -> Floats:
         """The place of x on the lattice, whose nodes are the whole numbers."""
-        return self.count_below(self.value(x)) / RANK_STEP + _NODES_PER_UNIT * x
+        return self.count_below(self.value(x)) / RANK_STEP + self.fineness * x
 
     def nodes(self, index: Floats) -> tuple[Floats, Floats]:
         """The latent values at these places on the lattice, and each density's mass in one step there."""
-        x = np.array([np.interp(*row) for row in zip(index, self._table_index, self._table, strict=True)])
+        x: Floats = np.array([np.interp(*row) for row in zip(index, self._table_index, self._table, strict=True)])
         for _ in range(_MOST_STEPS):
             z = self.value(x)
-            masses: Floats = self.densities(z) * (special.expit(x) if self.order.signed else 1)
-            slope: Floats = (self.sizes[0] * masses[0] + self.sizes[1] * masses[1]) / RANK_STEP + _NODES_PER_UNIT
+            masses = self.densities(z) * (special.expit(x) if self.order.signed else 1)
+            slope = (self.sizes[0] * masses[0] + self.sizes[1] * masses[1]) / RANK_STEP + self.fineness
             miss = self.index(x) - index
             if abs(miss).max() < 1e-11 + 1e-14 * self.order.size:
-                return z, masses / slope
+                return z, np.asarray(masses / slope, float)
             x = x - miss / slope
         raise AccuracyError("The lattice of latent values could not be laid.")
 

@@ -37,9 +37,9 @@ class State(NamedTuple):
         return self.log_density + np.log(self.nodes[:, 1:2] - self.nodes[:, :1])
 
 
-def log_chance(order: Order, effects: Floats) -> Floats:
+def log_chance(order: Order, effects: Floats, fineness: int) -> Floats:
     """The log likelihood of each effect, less that of no effect."""
-    latent, strides, long = Latent(order, effects), _strides(order), _is_long(order)
+    latent, strides, long = Latent(order, effects, fineness), _strides(order), _is_long(order)
     low, high = latent.windows()
     state = None
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
