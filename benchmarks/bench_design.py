@@ -1,5 +1,7 @@
 """Design analysis."""
 
+from functools import partial
+
 import numpy as np
 from harness import JEFFREYS, Case, peak_megabytes, peer, process_seconds, seconds
 from scipy import optimize, stats
@@ -45,4 +47,12 @@ def cases(rng):
             300,
             f"{taken:,} looks, {peak_megabytes(simulate):.0f} MB",
         )
+    for test, true_effect, options in (
+        ("correlation", effect / 2, {}),
+        ("binomial", 0.5 + effect / 5, {}),
+        ("proportions", effect / 10, {"baseline": 0.05, "lift": 0.05}),
+        ("lift", effect / 10, {"baseline": 4, "sd": 12}),
+    ):
+        ours = seconds(partial(jf.design.sample_size, true_effect, test=test, **options))
+        yield Case(f'`design.sample_size`, test="{test}"', ours)
     yield Case("`jeffreys design --effect 0.5`", process_seconds(JEFFREYS, "design", "--effect", 0.5))

@@ -89,6 +89,15 @@ def test_every_engine_and_group_gives_what_its_rows_give_alone(engine):
     assert found.history.date.nunique() == 5
 
 
+def test_a_group_that_cannot_be_tested_gets_a_note():
+    data = users()
+    data["market"] = np.where(data.index < 50, None, np.where((data.arm == "b") & (data.index < 900), "solo", "rest"))
+    found = run(data, by="market", date="time", **METRICS)
+    notes = found.to_frame().fillna({"market": "none"}).query("arm == 'b'").groupby("market").note.first()
+    assert dict(notes.str[:15]) == {"none": "These rows have", "rest": "", "solo": "The control has"}
+    assert list(found.mismatch) == [True, False, False]
+
+
 def test_each_day_of_the_history_is_the_experiment_so_far():
     data = users()
     history = run(data, date="time", **METRICS).history
@@ -186,6 +195,7 @@ def test_a_column_may_have_a_slash_in_its_name_or_be_computed():
         ({"revenue": np.nan}, {}, "control has no values"),
         ({"arm": "old"}, {}, "2 to 200 arms"),
         ({"time": "03/01/2024"}, {"date": "time"}, "leave the order open"),
+        ({"time": lambda d: d.sessions.astype(str)}, {"date": "time"}, "leave the order open"),
         ({}, {"covariates": {"clicks": "before"}}, "no metric 'clicks'"),
         ({}, {"covariates": {"revenue": "revenue"}}, "against itself"),
         ({}, {"allocation": {"old": 1, "b": 1}}, "no arm 'c' in allocation"),
@@ -204,6 +214,14 @@ def test_the_command_reads_a_file(tmp_path):
     words = "--group arm --control old --metrics revenue clicks/sessions bought --covariates revenue=before --json"
     found = json.loads(command("experiment", path, *words.split(), "--date", "time").out)
     same(pd.DataFrame(found), run(users(), **METRICS).to_frame())
+
+
+def test_a_conversion_may_be_yes_or_no(tmp_path):
+    data = users().assign(bought=lambda rows: rows.bought.astype(float).where(rows.index % 9 > 0))
+    worded = data.assign(bought=data.bought.map({1: "Yes", 0: "no"}))
+    worded.to_csv(tmp_path / "users.csv", index=False)
+    for source in (worded, pl.from_pandas(worded), tmp_path / "users.csv"):
+        same(run(source, **METRICS).to_frame(), run(data, **METRICS).to_frame())
 
 
 def test_a_large_t_test_that_shows_the_paradox_points_here():

@@ -105,3 +105,26 @@ def test_only_the_aggregates_leave_spark(spark, monkeypatch):
     found = jf.ttest("x", data=data, by="k", null=1.49)
     assert sizes == [10]
     assert found.statistic == close([0.01 / (1.25 / (10**5 - 1)) ** 0.5] * 10)
+
+
+def test_an_experiment_is_one_pass(spark, monkeypatch):
+    columns = [
+        "if(hash(id) % 2 = 0, 'old', 'new') as arm",
+        "timestamp_seconds(1709251200 + id) as time",
+        "id % 3 as market",
+        "1 + id % 7 as sessions",
+        "id % 7 * (id % 2) as clicks",
+        "id % 11 = 0 as bought",
+        "id % 101 as before",
+        "if(id % 13 = 0, null, id % 101 + id % 17) as revenue",
+    ]
+    data = spark.range(0, 200_000, numPartitions=4).selectExpr(*columns)
+    options = {"metrics": ["revenue", "clicks/sessions", "bought"], "covariates": {"revenue": "before"}}
+    options |= {"group": "arm", "control": "old", "date": "time", "by": "market"}
+    expected = jf.experiment(data.toArrow(), **options)
+    collect, sizes = type(data).collect, []
+    monkeypatch.setattr(type(data), "collect", lambda frame: sizes.append(len(rows := collect(frame))) or rows)
+    found = jf.experiment(data, **options)
+    assert list(found.evidence.log_bf10) == close(list(expected.evidence.log_bf10))
+    assert list(found.history.log_bf10) == close(list(expected.history.log_bf10))
+    assert sizes == [2 * 3 * found.history.date.nunique()]

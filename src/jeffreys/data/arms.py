@@ -1,23 +1,32 @@
 """Reduce the rows of an experiment to sums for each metric, arm and day."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, compress
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from jeffreys import checks
+from jeffreys.data import table as tables
+from jeffreys.data.engines import collect
+from jeffreys.data.outcomes import successes_among
 from jeffreys.data.summary import Cells, Summary, Terms
 from jeffreys.data.table import Table
 from jeffreys.errors import InputError
+from jeffreys.names import UnknownNameError
 from jeffreys.numerics.blocks import Floats, Mask, choose
+from jeffreys.options import FileOptions
 
 _MOST_OFFSET = 1e3
 """In standard deviations. Farther from their origin, sums of squares keep fewer than ten digits of a variance."""
 _NOISE = 1e-12
 """A variance below this share of the mean square about the origin is rounding error."""
+_MOST_SPELLINGS = 50
+"""More than two outcomes have, in any letter case and padding."""
 _DAY = len("2024-01-31")
 
 Ratio = tuple[str, ...]
@@ -49,7 +58,7 @@ class Sums:
     def moments(self, looks: int | slice = -1) -> Moments:
         """Of the rows up to each of these looks."""
         n = self.totals["n"][looks]
-        mean = {name: total[looks] / n for name, total in self.totals.items()}
+        mean = {name: total[looks] / choose(n > 0, n, np.nan) for name, total in self.totals.items()}
         covariances, skew = {}, 0 * n
         for a, b in combinations_with_replacement(self.origins, 2):
             central = mean[f"{a}_{b}"] - mean[a] * mean[b]
@@ -61,6 +70,30 @@ class Sums:
             skew = choose((abs(own) > abs(skew)) & (variance > 0), own, skew)
         means = {role: mean[role] + origin for role, origin in self.origins.items()}
         return Moments(n, means, covariances, skew, self.totals["binary"][looks] == n)
+
+
+def load(data: Any, numbers: Mapping[str, str], labels: Mapping[str, Any], file: FileOptions, by: Any) -> Table:
+    """`table.load`, where a column of outcomes such as yes and no counts as 1 and 0."""
+    try:
+        return tables.load(data, numbers, labels, file, by)
+    except UnknownNameError:
+        raise
+    except InputError:
+        recoded = {role: test for role, name in numbers.items() if (test := _test_of_success(data, name, file))}
+        if not recoded:
+            raise
+    return tables.load(data, {**numbers, **recoded}, labels, file, by)
+
+
+def _test_of_success(data: Any, name: str, file: FileOptions) -> str:
+    """The expression that is 1 for a success, if the column holds outcomes as text."""
+    with contextlib.suppress(InputError):
+        column = tables.load(data, {}, {"outcome": name}, file | {"where": None})
+        distinct = collect(column.frame.drop_nulls().unique().head(_MOST_SPELLINGS))["outcome"].tolist()
+        if len(distinct) < _MOST_SPELLINGS and all(isinstance(label, str) for label in distinct):
+            wins = list(compress(distinct, successes_among(distinct, None, name)))
+            return f"`{name}` in {wins}" if wins else f"`{name}` not in {distinct}"
+    return ""
 
 
 def sums_of_rows(table: Table, metrics: Sequence[tuple[Ratio, Ratio]]) -> tuple[Cells, list[Sums]]:
@@ -130,6 +163,7 @@ def _by_day(table: Table) -> tuple[Table, tuple[str, ...]]:
     """The table with any times of day cut off its dates, and the roles that split it."""
     if "date" not in table.names:
         return table, ("group",)
+    table = replace(table, orders={role: order for role, order in table.orders.items() if role != "date"})
     kind, date = table.frame.collect_schema()["date"], nw.col("date")
     if kind == nw.Datetime:
         table = replace(table, frame=table.frame.with_columns(date.dt.truncate("1d")))
@@ -143,10 +177,11 @@ def days(labels: Sequence[Any], column: str) -> Any:
     """The sorted labels of the date column, as numbers or as days."""
     if all(isinstance(label, int | float) for label in labels):
         return np.array(labels)
-    try:
-        return np.array([np.datetime64(str(label)[:_DAY], "D") for label in labels])
-    except ValueError:
-        raise InputError(
-            f"Column {column!r} must hold dates, day numbers, or text such as 2024-01-31, since other spellings "
-            f"leave the order open. Its first value is {labels[0]!r}. Convert it."
-        ) from None
+    texts = [str(label)[:_DAY] for label in labels]
+    with contextlib.suppress(ValueError):
+        if (found := np.array(texts, "M8[D]")).astype(str).tolist() == texts:
+            return found
+    raise InputError(
+        f"Column {column!r} must hold dates, day numbers, or text such as 2024-01-31, since other spellings leave "
+        f"the order open. It has {checks.listing(labels, 3)}. Convert it."
+    )

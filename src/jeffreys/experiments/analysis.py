@@ -85,7 +85,9 @@ def experiment(
     """
     typical = checked_lift(lift)
     labels, summaries = {"group": group, "date": date}, {"n": n, "mean": mean, "sd": sd}
-    if len(metrics):
+    if group is None:
+        raise InputError("Give group, the column that says which arm each row is in.")
+    if metrics is not None and len(metrics):
         if data is None or any(value is not None for value in summaries.values()):
             raise InputError(
                 "metrics name columns of data, which has a row for each user. n, mean and sd replace them."
@@ -93,10 +95,10 @@ def experiment(
         parse = partial(_metrics, _listed(metrics), covariates or {}, _listed(minimise))
         try:
             wanted, columns = parse()
-            found = table.load(data, columns, labels, file, by)
+            found = arms.load(data, columns, labels, file, by)
         except names.UnknownNameError as error:  # a column's own name may hold a slash
             wanted, columns = parse(set(map(names.folded, error.known)))
-            found = table.load(data, columns, labels, file, by)
+            found = arms.load(data, columns, labels, file, by)
         cells, sums = arms.sums_of_rows(found, [(metric.columns, metric.covariate) for metric in wanted])
     elif n is None or mean is None or covariates:
         raise InputError("Give metrics, the columns to compare; or, without covariates, each arm's n, mean and sd.")

@@ -37,6 +37,8 @@ class Comparisons(NamedTuple):
     n: Floats
     mean: Floats
     """As observed, before any covariate."""
+    sd: Floats
+    """For a ratio, that of the linearised values."""
     control_n: Floats
     control_mean: Floats
     difference: Floats
@@ -57,6 +59,7 @@ def compare(metric: Metric, moments: Moments, control: int) -> Comparisons:
     """The delta method, with errors widened where a few users carry the metric."""
     n, (observed, weights) = moments.n, _linearised(moments, metric.columns)
     mean, variance, imbalance = observed, _covariance(moments, weights, weights), 0 * n
+    sd = np.sqrt(variance)
     if metric.covariate:
         before, slopes = _linearised(moments, metric.covariate)
         spread, joint = _covariance(moments, slopes, slopes), _covariance(moments, weights, slopes)
@@ -81,7 +84,7 @@ def compare(metric: Metric, moments: Moments, control: int) -> Comparisons:
         few, np.fmax(error * student, difference_error / abs(mean0 * special.exprel(log_ratio))), error * student
     )
     is_binary = moments.is_binary.all(axis=-1, keepdims=True) & (len(metric.columns) == 1) & (not metric.covariate)
-    parts = n, observed, n0, observed[..., [control]], mean - mean0, difference_error, log_ratio, widened
+    parts = n, observed, sd, n0, observed[..., [control]], mean - mean0, difference_error, log_ratio, widened
     share = choose(is_binary, n / (n + n0), relative[..., [control]] / error**2)
     return Comparisons(*np.broadcast_arrays(*parts, share, is_binary, (widened > error) & ~is_binary, imbalance))
 

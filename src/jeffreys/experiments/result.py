@@ -27,6 +27,10 @@ _Z_95 = special.ndtri(0.975)
 _LARGE_PULL = 1.0
 """In posterior standard deviations: a bias that leaves a 95% interval a coverage of 83%."""
 _WIDENED = "A few users carry this metric, so its standard error is widened to keep the error rate."
+_WEAK = (
+    "The standard error exceeds the typical lift, so the estimate and its interval come mostly from the prior. The "
+    "experiment needs more users."
+)
 _PULLED = (
     "The observed lift is far larger than the prior expects, which pulls the estimate towards zero. If such lifts are "
     "usual here, raise lift."
@@ -54,7 +58,8 @@ class Experiment(Result):
         pull = abs(found.log_ratio) / trial.scale * found.error / np.hypot(found.error, trial.scale)
         is_pulled = (pull > _LARGE_PULL) & (abs(found.log_ratio) > 2 * np.hypot(found.error, trial.scale))
         tested = ~rows.is_control & (rows.note == "")
-        caution, _ = reasons([(is_pulled & tested, _PULLED), (found.is_widened & tested, _WIDENED)])
+        doubts = {_PULLED: is_pulled, _WIDENED: found.is_widened, _WEAK: ~(found.error <= trial.scale)}
+        caution, _ = reasons((condition & tested, text) for text, condition in doubts.items())
         tally = Tally(n, dropped, 0, rows.labels(), rows.note, caution)
         result = cls(rows, Evidence.of(rows.test, tally), sample_ratio, null_share)
         fatal = (rows.note == IMBALANCED) if tested.any() else (rows.note != "")
@@ -135,6 +140,13 @@ class Experiment(Result):
     def history(self) -> "pd.DataFrame":
         """For each day, metric and arm, the evidence from the users who had entered by then. It needs `date`."""
         return as_frame(self.history_columns)
+
+    def descriptive_columns(self) -> Columns:
+        own = {"n": self.of_rows.n, "mean": self.rows.found.mean, "sd": self.rows.found.sd}
+        return self.rows.labels(own) | own
+
+    def descriptive_grid(self, most: int) -> None:
+        """The table of the lifts already shows each arm's size and mean."""
 
     def tables(self) -> "dict[str, pd.DataFrame]":
         more = {} if self.rows.trial.days is None else {"Over time": self.history}

@@ -60,7 +60,7 @@ class LiftTest(base.Test):
         prior = f"{self.prior} for a typical lift of {words.setting(100 * np.expm1(self.prior.scale))}%"
         hypotheses, meaning = ("no lift", "a lift, up or down"), "log ratio of the means"
         title = f"{self.warning} Experiment".lstrip()
-        return base.Description(title, self.contrast, *hypotheses, prior, "z", "λ", meaning, unit="user")
+        return base.Description(title, self.contrast, *hypotheses, prior, "z", "λ", meaning)
 
     def scale_curve(self) -> base.ScaleCurve:
         return base.ScaleCurve(_log_bf, (self.log_ratio, self.error, *self.counts), np.log1p(LARGEST_LIFT))
@@ -138,7 +138,7 @@ class ArmSizes(MultinomialTest):
     """The experiments of a batch need not have the same arms. One that is absent has a share of 0, and no part."""
 
     def df(self) -> Floats:
-        return cast(Floats, (self.null > 0).sum(axis=-1) - 1.0)
+        return choose(np.isnan(self.total), np.nan, (self.null > 0).sum(axis=-1) - 1.0)
 
     def log_bf10(self) -> Floats:
         total, size = self.total, self.prior.a * (self.df() + 1)

@@ -70,7 +70,7 @@ def discoveries(
     share = _null_share(log_bf, p) if known is None else checks.single("prior", checks.probability("prior", known))
     local_fdr, q_value = evidence.p_null(share), np.full(evidence.log_bf10.shape, np.nan)
     q_value.flat[order] = _q_values(log_bf, local_fdr.ravel()[order], share * len(p) * np.fmax.accumulate(p))
-    found = Discoveries(evidence, fdr, share, local_fdr, q_value)
+    found = Discoveries(evidence, fdr, share, local_fdr, q_value, known is None)
     options = f"fdr={fdr!r}" + ("" if known is None else f", prior={share!r}")
     object.__setattr__(found, "call", f"jf.discoveries({getattr(given, 'call', 'evidence')}, {options})")
     for name in ("source", "file_notes", "exclusion"):

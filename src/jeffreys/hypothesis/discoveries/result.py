@@ -32,6 +32,8 @@ class Discoveries(Result):
     """Each test's P(H0 | data), with `null_share` as the prior probability."""
     q_value: Floats
     """The lowest `fdr` at which each test is a discovery."""
+    is_estimated: bool = True
+    """Whether `null_share` comes from these tests, and was not given."""
 
     @cached_property
     def discovery(self) -> NDArray[np.bool_]:
@@ -74,9 +76,10 @@ class Discoveries(Result):
     def view(self) -> View:
         batch, shown = self.evidence.view(), self.index[:_ROWS_SHOWN]
         tested = np.count_nonzero(~np.isnan(self.q_value))
+        basis = "an estimated" if self.is_estimated else "a given"
         facts = [
             *batch.facts,
-            ("True nulls", f"an estimated {self.null_share:.1%} of the {words.counted(tested, 'test')} that ran"),
+            ("True nulls", f"{basis} {self.null_share:.1%} of the {words.counted(tested, 'test')} that ran"),
             ("Discoveries", f"{self.count:,}, at a false discovery rate of {words.given(self.fdr)}"),
         ]
         if not self.count:
@@ -104,7 +107,8 @@ class Discoveries(Result):
         tests = words.counted(np.count_nonzero(~np.isnan(self.q_value)), "test")
         return (
             f"At a false discovery rate of {words.given(self.fdr)}, {self.count:,} of {tests} can be declared real. "
-            f"H0 is estimated to be true in {words.percent(self.null_share)} of them all."
+            f"H0 is {'estimated' if self.is_estimated else 'taken'} to be true in "
+            f"{words.percent(self.null_share)} of them all."
         )
 
     def plots(self) -> "dict[str, Plot]":
