@@ -19,7 +19,8 @@ def cases(rng):
         return optimize.brentq(lambda t: np.log(float(pg.bayesfactor_ttest(t, n, n))) - np.log(level), 0, 8)
 
     def inside(n, level):
-        return np.diff(stats.nct.cdf(critical(n, level) * np.array([-1, 1]), 2 * n - 2, effect * np.sqrt(n / 2)))[0]
+        tails = stats.nct.cdf(critical(n, level) * np.array([-1, 1]), 2 * n - 2, effect * np.sqrt(n / 2))
+        return np.diff(np.nan_to_num(tails))[0]  # SciPy gives NaN far out in the lower tail
 
     both = pg and seconds(lambda: (inside(n, 10), inside(n, 0.1)))
     yield Case("`design.power`, one design", seconds(lambda: jf.design.power(n, effect)), PEER, both, 2)

@@ -80,7 +80,7 @@ class Effects:
 
 def _quantiles(effect: Any, plan: Plan, levels: ArrayLike) -> Floats:
     quantile = effect.icdf if hasattr(effect, "icdf") else effect.ppf
-    return np.clip(np.asarray(quantile(np.clip(levels, 1e-12, 1 - 1e-12)), float), *plan.limits)
+    return np.asarray(np.clip(quantile(np.clip(levels, 1e-12, 1 - 1e-12)), *plan.limits), float)
 
 
 def checked_effects(effect: Any, plan: Plan) -> Effects:

@@ -64,7 +64,7 @@ def power_by_effect(ax: Axes, result: Power) -> list[str]:
     reach = max(abs(effects - null).max(), 6 * settings.standard_error(shown[0]) if len(effects) < 3 else 0)
     low = -reach if effects[0] < null or settings.side < 0 else 0
     high = reach if effects[-1] > null or settings.side > 0 or not low else 0
-    effect = np.linspace(*np.clip([null + low, null + high], *settings.limits), 201)
+    effect = np.linspace(max(null + low, settings.limits[0]), min(null + high, settings.limits[1]), 201)
     curves = power_of(settings, shown[:, None], checked_effects(effect, settings))
     _curves(ax, effect, curves, [f"n = {words.given(n)}" for n in shown], for_h1=True)
     _designs(ax, result, result.effect, np.isin(result.n, shown), for_h1=len(shown) > 1)

@@ -50,7 +50,7 @@ class LearntPrior(Result):
     def cdf(self, lift: ArrayLike) -> Floats:
         """The distribution function of the real lifts. With `icdf`, it lets `jf.design` take this as the effect."""
         with np.errstate(divide="ignore"):
-            return special.ndtr(np.log1p(np.maximum(lift, -1.0)) / self.scale)
+            return np.asarray(special.ndtr(np.log1p(np.maximum(np.asarray(lift, float), -1.0)) / self.scale))
 
     def icdf(self, q: ArrayLike) -> Floats:
         """Their quantiles."""

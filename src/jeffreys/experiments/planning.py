@@ -43,7 +43,7 @@ class LiftPlan(StatisticPlan, TwoGroups):
         return -LARGEST_LIFT / (1 + LARGEST_LIFT), LARGEST_LIFT
 
     def standard_error(self, n: Floats) -> Floats:
-        return cast(Floats, self.sd / self.baseline * np.sqrt(sum(1 / size for size in self.sizes(n))))
+        return self.sd / self.baseline * np.sqrt(sum(1 / size for size in self.sizes(n)))
 
     def log_bf(self, statistic: Floats, n: Floats) -> Floats:
         return kernel.log_bf(0, scalar(np.log1p(float(self.lift))), statistic, self.standard_error(n) ** -2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, SupportsFloat, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
 from jeffreys import checks
@@ -261,7 +261,7 @@ def count_tail(side: int, successes: Floats, trials: Floats, rate: Floats) -> Fl
     """`tail` of the binomial distribution."""
     least = np.ceil(successes) if side > 0 else np.floor(successes) + 1
     inner = np.clip(least, 1, trials)
-    beyond: NDArray[Any] = (special.betainc if side > 0 else special.betaincc)(inner, trials - inner + 1, rate)
+    beyond: Floats = (special.betainc if side > 0 else special.betaincc)(inner, trials - inner + 1, rate)
     return choose(least < 1, side > 0, choose(least > trials, side < 0, beyond)) + 0 * beyond
 
 

@@ -62,7 +62,7 @@ class CorrelationPlan(StatisticPlan):
         """Given x's sum of squares S ~ χ²(n − 1), t is noncentral with the shift √S·ρ/√(1 − ρ²)."""
         t, n, slope = (np.asarray(values)[..., None] for values in (statistic, n, _slope(effect)))
         shift = slope * np.sqrt(special.chdtri(n - 1, special.ndtr(_SCORES)))
-        return cast(Floats, noncentral_cdf(n - 2, -side * shift, -side * t) @ _WEIGHTS)
+        return noncentral_cdf(n - 2, -side * shift, -side * t) @ _WEIGHTS
 
     def advance(self, rng: np.random.Generator, state: Floats, before: Floats, n: Floats, effect: Floats) -> Floats:
         """The sums of squares and products of x and the noise in y grow by a Wishart matrix, which Bartlett factors."""

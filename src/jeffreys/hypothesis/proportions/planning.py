@@ -103,13 +103,10 @@ class ProportionsPlan(TwoGroups):
                 own, n2 = rates[sizes == size], self.sizes(size)[1]
                 step = 1 + len(counts) // max(_FEWEST_TERMS, _MOST_TERMS // len(own) + 1)
                 s2, (lower, upper) = counts[::step], bounds[:, ::step]
-                excess = s2 + 1 - (n2 + 2) * self.baseline
-                height = gamma.log_beta_density(
-                    s2 + 1, n2 - s2 + 1, *np.array([self.baseline, 1 - self.baseline]), excess
-                )
-                chances[sizes == size] = chance_of(
-                    favoured, count_tail, lower, upper, size, own[:, None]
-                ) @ special.softmax(height)
+                rate = scalar(self.baseline)
+                height = gamma.log_beta_density(s2 + 1, n2 - s2 + 1, rate, 1 - rate, s2 + 1 - (n2 + 2) * rate)
+                given_control = chance_of(favoured, count_tail, lower, upper, size, own[:, None])
+                chances[sizes == size] = given_control @ special.softmax(height)
             return chances[()]
 
         return Region(chance, n * np.nan)
