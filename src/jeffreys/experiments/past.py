@@ -54,7 +54,7 @@ class LearntPrior(Result):
 
     def icdf(self, q: ArrayLike) -> Floats:
         """Their quantiles."""
-        return np.expm1(self.scale * special.ndtri(np.asarray(q, float)))
+        return np.asarray(np.expm1(self.scale * special.ndtri(np.asarray(q, float))))
 
     def columns(self) -> Columns:
         names = "scale_low", "scale_high", "null_share_low", "null_share_high"

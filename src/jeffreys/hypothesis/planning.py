@@ -261,7 +261,7 @@ def count_tail(side: int, successes: Floats, trials: Floats, rate: Floats) -> Fl
     """`tail` of the binomial distribution."""
     least = np.ceil(successes) if side > 0 else np.floor(successes) + 1
     inner = np.clip(least, 1, trials)
-    beyond: Floats = (special.betainc if side > 0 else special.betaincc)(inner, trials - inner + 1, rate)
+    beyond = np.asarray((special.betainc if side > 0 else special.betaincc)(inner, trials - inner + 1, rate), float)
     return choose(least < 1, side > 0, choose(least > trials, side < 0, beyond)) + 0 * beyond
 
 
