@@ -9,6 +9,10 @@ from scipy import integrate
 
 import jeffreys as jf
 
+NUTPIE_WEIBULL, NUTPIE_SEVEN = 0.043, 6.5
+"""Seconds for 4,000 draws on one core by PyMC with nutpie."""
+QUOTED = "the peer's time is quoted, not measured in this run"
+
 
 def by_quad(model):
     """The usual way: SymPy's score, compiled for scalars, and `quad` for each distinct entry."""
@@ -40,6 +44,21 @@ def intervals(model, x, **options):
     return [posterior[name].interval() for name in posterior]
 
 
+def printed_regression(rng, rows, slopes):
+    """The time from a typed normal regression to its printed posterior. SymPy's cache is emptied each time."""
+    data = {f"z{index}": rng.normal(size=rows) for index in range(slopes)}
+    mean = " + ".join(f"b{name}*{name}" for name in data)
+    params = dict.fromkeys(["a", *(f"b{name}" for name in data)], (-math.inf, math.inf)) | {"s": (0, math.inf)}
+    y = 2 + data["z0"] + rng.normal(size=rows)
+
+    def work():
+        sympy.core.cache.clear_cache()
+        model = jf.Model(f"phi((x - (a + {mean}))/s)/s", x=(-math.inf, math.inf), params=params, given=list(data))
+        return str(model.posterior(data | {"y": y}, value="y"))
+
+    return seconds(work)
+
+
 def cases(rng):
     for name in ("gamma", "weibull", "normal", "cauchy"):
         model, points = jf.family(name), rng.uniform(0.7, 4, (2000, 2))
@@ -56,6 +75,11 @@ def cases(rng):
     sampler = "PyMC, compiled", by_pymc(x), 5
     yield Case("Weibull posterior, 50 values, with intervals", seconds(lambda: intervals(weibull, x)), *sampler)
     yield Case("the same from the typed density", seconds(lambda: intervals(typed(), x)), *sampler)
+    printed = seconds(lambda: str(weibull.posterior(x)))
+    yield Case("Weibull posterior, 50 values, printed", printed, "nutpie, drawing alone", NUTPIE_WEIBULL, 2, QUOTED)
+    seven, twelve = (printed_regression(rng, rows, slopes) for rows, slopes in ((30, 5), (100, 10)))
+    yield Case("7 parameters from the typed density", seven, "nutpie, with compiling", NUTPIE_SEVEN, 5, QUOTED)
+    yield Case("12 parameters from the typed density, 100 rows", twelve)
     many = 40 * rng.weibull(1.7, 10**5)
     memory = f"{peak_megabytes(lambda: intervals(weibull, many)):.0f} MB"
     yield Case("the same with 1e5 values", seconds(lambda: intervals(weibull, many)), remark=memory)
@@ -63,5 +87,6 @@ def cases(rng):
     yield Case("4,000 joint draws from it", seconds(lambda: posterior.sample(4000)))
     yield Case("Student t posterior, 3 parameters, 50 values", seconds(lambda: intervals(jf.family("student_t"), t)))
     yield Case("`compare`, 3 families, 50 values", seconds(lambda: jf.compare(["weibull", "gamma", "lognormal"], x)))
+    yield Case("a Weibull test of shape = 1, printed", seconds(lambda: str(weibull.test(x, null={"shape": 1}))))
     for words in ("prior gamma", "posterior examples/lifetimes.csv --value hours --family weibull"):
         yield Case(f"`jeffreys {words.split()[0]}`", process_seconds(JEFFREYS, *words.split()))

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from typing import cast
 
 import numpy as np
 import sympy
 
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import find_modes
@@ -84,11 +85,20 @@ def _target(
     fixed = kinks_of([density.expression, *(f.expression for f in prior if isinstance(f, FormulaTerm))], space)
     kinks = {index: np.r_[at_data.get(index, ()), fixed.get(index, ())] for index in at_data | fixed}
     spikes = _located(density, space, density.log.atoms(F.gap), sample.values) if len(sample.values) < 13 else {}
-    target = LogDensity(space, [exact, *prior], sample.n * fraction, kinks, hints(space, sample), spikes, exact.cost)
+    terms = prior if density.moves else _merged(tuple(prior), space.axes)
+    target = LogDensity(space, [exact, *terms], sample.n * fraction, kinks, hints(space, sample), spikes, exact.cost)
     is_formula = all(isinstance(factor, FormulaTerm) for factor in prior)
     corners = (node for node in density.log.atoms(F.abs) if node.has(X) and node.has(*density.given.symbols))
     is_creased = joint.has_oblique_support(density) or (any(c.has(*space.symbols) for c in corners) and not at_data)
     return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula, is_creased=is_creased)
+
+
+@lru_cache(maxsize=32)
+def _merged(prior: tuple[Factor, ...], axes: tuple[Axis, ...]) -> Sequence[Factor]:
+    """The factors as one formula where they all are formulas, since a call costs more than its arithmetic."""
+    if len(prior) < 2 or not all(isinstance(f, FormulaTerm) and set(f.space.axes) <= set(axes) for f in prior):
+        return prior
+    return [FormulaTerm(sympy.Mul(*(factor.expression for factor in prior)), Space(axes))]
 
 
 def _with_moving_support(density: Density, plain: LogDensity, sample: Observations) -> MovingSupport:
