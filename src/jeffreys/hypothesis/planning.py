@@ -262,7 +262,7 @@ def count_tail(side: int, successes: Floats, trials: Floats, rate: Floats) -> Fl
     least = np.ceil(successes) if side > 0 else np.floor(successes) + 1
     inner = np.clip(least, 1, trials)
     beyond = np.asarray((special.betainc if side > 0 else special.betaincc)(inner, trials - inner + 1, rate), float)
-    return choose(least < 1, side > 0, choose(least > trials, side < 0, beyond)) + 0 * beyond
+    return choose(least < 1, (side > 0) + 0 * beyond, choose(least > trials, (side < 0) + 0 * beyond, beyond))
 
 
 def chi_square(rng: np.random.Generator, df: Floats, size: int) -> Floats:
