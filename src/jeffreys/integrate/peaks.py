@@ -166,8 +166,7 @@ def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Flo
 
 def find_modes(target: LogDensity) -> Peaks:
     """The distinct modes that hold any mass, the greatest first. Where there is none, one point of fair height."""
-    # A prior that needs integrals of its own is slowest at wild points, and the likelihood alone rules those out.
-    starts = _starts(replace(target, terms=target.terms[:1]) if target.weight and not target.is_formula else target)
+    starts = _likely_starts(target) if target.weight and not target.is_formula else _starts(target)
     size = len(target.space)
     frames = np.broadcast_to(np.eye(size) / 4, (len(starts), size, size))
     found = climb(target, starts, frames)
@@ -187,6 +186,17 @@ def find_modes(target: LogDensity) -> Peaks:
         if masses[index] > masses.max() - _NEGLIGIBLE and all(gap @ gap > _DISTINCT for gap in apart):
             distinct.append(index)
     return found.take(np.array(distinct[:_MOST_MODES]))
+
+
+def _likely_starts(target: LogDensity) -> Floats:
+    """Starts from the likelihood alone, as a prior that needs integrals of its own is slowest at wild points."""
+    alone, size = replace(target, terms=target.terms[:1]), len(target.space)
+    starts = _starts(alone)
+    found = climb(alone, starts, np.broadcast_to(np.eye(size) / 4, (len(starts), size, size)))
+    found = found.take(found.settled & (alone.noise(found.points) < MOST_NOISE))
+    if not len(found.points):
+        return starts
+    return np.concatenate([found.points[found.log_masses > found.log_masses.max() - 2 * _NEGLIGIBLE], starts[:2]])
 
 
 def _starts(target: LogDensity) -> Floats:

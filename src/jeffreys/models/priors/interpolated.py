@@ -27,6 +27,8 @@ _SURE = 1e-5
 """Only a tile with a smaller error than this may be continued in a straight line."""
 _SPAN = 16
 """Tiles have width 1 in asinh(u) or u/2, so this many on each side cover a factor of 1e14."""
+_NEAR_TILES = 3
+"""Beyond so many tiles, a factor of 400, a rough term is never computed point by point."""
 _MOST_ZOOM = 256
 
 
@@ -190,6 +192,7 @@ class InterpolatedTerm:
             for _ in range(size):
                 series = np.tensordot(series, to_series, (0, 1))
             tail = max(abs(series.take(-1, axis)).max() + abs(series.take(-2, axis)).max() / 5 for axis in range(size))
-            fits = errors.max() < _UNKNOWN and tail < self._tolerance + errors.max()
-            hopeless = np.median(errors) > _UNKNOWN
+            is_remote = self.rough and max(abs(corner + 0.5) for corner in tile) > _NEAR_TILES
+            fits = errors.max() < _UNKNOWN and tail < (_UNKNOWN if is_remote else self._tolerance) + errors.max()
+            hopeless = is_remote or np.median(errors) > _UNKNOWN
             self._tiles[tile] = (series, tail / 5 + errors.max()) if fits else (None, np.inf if hopeless else 0.0)
