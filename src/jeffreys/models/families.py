@@ -32,7 +32,7 @@ def _positive(*names: str) -> dict[str, Bounds]:
 _LOCATION_SCALE = {"mu": REAL, **_positive("scale")}
 _SHAPE_SCALE = _positive("shape", "scale")
 _TAIL_SHAPE = {"shape": (-1, inf)}
-"""Below −1 the density is infinite at its upper end, and the likelihood has no maximum (Smith 1985)."""
+"""Below −1 the density is infinite at its upper end, and the likelihood has no maximum."""
 _REGULAR_TAIL = {"shape": (-0.5, inf)}
 
 FAMILIES = {

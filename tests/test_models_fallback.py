@@ -1,0 +1,117 @@
+"""The default prior, its cuts and bounds; spellings of a density; and the families of extremes."""
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+from support import close
+
+import jeffreys as jf
+
+INF = np.inf
+REAL, POSITIVE = (-INF, INF), (0, INF)
+FATIGUE = "(sqrt(x/b)+sqrt(b/x))/(2*a*x)*phi((sqrt(x/b)-sqrt(b/x))/a)"
+
+
+def fatigue():
+    return jf.Model(FATIGUE, x=POSITIVE, params={"a": POSITIVE, "b": POSITIVE})
+
+
+def below(weights, grid, value):
+    """The share of a marginal density on `grid` that lies below `value`."""
+    total = integrate.cumulative_simpson(weights, x=grid, initial=0)
+    return np.interp(value, grid, total / total[-1])
+
+
+def test_the_jeffreys_prior_follows_a_reference_prior_that_does_not_exist():
+    x, model = [0.12, 0.31, 0.25, 0.44, 0.18, 0.37], jf.family("beta")
+    assert model.posterior(x)["a"].interval() == model.posterior(x, prior="jeffreys")["a"].interval()
+    with pytest.raises(jf.InputError, match="no product form"):
+        model.posterior(x, prior="reference")
+
+
+def test_a_corner_that_the_data_rule_out_is_cut_and_named():
+    x = stats.fatiguelife.rvs(0.3, scale=1300, size=40, random_state=1)
+    posterior = fatigue().posterior(x)
+    assert "diverges as a → ∞" in posterior.prior.cuts and "Bounds" in str(posterior)
+    a, b = np.linspace(0.12, 0.7, 201), np.linspace(900, 1900, 201)
+    prior = np.exp(fatigue().prior("reference").logpdf(a=a[:, None], b=b))
+    weights = stats.fatiguelife.pdf(x[:, None, None], a[:, None], scale=b).prod(axis=0) * prior
+    assert below(weights.sum(axis=1), a, posterior["a"].median()) == close(0.5, 1e-3)
+    with pytest.raises(jf.ImproperError):
+        fatigue().posterior(x, prior="reference")
+
+
+def test_an_open_corner_is_refused_with_bounds_that_work():
+    with pytest.raises(jf.ImproperError, match="--bounds a=") as caught:
+        fatigue().posterior([900, 1300, 1800])
+    posterior = fatigue().posterior([900, 1300, 1800], bounds=caught.value.bounds)
+    assert posterior.params["a"][1] <= caught.value.bounds["a"][1] < INF
+
+
+def test_bounds_truncate_the_posterior():
+    posterior = jf.family("exponential").posterior([0.8, 2.1, 0.3, 1.4], bounds={"rate": (0.5, 2)})
+    low, middle, high = stats.gamma.cdf([0.5, 1, 2], 4, scale=1 / 4.6)
+    assert posterior["rate"].cdf(1) == close((middle - low) / (high - low), 1e-8)
+
+
+@pytest.mark.parametrize(("bounds", "message"), [({"rat": (1, 2)}, "rate"), ({"rate": (-2, -1)}, "leave none")])
+def test_bad_bounds_are_refused(bounds, message):
+    with pytest.raises(jf.InputError, match=message):
+        jf.family("exponential").posterior([0.8, 2.1], bounds=bounds)
+
+
+def test_a_named_prior_that_falls_beyond_a_limiting_model_is_proper():
+    model = jf.Model("phi((x-mu)/s)/(s*(1-Phi(-mu/s)))", x=POSITIVE, params={"mu": REAL, "s": POSITIVE})
+    x = stats.truncnorm.rvs(-1.5, INF, 3, 2, size=1000, random_state=2)
+    assert model.posterior(x, prior="jeffreys")["mu"].median() == pytest.approx(3, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("typed", "stable", "x", "discrete"),
+    [
+        ("a*exp(x)*exp(a-a*exp(x))", "a*exp(x-a*expm1(x))", POSITIVE, False),
+        ("phi(log(x/a+sqrt(1+(x/a)**2)))/sqrt(a**2+x**2)", "phi(asinh(x/a))/sqrt(a**2+x**2)", REAL, False),
+        ("exp(-a*x)-exp(-a*(x+1))", "-e**(-a*x)*expm1(-a)", POSITIVE, True),
+        ("phi(x+a)/(1-Phi(a))", "phi(x+a)/Phi(-a)", POSITIVE, False),
+        ("phi(x+a)/((1-Phi(a))-(1-Phi(a+1)))", "phi(x+a)/(Phi(-a)-Phi(-a-1))", (0, 1), False),
+    ],
+)
+def test_a_spelling_has_the_information_of_its_stable_form(typed, stable, x, discrete):
+    models = (jf.Model(text, x=x, params={"a": POSITIVE}, discrete=discrete) for text in (typed, stable))
+    first, second = (model.fisher(a=[0.01, 1, 45]) for model in models)
+    assert first / second == close(np.ones((3, 1, 1)), 1e-8)
+
+
+def test_a_triangular_density():
+    model = jf.Model("2/top*min(x/c,(top-x)/(top-c))", x=(0, "top"), params={"c": (0, 10)}, constants={"top": 10})
+    assert model.fisher(c=2)[0, 0] == close(1 / 16, 1e-8)
+    x, angle = np.array([2, 3, 5, 3.5]), np.linspace(0, np.pi / 2, 20_001)
+    weights = stats.triang.pdf(x[:, None], np.sin(angle) ** 2, scale=10).prod(axis=0)
+    assert model.posterior(x)["c"].cdf(2.5) == close(below(weights, angle, np.pi / 6), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("density", "x", "ends"), [("(1+a*x)/2", (-1, 1), (-1.2, 1.2)), ("sqrt(9-a)*exp(-sqrt(9-a)*x)", POSITIVE, POSITIVE)]
+)
+def test_a_formula_that_is_invalid_on_part_of_its_bounds_is_refused(density, x, ends):
+    with pytest.raises(jf.InputError, match="negative or undefined"):
+        jf.Model(density, x=x, params={"a": ends})
+
+
+@pytest.mark.parametrize("shape", [-0.45, -0.2, 0, 0.7])
+def test_the_information_of_the_generalized_pareto(shape):
+    truth = np.array([[(1 + shape) / 4, 1 / 2], [1 / 2, 2]]) / ((1 + shape) * (1 + 2 * shape))
+    assert jf.family("generalized_pareto").fisher(scale=2, shape=shape) == close(truth, 1e-8)
+
+
+def test_the_gev_has_the_gumbel_information_at_shape_zero():
+    found = jf.family("gev").fisher(mu=1, scale=2, shape=0)
+    assert found[:2, :2] == close(jf.family("gumbel").fisher(mu=1, scale=2), 1e-8)
+
+
+def test_a_typed_generalized_pareto_is_cut_at_its_upper_end():
+    model = jf.Model("(1+k*x/s)**(-1/k-1)/s", x=POSITIVE, params={"s": POSITIVE, "k": (-1, INF)})
+    x = stats.genpareto.rvs(-0.2, scale=2, size=80, random_state=3)
+    k, s = np.linspace(-0.9, 0.7, 200), np.geomspace(0.7, 6, 200)
+    weights = np.exp(stats.genpareto.logpdf(x[:, None, None], k[:, None], scale=s).sum(axis=0)).sum(axis=1)
+    assert below(weights, k, model.posterior(x, prior="1/s")["k"].median()) == close(0.5, 0.01)
