@@ -20,8 +20,8 @@ Explore = Callable[[Prior], Explored]
 
 RULED_OUT = 1e-6
 """The data rule out a corner if the marginal falls under this share of its peak on the way there."""
-_REACHES = (4.6, 2.3, 1.2)
-"""How far from the mode a suggested bound lies, in a log: a factor of 100, or if that does not work, 10 and then 3."""
+_REACHES = (3.0, 1.6, 1.1)
+"""How far from the mode a suggested bound lies, in a log: a factor of 20, or if that does not work, 5 and then 3."""
 _MOST_ROUNDS = 6
 
 
