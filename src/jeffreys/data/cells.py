@@ -37,7 +37,7 @@ class Weighted:
 
     @property
     def n(self) -> int:
-        return round(self.counts.sum())
+        return round(float(self.counts.sum()))
 
 
 def loaded(selected: Selection) -> Weighted:

@@ -26,8 +26,9 @@ def _anova(
         return ANOVA.call("With a file", jf.anova, given)
     require("With --contrast", weights=weights)
     forbid("With --contrast", at=given.get("at"))
-    options = {"alternative": alternative or "two-sided"} | ({"scale": given.pop("scale")} if "scale" in given else {})
-    return ANOVA.call("With a file", jf.anova, given).contrast(contrast, weights or {}, **options)
+    options: dict[str, Any] = {name: given.pop(name) for name in {"scale"} & given.keys()}
+    study = ANOVA.call("With a file", jf.anova, given)
+    return study.contrast(contrast, weights or {}, alternative=alternative or "two-sided", **options)
 
 
 ANOVA = Command(

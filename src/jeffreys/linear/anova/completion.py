@@ -31,7 +31,10 @@ _MISSING_SHARES = (10, 0.04), (14, 0.2)
 """The share of missing rows up to which this beats the general method, in a design with more than so many g's."""
 _MOST_BLOCKS = 64  # of points, for one model
 _ROUNDS = 3  # the proposal need not be the best one
-_LARGEST_WEIGHT = 30
+_PILOT = 64
+_SHARED_SPREAD = 80
+"""One block's error is about the log ratios' sd over this. A model that needs more blocks gets its own guide."""
+_LARGEST_WEIGHT = 200
 """Over the mean weight. A larger one shows that the completed design is no guide to this model."""
 _CELLS = 2**17
 
@@ -40,50 +43,50 @@ class Completion:
     """Each model's marginal likelihood. `complete` ends with the missing rows, each a cell of its own."""
 
     def __init__(self, complete: Layout, n: int, strata: Strata, scales: Scales, models: NDArray[np.bool_]) -> None:
-        priors, missing = scales.priors([*complete.fixed, *complete.random]), complete.n - n
-        values, self.df, self.power = complete.means.copy(), strata.df, (n - 1) / 2
-        self.constant = np.log(n / complete.n) / 2  # |A| where all g's are 0
+        self.priors, self.strata, self.models = scales.priors([*complete.fixed, *complete.random]), strata, models
+        self.power, self.constant = (n - 1) / 2, np.log(n / complete.n) / 2  # the last is from |A| where g is 0
+        missing, cells, parts = complete.n - n, len(complete.means), strata.split(complete.means)
+        # For each stratum, the products of the missing rows' indicators and then y.
         self.products = np.empty((len(strata.df), missing + 1, missing + 1))
         for row in range(missing):
-            indicator = np.eye(1, len(values), len(values) - missing + row)[0]
-            self.products[:, row, :-1] = strata.split(indicator)[:, -missing:]
-        variances = np.ones(len(strata.df))
-        self._fill(complete, strata, values)
+            self.products[:, row, :-1] = strata.split(np.eye(1, cells, cells - missing + row)[0])[:, -missing:]
+        self.products[:, -1, :-1] = self.products[:, :-1, -1] = parts[:, -missing:]
+        self.products[:, -1, -1] = strata.shares
+        self.shared = self._guide(models)
+
+    def _guide(self, models: NDArray[np.bool_]) -> Posteriors:
+        """The orthogonal design that matches this one at the centre of these models' peaks."""
+        variances = np.ones(len(self.strata.df))
         for _ in range(_ROUNDS):
             precision = np.tensordot(1 / variances, self.products, 1)
             inverse = np.linalg.inv(precision[:-1, :-1])
-            values[-missing:] -= inverse @ precision[:-1, -1]
-            self._fill(complete, strata, values)
-            df = self.df - np.tensordot(self.products[:, :-1, :-1], inverse) / variances
-            self.strata = replace(strata, df=df, shares=self.products[:, -1, -1])
-            g = peaks_of(self.strata, priors, models)[1]
-            variances = np.exp(np.log1p(g @ strata.loads.T).mean(axis=0))
-        self.posteriors = Posteriors(self.strata, priors, models)
-
-    def _fill(self, complete: Layout, strata: Strata, values: Floats) -> None:
-        parts, missing = strata.split(values), self.products.shape[1] - 1
-        self.products[:, -1, :-1] = self.products[:, :-1, -1] = parts[:, -missing:]
-        self.products[:, -1, -1] = parts**2 @ complete.counts
-        self.products[-1, -1, -1] += complete.squares.sum()
+            filled = np.append(-inverse @ precision[:-1, -1], 1)
+            df = self.strata.df - np.tensordot(self.products[:, :-1, :-1], inverse) / variances
+            strata = replace(self.strata, df=df, shares=np.maximum(self.products @ filled @ filled, 0))
+            variances = np.exp(np.log1p(peaks_of(strata, self.priors, models)[1] @ strata.loads.T).mean(axis=0))
+        return Posteriors(strata, self.priors, models)
 
     def log_marginal(self, model: int, points: Points, allowed: float) -> Estimate | None:
         """The log Bayes factor against the intercept alone, or None if it needs another method."""
-        blocks = count()
-        level = float(np.median(self._log_ratios(model, points.block(0).normal[:16])))
+        with suppress(np.linalg.LinAlgError, AccuracyError):  # variances that are very far apart
+            guide, place, pilot = self.shared, model, points.block(0).normal[:_PILOT]
+            if self._log_ratios(guide, place, pilot).std() > _SHARED_SPREAD * allowed:
+                guide, place = self._guide(self.models[[model]]), 0
+            level, blocks = float(self._log_ratios(guide, place, pilot[:1])[0]), count()
 
-        def weigh(block: Block) -> Floats | None:
-            weights = np.exp(self._log_ratios(model, block.normal) - level)
-            return weights if weights.max() < _LARGEST_WEIGHT * weights.mean() and next(blocks) < _MOST_BLOCKS else None
+            def weigh(block: Block) -> Floats | None:
+                weights = np.exp(self._log_ratios(guide, place, block.normal) - level)
+                is_sound = weights.max() < _LARGEST_WEIGHT * weights.mean() and next(blocks) < _MOST_BLOCKS
+                return weights if is_sound else None
 
-        with suppress(np.linalg.LinAlgError):  # variances that are very far apart
             if found := log_integral(points, weigh, allowed):
-                return Estimate(self.posteriors.log_marginals[model] + level + found.log_total, found.error)
+                return Estimate(guide.log_marginals[place] + level + found.log_total, found.error)
         return None
 
-    def _log_ratios(self, model: int, normal: Floats) -> Floats:
-        precisions = 1 / (1 + self.posteriors.draw(model, special.ndtr(normal)) @ self.strata.loads.T)
-        ratios = np.log(precisions) @ (self.df - self.strata.df) / 2 + self.constant
-        ratios += self.power * np.log(precisions @ self.strata.shares)
+    def _log_ratios(self, guide: Posteriors, model: int, normal: Floats) -> Floats:
+        precisions = 1 / (1 + guide.draw(model, special.ndtr(normal)) @ self.strata.loads.T)
+        ratios = np.log(precisions) @ (self.strata.df - guide.strata.df) / 2 + self.constant
+        ratios += self.power * np.log(precisions @ guide.strata.shares)
         size = max(8, _CELLS // self.products[0].size)
         for start in range(0, len(normal), size):
             matrices = np.tensordot(precisions[start : start + size], self.products, 1)

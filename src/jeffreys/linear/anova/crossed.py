@@ -7,7 +7,6 @@ the prior covariance G, which is 0 for the terms that it lacks, adds log |C + G|
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import cast
 
 import numpy as np
 from scipy import linalg
@@ -96,7 +95,7 @@ class _CrossedLikelihood(Likelihood):
 
     def series_error(self, log_g: Floats) -> Floats:
         # The first term left out is a quarter of the trace of (δF)⁴, which several directions share.
-        return cast(Floats, _LEAST_ERROR + self.expansion.second_order(log_g[:, self.is_random]) ** 2 / 20)
+        return _LEAST_ERROR + self.expansion.second_order(log_g[:, self.is_random]) ** 2 / 20
 
     def expand(self, log_g: Floats, order: int) -> None:
         self.expansion = self.shared.series_near(log_g[self.is_random])

@@ -114,7 +114,7 @@ class FollowUp:
         (columns, values, covariance), df = self._mixed, self.layout.shape([self.layout.unit])[0] - 1
         for codes in zip(*cells.values(), strict=True):
             row = _row(self.layout, dict(zip(cells, codes, strict=True)), columns, len(values))
-            yield Estimate(row @ values, np.sqrt(row @ covariance @ row), df)
+            yield Estimate.of_weights(row, values, covariance, df)
 
     def differences(self, factor: str, contrasts: Sequence[Weights]) -> Iterator[Difference]:
         """Contrasts of one factor, adjusted for whatever else in the model could pass for a difference."""
@@ -126,7 +126,7 @@ class FollowUp:
             if is_mixed and found.estimate.df > 0:
                 columns, values, covariance = self._mixed
                 part, row = columns[term], weights @ codes[levels]
-                estimate = Estimate(row @ values[part], np.sqrt(row @ covariance[part, part] @ row), found.estimate.df)
+                estimate = Estimate.of_weights(row, values[part], covariance[part, part], found.estimate.df)
                 yield found._replace(estimate=estimate, adjusted=True)
             elif between and term in between.columns and len(between.columns) > 1:
                 row = np.zeros(len(between.inverse))
@@ -205,7 +205,7 @@ class FollowUp:
 
 def _row(layout: Layout, cell: Mapping[str, int], columns: Mapping[Term, slice], width: int) -> Floats:
     """The weights on a model's coefficients that give one cell's marginal mean. The intercept is first."""
-    row = np.eye(1, width)[0]
+    row: Floats = np.eye(1, width)[0]
     one = replace(layout, factors={f: Factor(layout.factors[f].levels, np.array([code])) for f, code in cell.items()})
     for term, part in columns.items():
         if not term.random and term.parts <= cell.keys():

@@ -181,7 +181,7 @@ def lay_out(
         if len(factor.levels) < 2:
             raise InputError(f"Factor {name!r} has the one level {factor.levels[0]!r} in the rows used. Leave it out.")
     example, cell = (np.arange(y.size),) * 2 if covariates and not average else crossing(factors.values(), y.size)
-    counts = np.bincount(cell, rows.counts)
+    counts = cast(Floats, np.bincount(cell, rows.counts))
     means: Floats = np.bincount(cell, rows.counts * y) / counts
     squares = cast(Floats, np.bincount(cell, rows.counts * (y - means[cell]) ** 2 + (rows.spreads / stretch) ** 2))
     averaged = average and len(counts) < rows.n

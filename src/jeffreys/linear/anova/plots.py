@@ -33,7 +33,7 @@ def of_cells(result: Anova) -> dict[str, Plot]:
     if not shown:
         return {}
     *_, n, mean, sd = result.follow_up.descriptives(shown).values()
-    table = np.full((2, math.prod(design.shape(shown))), np.nan)
+    table: Floats = np.full((2, math.prod(design.shape(shown))), np.nan)
     table[:, np.unique(design.position(shown))] = mean, special.stdtrit(n - 1, 0.975) * sd / np.sqrt(n)
     table = table.reshape(2, design.shape(shown)[0], math.prod(design.shape(shown[1:2])), -1)
     reach = np.nan_to_num(table[1])

@@ -72,10 +72,11 @@ class Posteriors:
     """Every model's posterior of the g's, as a distribution on the nodes of one rule.
 
     Attributes:
-        log_marginals: As the function gives them, to a millionth or so.
+        log_marginals: As the function gives them, but from the coarsest rule alone.
     """
 
     def __init__(self, strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> None:
+        self.strata = strata
         self.branches = list(_branches(strata, models, set(range(len(priors.scales))), set()))
         self.rule = _Rule(strata, priors, *peaks_of(strata, priors, models), _DEPTHS[0])
         if sum(map(self.rule.cells, self.branches)) * len(self.rule.log_tau) > _MOST_KEPT_CELLS:
@@ -100,7 +101,7 @@ class Posteriors:
             return np.asarray(np.searchsorted(steps.ravel(), row + uniform[:, term + 1]) - row * steps.shape[-1])
 
         def descend(branch: _Branch, above: tuple[Codes, ...]) -> None:
-            case, is_fixed = branch.case_of[model], branch.term < self.rule.strata.fixed
+            case, is_fixed = branch.case_of[model], branch.term < self.strata.fixed
             if case or not is_fixed:
                 chosen = node(branch.term, above if is_fixed else (case, *above))
                 g[branch.term] = self.rule.nodes[branch.term][0][chosen]
@@ -192,6 +193,8 @@ class _Rule:
     def _g_nodes(self, term: int, prior: Priors, g: Floats) -> tuple[Floats, Floats]:
         """The term's values of g, and the log of their weights under its prior."""
         strata, peaks = self.strata, g[g[:, term] > 0]
+        if not len(peaks):  # no model holds the term
+            return np.zeros(1), np.zeros(1)
         touched = np.flatnonzero(strata.loads[:, term])
         largest = touched[np.argmax(strata.df[touched] * np.where(touched < strata.fixed, 1e-9, 1))]
         load, df = strata.loads[largest, term], strata.df[touched].sum()

@@ -105,7 +105,7 @@ class Anova(TermComparison):
         if factors and factors[0] not in self.follow_up.paired_factors:
             raise InputError(f"Factors with over {MOST_POST_HOC_LEVELS} levels get no post hoc tests. Use contrast().")
         if at:
-            held = list(map(self.follow_up.factor, at if isinstance(at, list | tuple) else [at]))
+            held = list(map(self.follow_up.factor, [at] if isinstance(at, str) else at))
             return as_frame(self.follow_up.simple_effects(held, factors))
         return as_frame(self.follow_up.post_hoc(factors) if factors else self.pairs)
 

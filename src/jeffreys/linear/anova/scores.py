@@ -34,6 +34,10 @@ class Estimate(NamedTuple):
     df: float
 
     @classmethod
+    def of_weights(cls, weights: Floats, values: Floats, covariance: Floats, df: float) -> "Estimate":
+        return cls(float(weights @ values), float(np.sqrt(weights @ covariance @ weights)), df)
+
+    @classmethod
     @np.errstate(divide="ignore", invalid="ignore")  # the groups in a contrast may all be constant
     def of_parts(cls, value: float, variances: Floats, df: Floats) -> "Estimate":
         """With Satterthwaite's degrees of freedom for a sum of independent variances."""
@@ -135,7 +139,7 @@ class Scores:
 
     def estimate(self, row: Floats) -> tuple[Estimate, Estimate, float]:
         """Weighted coefficients of the subjects' means: pooled, with own variances, and the effective sample size."""
-        total, share = self.within.sum(), row @ self.inverse @ row
+        total, share = self.within.sum(), float(row @ self.inverse @ row)
         value = row @ self.estimates[:, 0] / total
         pooled = Estimate(value, np.sqrt(share * self.pooled.trace()) / total, round(self.df.sum()))
         parts = (self._loads(row[:, None]) * self.covariances)[:, 0, 0] / total**2
