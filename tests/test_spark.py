@@ -3,6 +3,7 @@
 import sys
 
 import frames
+import long_cells
 import long_rows
 import pytest
 from support import ROOT, close
@@ -76,6 +77,11 @@ def test_other_tests(convert, name):
 def test_a_regression_of_long_data(from_lists, formula, monkeypatch):
     monkeypatch.setattr("jeffreys.data.design.MOST_LOADED", 1000)
     long_rows.check_same_regression(from_lists, formula)
+
+
+@pytest.mark.parametrize("name", ["between", "covariates", "averaged", "computed"])
+def test_an_anova_of_long_data(convert, name, monkeypatch):
+    long_cells.check_same_anova(convert(long_cells.DATA), name, monkeypatch)
 
 
 def test_ztest(convert):
