@@ -22,6 +22,6 @@ nav:
   - Tutorial: tutorial.md
   - Tests: [ttest.md, ranks.md, meta.md, paradox.md, correlation.md, binomial.md, multinomial.md, proportions.md, contingency.md, many-tests.md]
   - Linear models: [anova.md, regression.md, glm.md, formulas.md]
-  - Any model: [models.md, default-priors.md, model-tests.md, catalogue.md]
+  - Any model: [models.md, model-jobs.md, model-data.md, default-priors.md, model-tests.md, catalogue.md]
   - Studies: [experiments.md, design.md, files.md, shaping.md, plots.md]
   - Reference: [calibration.md, matching.md, limits.md, performance.md, api.md]

@@ -91,7 +91,7 @@ class Integral:
     @property
     def sample(self) -> ImportanceSample | None:
         """The weighted points that take the place of a grid, if one cannot serve."""
-        is_sampled = self.is_rough or self.target.is_creased or len(self.target.space) > MOST_DIMENSIONS
+        is_sampled = self.is_rough or self.target.defeats_grid or len(self.target.space) > MOST_DIMENSIONS
         return self._sample if is_sampled else None
 
     @cached_property

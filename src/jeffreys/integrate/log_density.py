@@ -50,8 +50,8 @@ class LogDensity:
     """For an axis whose kinks move with the other coordinates: where they lie, given points and its `kinks`."""
     suspects: Mapping[int, Floats] = field(default_factory=dict)
     """For an axis, the coordinates at which the density may have a pole."""
-    is_creased: bool = False
-    """Whether it has kinks that do not lie along the axes, which no grid can follow."""
+    defeats_grid: bool = False
+    """Whether it must be sampled, as with kinks that do not lie along the axes."""
     is_formula: bool = False
     """Whether no term needs an integral of its own, so that a point which proves useless has cost little."""
 

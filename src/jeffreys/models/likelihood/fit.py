@@ -55,7 +55,7 @@ def explore(
         exact, found = cast(joint.Joint, target.terms[0]), None
         if exact.cost > shortcuts.FEW and not _kinks(density, space, sample):
             found = shortcuts.condensed(target, exact)
-        is_smooth = fraction == 1 and not (exact.plain or target.kinks or target.is_creased)
+        is_smooth = fraction == 1 and not (exact.plain or target.kinks or target.defeats_grid)
         on_rows = partial(_target, density, space, prior, fraction=fraction)
         if found is None and is_smooth and (piloted := shortcuts.piloted(target, sample, on_rows)):
             return piloted
@@ -89,8 +89,10 @@ def _target(
     target = LogDensity(space, [exact, *terms], sample.n * fraction, kinks, hints(space, sample), spikes, exact.cost)
     is_formula = all(isinstance(factor, FormulaTerm) for factor in prior)
     corners = (node for node in density.log.atoms(F.abs) if node.has(X) and node.has(*density.given.symbols))
-    is_creased = joint.has_oblique_support(density) or (any(c.has(*space.symbols) for c in corners) and not at_data)
-    return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula, is_creased=is_creased)
+    defeats_grid = joint.has_oblique_support(density) or (any(c.has(*space.symbols) for c in corners) and not at_data)
+    # A small fraction of the likelihood of groups, covariates or censored rows is a funnel too deep for a grid.
+    defeats_grid = defeats_grid or (fraction < 1 and len(space) > 2 and not exact.plain)
+    return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula, defeats_grid=defeats_grid)
 
 
 @lru_cache(maxsize=32)

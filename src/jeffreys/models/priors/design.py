@@ -5,6 +5,7 @@ Jacobian, a row gives JᵀBJ. B has a closed form in exponential families and St
 once for each value of the predictors that it depends on.
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import cast
@@ -132,7 +133,12 @@ class _RowInformation:
         program = partial(Program, density.symbols, wide=density.given.symbols)
         self._inner, self._jacobian = (program(list(map(known.value, each))) for each in (inner, jacobian))
         self.closed: Program | None = None
-        if (information := closed_forms.exact_information(self._base)) is not None:
+        # A predictor's range is unknown, but its values are valid wherever the model's own parameters are.
+        valid = copy.copy(self._base)
+        valid.log = valid.log.replace(
+            lambda e: e.func is F.branch and e.args[1] == -sympy.oo and not e.has(X), lambda e: e.args[2]
+        )
+        if (information := closed_forms.exact_information(valid)) is not None:
             lower, diagonal = information.applyfunc(sympy.factor).LDLdecomposition(hermitian=False)
             scores = lower.applyfunc(sympy.factor).xreplace(predictors).T * jacobian
             logs = [known.log(sympy.factor(pivot).xreplace(predictors)) / 2 for pivot in diagonal.diagonal()]
