@@ -41,5 +41,5 @@ SCENARIOS = [
     Scenario("`ranktest`", "five-point ratings near the ceiling, 20 against 60", ranks(ratings, (20, 60)), 400),
     Scenario("`ranktest`", "mostly zeros, 40 against 40", ranks(mostly_zero, (40, 40)), 400),
     Scenario("`ranktest`", "15 heavy-tailed differences", ranks(cubed, (15,)), 400),
-    Scenario("`ranktest`", "15 against 60 (sds 3 and 1)", ranks(np.exp, (15, 60), (3, 1)), 400, unanswerable=True),
+    Scenario("`ranktest`", "15 against 60 (sds 3 and 1)", ranks(np.exp, (15, 60), (3, 1)), 1000, unanswerable=True),
 ]

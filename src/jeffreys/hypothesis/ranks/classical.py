@@ -41,12 +41,14 @@ def log_p_value(order: Order, side: int) -> float:
 
 
 def spread_ratio(order: Order) -> float:
-    """The standard error of U where the samples' shapes may differ (Brunner and Munzel 2000), over that under H0."""
-    if order.signed or order.totals[:2].min() < 2:
+    """Welch's standard error of the difference in normal scores, which the evidence follows, over the pooled one."""
+    sizes, tied = order.totals[:2], order.counts.sum(axis=0)
+    if order.signed or sizes.min() < 2:
         return 1.0
-    pairs = (order.counts[0], order.counts[1]), (order.counts[1], order.counts[0])
-    variance = sum(own.sum() * np.cov(_midranks(other), fweights=own.astype(int)) for own, other in pairs)
-    return float(np.sqrt(variance / _moments(order)[1]))
+    scores = special.ndtri(_midranks(tied) / order.size)
+    variances = np.array([np.cov(scores, fweights=own.astype(int)) for own in order.counts[:2]])
+    pooled = np.average(variances, weights=sizes - 1)
+    return float(np.sqrt((variances / sizes).sum() / (pooled / sizes).sum())) if pooled else 1.0
 
 
 def _midranks(counts: Floats) -> Floats:

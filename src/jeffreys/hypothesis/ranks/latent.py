@@ -71,7 +71,7 @@ class Latent:
     def cdf(self, z: Floats | float) -> tuple[Floats, Floats]:
         """Each density's cdf as 0 or 1 plus a remainder, so that differences keep their digits in both tails."""
         score = z - self.means
-        return (score > 0) * 1.0, np.where(score > 0, -1, 1) * special.ndtr(-abs(score))
+        return (score > 0).astype(float), np.where(score > 0, -1, 1) * special.ndtr(-abs(score))
 
     def count_below(self, z: Floats) -> Floats:
         """How many values the model expects below z."""
@@ -91,7 +91,7 @@ class Latent:
             slope = (self.sizes[0] * masses[0] + self.sizes[1] * masses[1]) / RANK_STEP + self.fineness
             miss = self.index(x) - index
             if abs(miss).max() < 1e-11 + 1e-14 * self.order.size:
-                return z, np.asarray(masses / slope, float)
+                return z, masses / slope
             x = x - miss / slope
         raise AccuracyError("The lattice of latent values could not be laid.")
 
