@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import jeffreys as jf
 from jeffreys.errors import ImproperError
 from jeffreys.integrate.coordinates import Axis, Box
 from jeffreys.integrate.grid import Integral
@@ -129,6 +130,21 @@ def test_one_flat_direction_among_many_is_refused():
     integral = integral_of(lambda p: -np.log1p(p[0]) - (p[1:] ** 2).sum(axis=0) / 2, [POSITIVE] + [LINE] * 6)
     with pytest.raises(ImproperError, match="p0 → ∞"):
         integral.require_proper()
+
+
+@pytest.mark.parametrize("rows", [8, 120])
+def test_a_model_with_many_groups_reports_its_error_and_has_smooth_densities(rows):
+    x = np.random.default_rng(rows).normal(size=(4, rows))
+    data = {"y": x.ravel(), "arm": np.repeat(list("abcd"), rows)}
+    posterior = jf.family("normal").posterior(data, value="y", group="arm")
+    for number, row in enumerate(x, 1):
+        found, truth = posterior[f"mu_{number}"], stats.t(rows - 1, row.mean(), stats.sem(row))
+        assert found.icdf(LEVELS) == pytest.approx(truth.ppf(LEVELS), abs=0.01 * np.ptp(truth.ppf(LEVELS)))
+        at = truth.ppf(np.linspace(0.05, 0.95, 50))
+        assert found.pdf(at) == pytest.approx(truth.pdf(at), rel=0.05)
+    assert 0 < posterior.error <= 0.0025
+    assert "quasi-Monte Carlo" in str(posterior)
+    assert posterior.sample(50, chains=2)["sigma_4"].shape == (2, 50)
 
 
 def test_the_answer_is_the_same_every_time():

@@ -21,7 +21,7 @@ from jeffreys.numerics.special import LOG_SQRT_2PI
 from jeffreys.results.distribution import Tabulated
 
 if TYPE_CHECKING:
-    from scipy.interpolate import PchipInterpolator
+    from scipy.interpolate import PPoly
 
 QUANTILE_ERROR = 0.0025
 """The standard error allowed in a quantile, as a share of the 95% interval's width. Four of them make 1%."""
@@ -37,6 +37,8 @@ _KNOTS = special.ndtri(0.975) / 4 * np.arange(-7, 8)
 """The normal scores of the quantiles that a smooth cdf first passes through. Those of `_LEVELS` are among them."""
 _LAST_SCORE = 6.5
 """A cdf is continued to this normal score, which leaves out 4e-11."""
+_MISFIT = 0.002
+"""The furthest that a smooth cdf may lie from that of the points, however few they are."""
 _TRIMMED = 1e-3
 """The share of the mass that draws may misplace, so that a few great weights do not have nearly all rejected."""
 
@@ -155,13 +157,13 @@ def _error(axis: Axis, u: Floats, weights: Floats, scrambling: Indices) -> float
 class _Smooth:
     """A log density, from the normal score of its cdf as a rising cubic spline."""
 
-    scores: "PchipInterpolator"
+    scores: "PPoly"
     log_total: float = 0.0
 
     @classmethod
     def through(cls, values: Floats, weights: Floats) -> "_Smooth":
-        """With knots added, as between two modes, until it is within the sampling error of the points' own cdf."""
-        from scipy.interpolate import PchipInterpolator
+        """With knots added, as between two modes, until it is within two standard errors of the points' own cdf."""
+        from scipy.interpolate import CubicSpline, PchipInterpolator
 
         order = np.argsort(values)
         fine = np.linspace(_KNOTS[0], _KNOTS[-1], 32 * (len(_KNOTS) - 1) + 1)
@@ -172,8 +174,11 @@ class _Smooth:
         ends = quantiles[[0, -1]] + slopes * (_LAST_SCORE - _KNOTS[-1]) * [-1, 1]
         while True:
             knots = np.r_[ends[0], quantiles[chosen], ends[1]], np.r_[-_LAST_SCORE, fine[chosen], _LAST_SCORE]
-            scores = PchipInterpolator(*knots)
-            misfit = abs(special.ndtr(scores(quantiles)) - levels) / noise
+            # The spline gives a density without corners, but across a gap only the other is sure to rise.
+            scores: PPoly = CubicSpline(*knots, bc_type="natural")
+            if len(scores.derivative().roots(extrapolate=False)):
+                scores = PchipInterpolator(*knots)
+            misfit = abs(special.ndtr(scores(quantiles)) - levels) / np.minimum(2 * noise, _MISFIT)
             if not misfit.max() > 1:
                 return cls(scores)
             chosen[misfit.argmax()] = True

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from jeffreys.integrate.coordinates import Box
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks, climb, find_modes
 from jeffreys.models.likelihood.joint import Joint
@@ -25,7 +25,7 @@ _PILOT_ROWS = (150, 1500, 15_000)
 _ROWS_TO_SEARCH = 3000
 _NEGLIGIBLE = 40
 """A mode so far below the highest holds no mass."""
-_DEGREES, _MOST_TERMS = (4, 6, 8, 11, 14), 1400
+_DEGREES, _MOST_TERMS = (4, 6, 8, 11, 14), 1820
 _TOLERANCES = (3e-7, 3e-7, 3e-7, 1e-4, 3e-4)
 """The mean error allowed in a polynomial, for one parameter up to five or more: about that of their integrals."""
 _EDGE = 6.5
@@ -66,6 +66,8 @@ def piloted(target: LogDensity, sample: Observations, on_rows: Callable[[Observa
     if not best.settled[0] or np.any(((apart**2).sum(axis=0) > 1) & (modes.heights > best.heights - _NEGLIGIBLE)):
         return None
     term = _fitted(target, best)
+    if term is None and len(target.space) > MOST_DIMENSIONS:
+        return Integral(replace(target, is_known_finite=True), best)
     return None if term is None else Integral(LogDensity(target.space, [term]), best)
 
 
