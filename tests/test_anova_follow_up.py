@@ -77,6 +77,12 @@ def test_estimates_use_each_groups_variance_where_they_differ():
     assert jf.anova("y ~ b", data).estimates().se.tolist() == close(data.groupby("b").y.sem().tolist())
 
 
+def test_a_group_that_lacks_a_condition_does_not_shift_its_estimate():
+    data = MIXED.query("b + g > 0")
+    first, second = (jf.anova("y ~ b + g", d, random="id") for d in (data, data.assign(y=data.y + 100 * data.g)))
+    assert (second.estimates("b").estimate - first.estimates("b").estimate).tolist() == close([50] * 3, 1e-3)
+
+
 def test_estimates_of_subjects_and_items():
     study = jf.anova("y ~ a", ITEMS, random=["id", "item"])
     found = study.estimates("a")

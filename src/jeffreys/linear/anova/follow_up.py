@@ -73,7 +73,7 @@ class FollowUp:
         if np.prod(shape, dtype=float) > MOST_ESTIMATES:
             raise InputError(f"These factors have more than {MOST_ESTIMATES:,} cells to estimate. Name fewer.")
         cells = dict(zip(factors, np.indices(shape).reshape(len(shape), -1), strict=True))
-        found = (self._means_of_subjects if self._between else self._means_of_mixed_model)(cells)
+        found = self._means_of_subjects(cells) or self._means_of_mixed_model(cells)
         value, error, df = np.array(list(found), float).T * [[self.layout.stretch], [self.layout.stretch], [1]]
         return self._labelled(cells, _with_interval("estimate", self.layout.origin + value, error, df))
 
@@ -92,21 +92,23 @@ class FollowUp:
                 parts.append({"term": np.full(len(level), term.name, object), "level": level} | values)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {}
 
-    def _means_of_subjects(self, cells: Mapping[str, Any]) -> Iterator[Estimate]:
-        """Each condition within subjects has its own regression on the terms between them."""
-        layout, parts = self.layout, dict[tuple[int, ...], FollowUp]()
-        within = [name for name in cells if layout.unit and layout.varies_within(name, layout.unit)]
+    def _means_of_subjects(self, cells: Mapping[str, Any]) -> list[Estimate] | None:
+        """Each condition within subjects has its own regression on the terms between them, if every group has it."""
+        layout, parts, found = self.layout, dict[tuple[int, ...], FollowUp](), []
+        within = [name for name in layout.fixed_factors if layout.unit and layout.varies_within(name, layout.unit)]
+        held, free = [name for name in within if name in cells], set(layout.fixed_factors) - (set(within) & set(cells))
         for codes in zip(*cells.values(), strict=True):
             cell = dict(zip(cells, codes, strict=True))
-            if (condition := tuple(map(cell.pop, within))) not in parts:
-                parts[condition] = self._at(dict(zip(within, condition, strict=True)))
+            if (condition := tuple(map(cell.pop, held))) not in parts:
+                parts[condition] = self._at(dict(zip(held, condition, strict=True)))
             part = parts[condition]
-            if part._between and part.layout.shape(set(cell) & set(part.layout.factors)) == layout.shape(set(cell)):
-                row = _row(part.layout, cell, part._between.columns, len(part._between.inverse))
-                pooled, own, _ = part._between.estimate(row)
-                yield own if self.own_variances and own.error > 0 else pooled
-            else:
-                yield Estimate(np.nan, np.nan, np.nan)
+            is_whole = free <= part.layout.factors.keys() and part.layout.shape(free) == layout.shape(free)
+            if not (self._between and is_whole and part._between):
+                return None
+            row = _row(part.layout, cell, part._between.columns, len(part._between.inverse))
+            pooled, own, _ = part._between.estimate(row)
+            found.append(own if self.own_variances and own.error > 0 else pooled)
+        return found
 
     def _means_of_mixed_model(self, cells: Mapping[str, Any]) -> Iterator[Estimate]:
         if not self.layout.unit:
