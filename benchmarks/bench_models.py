@@ -9,7 +9,7 @@ from scipy import integrate
 
 import jeffreys as jf
 
-NUTPIE_WEIBULL, NUTPIE_SEVEN = 0.043, 6.5
+NUTPIE_WEIBULL, NUTPIE_CENSORED, NUTPIE_SEVEN = 0.043, 0.160, 6.5
 """Seconds for 4,000 draws on one core by PyMC with nutpie."""
 QUOTED = "the peer's time is quoted, not measured in this run"
 
@@ -77,6 +77,11 @@ def cases(rng):
     yield Case("the same from the typed density", seconds(lambda: intervals(typed(), x)), *sampler)
     printed = seconds(lambda: str(weibull.posterior(x)))
     yield Case("Weibull posterior, 50 values, printed", printed, "nutpie, drawing alone", NUTPIE_WEIBULL, 2, QUOTED)
+    life, end = 40 * rng.weibull(1.7, 2000), rng.uniform(10, 90, 2000)
+    censored = seconds(lambda: str(weibull.posterior(life.clip(max=end), event=life < end)))
+    yield Case("the same with 2,000 censored values", censored, "nutpie, drawing alone", NUTPIE_CENSORED, 2, QUOTED)
+    memory = f"{peak_megabytes(lambda: printed_regression(rng, 10**6, 1)):.0f} MB"
+    yield Case("a typed regression on 1e6 rows", printed_regression(rng, 10**6, 1), remark=memory)
     seven, twelve = (printed_regression(rng, rows, slopes) for rows, slopes in ((30, 5), (100, 10)))
     yield Case("7 parameters from the typed density", seven, "nutpie, with compiling", NUTPIE_SEVEN, 5, QUOTED)
     yield Case("12 parameters from the typed density, 100 rows", twelve)

@@ -211,3 +211,12 @@ def test_tails_beyond_the_edge_of_a_support(shape):
     x, known = np.array([-5.0, -1, 0.5, 3, 8]), probabilities.of(jf.family("gev")._density)
     found = np.exp(known.tail(1, x, [np.zeros(1), np.ones(1), np.full(1, shape)]))
     assert found == pytest.approx(stats.genextreme.sf(x, -shape))
+
+
+def test_many_rows_that_end_together_but_enter_apart():
+    rng = np.random.default_rng(3)
+    entry = rng.uniform(0, 1, 1500)
+    age = np.sqrt(entry**2 + 9 * rng.exponential(size=1500))
+    posterior = jf.family("rayleigh").posterior(age.clip(max=2), event=age < 2, entry=entry)
+    exposure = np.sum(age.clip(max=2) ** 2 - entry**2) / 2
+    agrees(posterior["1/sigma**2"], stats.gamma.ppf(LEVELS, np.sum(age < 2), scale=1 / exposure))

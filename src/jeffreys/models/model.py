@@ -23,13 +23,12 @@ from jeffreys.models.options import DataOptions
 from jeffreys.models.posterior import Posterior
 from jeffreys.models.priors import derive, fisher
 from jeffreys.models.priors.interest import reference_prior
+from jeffreys.models.priors.kinds import KINDS, prior_of, require_fixed_support
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula, printing, symmetry
 from jeffreys.models.symbolic.density import Bounds, Density, read, read_given, read_space
-from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
-from jeffreys.models.symbolic.terms import FormulaTerm
 from jeffreys.models.testing.hypothesis import Hypothesis
 from jeffreys.models.testing.loss import ModelPrior
 from jeffreys.models.testing.null import Null
@@ -40,7 +39,6 @@ from jeffreys.results.display import Result
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
-KINDS = ("jeffreys", "reference", "flat")
 
 
 def _records_method(method: Callable[Concatenate["Model", P], R]) -> Callable[Concatenate["Model", P], R]:
@@ -125,7 +123,7 @@ class Model:
             >>> jf.family("normal").fisher(mu=0, sigma=2).diagonal()
             array([0.25, 0.5 ])
         """
-        _require_fixed_support(self._density, "Fisher information")
+        require_fixed_support(self._density, "Fisher information")
         inputs, size = self._density.inputs, len(self.params)
         points, shape = inputs.checked(values)
         inputs.require_inside(points)
@@ -169,7 +167,7 @@ class Model:
             return reference_prior(self._density, interest, self._order(kind, order), self.name)
         key = kind, self._order(kind, order)
         if key not in self._priors:
-            self._priors[key] = _prior(self._density, self.name, *key)
+            self._priors[key] = prior_of(self._density, self.name, *key)
         return self._priors[key]
 
     @_records_method
@@ -242,7 +240,7 @@ class Model:
         observed = reading.read(data, options, self.given)
         model = self.at(observed, options.get("shared"))
         fixed = Null.read(null, alternative, model.params | model._limits(bounds))
-        return ModelTest(model.hypothesis("H1", observed, prior, order, bounds), fixed, _prior, training, model_prior)
+        return ModelTest(model.hypothesis("H1", observed, prior, order, bounds), fixed, prior_of, training, model_prior)
 
     def at(self, observed: Observations, shared: Sequence[str] | None) -> "Model":
         """This model for these rows: with parameters for each group, and the design that its priors depend on."""
@@ -381,43 +379,3 @@ class Model:
     def as_result(self) -> Prior:
         """The prior that stands for a model in a plot or a report. A moving support has no Jeffreys prior."""
         return self.prior("reference" if self._density.moves else "jeffreys")
-
-
-def _require_fixed_support(density: Density, wanted: str) -> None:
-    if density.moves:
-        raise InputError(
-            f"The support of x depends on a parameter, so the model has no {wanted}: the usual formulas do not hold "
-            "there. Use the reference prior."
-        )
-
-
-def _prior(density: Density, model: str, kind: str, order: tuple[str, ...]) -> Prior:
-    space = density.space
-    if kind == "jeffreys":
-        _require_fixed_support(density, "Fisher information and no Jeffreys prior")
-        return Prior(kind, space, derive.jeffreys(density), model)
-    if kind == "reference":
-        factors = derive.moving_reference(density) if density.moves else derive.reference(density, order)
-        return Prior(kind, space, factors, model, order)
-    if kind == "flat":
-        return Prior(kind, space, [FormulaTerm(sympy.S.One, Space([axis])) for axis in space.axes], model)
-    names = [*space.names, *density.by_group]
-    if kind.isidentifier() and kind not in names:
-        raise InputError(
-            f"The prior must be one of {checks.listing(KINDS)} or a formula, not {kind!r}.{checks.hint(kind, KINDS)}"
-        )
-    return _given(density.in_every_group(formula.parse(kind, names, "The prior")), density, model)
-
-
-def _given(expression: Expr, density: Density, model: str) -> Prior:
-    space = density.space
-    points = np.array(space.values(space.probes(200, 1.0) * np.geomspace(1, 12, 200)))
-    found = Program(space.symbols, [expression])(*points)[0] + np.zeros(200)
-    wrong = (found < 0) | (np.isnan(found) & (np.arange(200) < 60)) | (expression == 0)
-    low, *_, high = density.breaks(density.on_rows(points))
-    prior = Prior("formula", space, derive.split(expression, space), model)
-    # Where the support is empty the prior has no effect, except on the constant of a proper one.
-    if wrong.any() and ((wrong & (low < high)).any() or prior.proper):
-        place = points[:, np.argmax(wrong * (1 + (low < high)))]
-        raise InputError(f"The prior must be positive, and is not at {space.describe(place)}.")
-    return prior

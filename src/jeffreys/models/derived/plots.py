@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +17,7 @@ from jeffreys.plots.layout import Plot
 
 _DRAWS, _PLACES, _MOST_MARKS, _MOST_BARS = 200, 61, 2000, 60
 _TURNBULL_ROUNDS = 500
-_BAND = {"color": style.BLUE, "alpha": 0.2, "linewidth": 0}
+_BAND: dict[str, Any] = {"color": style.BLUE, "alpha": 0.2, "linewidth": 0}
 
 
 def of_data(groups: list[Population], points: Points, model: str) -> Plot:
@@ -87,9 +88,10 @@ def _survival(ax: Axes, group: Population, points: Points) -> None:
     x, values = np.unique(np.floor(x)) if gap else x, points.spread(5 * _DRAWS)
     # With late entry, the data say nothing of what happens before the first entry.
     before = 0 if rows.entry is None else group.log_tail(1, np.array([[start]]), values)
-    curves, step = np.exp(group.log_tail(1, x[:, None] + gap, values) - before), "post" if gap else None
+    curves = np.exp(group.log_tail(1, x[:, None] + gap, values) - before)
+    least, most = np.quantile(curves, [0.025, 0.975], axis=1)
     ax.plot(x, curves.mean(axis=1), color=style.BLUE, label="predictive", drawstyle="steps-post" if gap else "default")
-    ax.fill_between(x, *np.quantile(curves, [0.025, 0.975], axis=1), step=step, label="95% interval", **_BAND)
+    ax.fill_between(x, least, most, step="post" if gap else None, label="95% interval", **_BAND)
     if np.all(rows.is_exact | (upper == np.inf)):
         above = _kaplan_meier(rows)
         ax.step(
@@ -113,7 +115,7 @@ def _kaplan_meier(rows: Observations) -> Floats:
     if rows.entry is not None:
         joins = np.minimum(np.searchsorted(distinct, rows.entry, "right"), places)
         at_risk = at_risk - (rows.n - np.cumsum(np.bincount(joins, rows.counts, len(distinct))))
-    return np.cumprod(1 - np.bincount(places, rows.counts * rows.is_exact) / at_risk)[places]
+    return cast(Floats, np.cumprod(1 - np.bincount(places, rows.counts * rows.is_exact) / at_risk)[places])
 
 
 def _turnbull(lower: Floats, upper: Floats, counts: Floats, discrete: bool) -> tuple[Floats, Floats]:

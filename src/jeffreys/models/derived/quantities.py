@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -115,6 +114,4 @@ class _Scale:
         return self.axis.value(self.centre + self.width * np.sinh(z))
 
     def log_slope(self, z: Floats) -> Floats:
-        return cast(
-            Floats, self.axis.log_slope(self.centre + self.width * np.sinh(z)) + np.log(self.width * np.cosh(z))
-        )
+        return self.axis.log_slope(self.centre + self.width * np.sinh(z)) + np.log(self.width * np.cosh(z))

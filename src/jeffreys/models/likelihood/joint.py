@@ -156,7 +156,7 @@ def _terms(density: Density, space: Space, sample: Observations, fraction: float
         entries, back = (
             (sample.entry, np.arange(len(weights))) if given else np.unique(sample.entry, return_inverse=True)
         )
-        yield Censored(density, space, 1, entries, -np.bincount(back, weights), given)
+        yield Censored(density, space, 1, entries, -np.bincount(back, weights).astype(float), given)
 
 
 @lru_cache(maxsize=32)
@@ -170,6 +170,8 @@ def _condensed(density: Density, term: Likelihood | Censored | Inside, fineness:
     if term.given or term.cost < 2 or (isinstance(term, Censored) and (density.discrete or not term.side)):
         return term
     axis = density.x_axis
+    values, places = np.unique(term.values, return_inverse=True)
+    term = term.on(values, np.bincount(places, term.weights).astype(float))
     y = axis.coordinate(term.values)
     inner, sign = np.isfinite(y), np.sign(term.weights[0])
     if np.count_nonzero(inner) < 2:

@@ -54,7 +54,7 @@ class Observations:
         """The covariates of a density, in its order."""
         return [self.given[name] for name in density.given.names]
 
-    def take(self, which: Any, counts: Floats | None = None) -> Self:
+    def take(self, which: Any, counts: NDArray[Any] | None = None) -> Self:
         """Some of the rows, which may be given other counts."""
         return replace(
             self,

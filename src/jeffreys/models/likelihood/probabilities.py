@@ -81,7 +81,7 @@ class Probabilities:
         """The logs and their errors; NaN where x is."""
         density, shape = self.density, np.broadcast_shapes(x.shape, *map(np.shape, values))
         is_shared = len(shape) == 2 and x.shape == (shape[0], 1) and all(np.ndim(v) < 2 for v in values)
-        is_shared = is_shared and np.prod(shape) > _FEW
+        is_shared = is_shared and shape[0] * shape[1] > _FEW
         has_kinks = density.moves or any(atom.has(X) for atom in density.log.atoms(F.abs, F.branch))
         distinct, back = np.unique(side * x, return_inverse=True) if is_shared else (x, x)
         known = side * distinct[~np.isnan(distinct)] if is_shared and not has_kinks else np.empty(0)
@@ -155,7 +155,8 @@ def _chained(density: Density, side: int, x: Floats, values: Floats) -> tuple[Fl
         axis = density.x_axis
         y = side * axis.coordinate(x)
         middle, spread = np.median(y), np.median(abs(y - np.median(y))) / 4
-        crowded = middle + spread * np.sinh(np.linspace(*np.arcsinh((y[[0, -1]] - middle) / spread), _PANELS))
+        first, final = np.arcsinh((y[[0, -1]] - middle) / spread)
+        crowded = middle + spread * np.sinh(np.linspace(first, final, _PANELS))
         edges = np.union1d(y, np.r_[crowded[1:-1], np.linspace(y[0], y[-1], _PANELS)])
         half, places = np.diff(edges) / 2, np.searchsorted(edges, y)
         at = side * (edges[:-1] + half * (1 + _NODES[:, None]))

@@ -223,7 +223,11 @@ def _integrate(
         better = estimate < error[which]
         result[:, which[better]], error[which[better]] = found[:, better], estimate[better]
         unsettled = ~(estimate <= tolerance / 2)
-        short = unsettled & (ends > tolerance / 10) & (widenings < (6 if density.discrete or not patient else _MOST_WIDENINGS))
+        short = (
+            unsettled
+            & (ends > tolerance / 10)
+            & (widenings < (6 if density.discrete or not patient else _MOST_WIDENINGS))
+        )
         rough = unsettled & (change > np.maximum(1e-9, 30 * ends))
         rough &= halvings < _MOST_HALVINGS - 2 * (digits or not scores or not patient)
         # A small change that has stopped falling is rounding error, or a discrete density's window, not yet resolved;

@@ -12,7 +12,7 @@ from jeffreys.models.symbolic.functions import Expr, F, power
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.rewriting import Rewriter
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 
 _INVERSES = {F.exp: F.log, F.log: F.exp, F.expm1: F.log1p, F.log1p: F.expm1, F.sinh: F.asinh, F.asinh: F.sinh}
 _PROBES = 8
@@ -64,7 +64,7 @@ def changes_to(name: str, formula: Expr, space: Space) -> list[Change]:
         if formula.count(symbol) != 1 or (inverse := _solved(formula, symbol, sympy.Symbol(name))) is None:
             continue
         values = space.values(u)
-        values[index] = np.array([[axis.low], [axis.high], [axis.value(np.float64(axis.usual[0]))]])
+        values[index] = np.array([[axis.low], [axis.high], [axis.value(scalar(axis.usual[0]))]])
         *ends, usual = Program(space.symbols, [formula])(*values)[0] + np.zeros(_PROBES)
         low, high = np.sort(ends, axis=0)
         if np.all((low == low[0]) & (high == high[0]) & (low < high)):

@@ -138,7 +138,8 @@ class Density:
     def x_axis(self) -> Axis:
         """The range of x, with no bound where that is not a number."""
         ends = zip((self.low, self.high), self.ends(*np.zeros(len(self.symbols))), (-np.inf, np.inf), strict=True)
-        return Axis("x", *(default if bound.free_symbols else float(end) for bound, end, default in ends))
+        low, high = (default if bound.free_symbols else float(end) for bound, end, default in ends)
+        return Axis("x", low, high)
 
     def on_rows(self, values: Floats) -> Floats:
         """Columns of parameter values, each with the covariates of some row of the design below it."""
