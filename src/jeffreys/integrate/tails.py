@@ -21,6 +21,8 @@ _FAR_STRAIGHT = 200.0
 """A tail that is still straight at this distance in a log coordinate is taken to stay so."""
 _FAR_LINE = 26.0
 """An unbounded coordinate is followed at least to this z, which is 1e11 standard deviations."""
+_UNDERFLOW = 745
+"""A density that has fallen by this much is 0 in floats."""
 _FARTHEST = 1e13
 """Beyond this distance a coordinate has too few digits left to take a slope."""
 _NEGLIGIBLE_FALL = 30
@@ -126,6 +128,9 @@ class Tail:
         count, heights = len(self.points), self._heights
         distance, z, fall = self._distances[-1], self._z[-1], max(heights) - heights[-1]
         if (fall > self.deep and count >= _FEWEST_POINTS) or count > _MOST_POINTS or self.failures > _MOST_FAILURES:
+            return True
+        # So far down, shorter steps would only creep up to the place where the path was lost.
+        if self.failures and fall > _UNDERFLOW and self.converges():
             return True
         if self.axis.is_line:
             # About a spike the width says nothing of the scale, so a tail that is not falling is followed further.
