@@ -68,7 +68,7 @@ def test_known_constants():
     agrees(exposed.posterior(data, value="x")["r"], stats.gamma.ppf(LEVELS, 12.5, scale=1 / 8.2))
     trials = jf.Model("binomial(n,x)*p**x*(1-p)**(n-x)", x=(0, "n"), params={"p": (0, 1)}, discrete=True, given=["n"])
     agrees(trials.posterior(data, value="x")["p"], stats.beta.ppf(LEVELS, 12.5, 15.5))
-    with pytest.raises(jf.InputError, match="Row 2 of the data is 2, which is above"):
+    with pytest.raises(jf.InputError, match="Row 2 of the data is 2 at n = 1, which is above"):
         trials.posterior(data.assign(x=[3, 2, 7, 2]), value="x")
 
 
@@ -180,6 +180,8 @@ def test_models_are_compared_on_the_same_rows():
         ({"event": [1, 2, 2]}, "Recode it"),
         ({"upper": [2, 1, 4]}, "row 2 of the data, upper is less"),
         ({"entry": [0, 0, 5]}, "row 3 of the data, entry is greater"),
+        ({"upper": [-1, 2, 3], "data": [np.nan, 2, 3]}, "is -1, which is below"),
+        ({"event": [0, 1, 1], "data": [-999, 2, 3]}, "is -999, which is below"),
         ({"count": [1, 0.5, 2]}, "whole"),
         ({"count": [1, -1, 2]}, "count must be"),
         ({"shared": ["rate"]}, "only to groups"),
@@ -191,7 +193,7 @@ def test_models_are_compared_on_the_same_rows():
 )
 def test_bad_data_options_are_refused(options, message):
     with pytest.raises(jf.InputError, match=message):
-        jf.family("exponential").posterior([1, 2, 3], **options)
+        jf.family("exponential").posterior(**{"data": [1, 2, 3]} | options)
 
 
 def test_the_command_takes_the_same_options(scratch):

@@ -128,9 +128,10 @@ class Observations:
             first = np.flatnonzero(bad)[self.rows[bad].argmin()]
             others = int(self.counts[bad].sum()) - 1
             more = f" So {'is 1 other row' if others == 1 else f'are {others:,} other rows'}." if others else ""
+            at = "".join(f" at {name} = {z[first]:.10g}" for name, z in self.given.items() if name != GROUP)
             raise InputError(
-                f"Row {self.rows[first]:,} of the data is {self.values[first]:.15g}, which is {problem}.{more} "
-                "Correct the data, or choose another model."
+                f"Row {self.rows[first]:,} of the data is {self.values[first]:.15g}{at}, which is {problem}.{more} "
+                f"Correct the data, {'leave such rows out with where, ' * bool(at)}or choose another model."
             )
 
 
@@ -152,15 +153,15 @@ def _admissible(density: Density, sample: Observations, axes: list[Axis]) -> lis
         held = [index for index, axis in enumerate(axes) if bound.has(symbol_of(axis))]
         if len(held) > 1 or (held and bound.has(*density.given.symbols)):
             continue
-        # A censored observation is possible as long as its interval reaches the support.
-        reach = sample if sample.ends is None else replace(sample, values=sample.ends[int(sign > 0)])
         if held:
+            # A censored observation is possible as long as its interval reaches the support.
+            reach = sample if sample.ends is None else replace(sample, values=sample.ends[int(sign > 0)])
             limit = Program([symbol_of(axes[held[0]])], [bound])
             axes[held[0]] = _narrowed(axes[held[0]], limit, sign, reach)
         else:
             limits = Program(density.given.symbols, [bound])(*sample.columns(density))[0]
             shown = f"{limits:.10g}" if not np.ndim(limits) else printing.text(bound)
-            reach.refuse(sign * reach.values < sign * limits, f"{word} value that the model allows, {shown}")
+            sample.refuse(sign * sample.values < sign * limits, f"{word} value that the model allows, {shown}")
     space, x = Space(axes), exact.values[:, None]
     probes = space.values(space.probes(3, 1.0)) if density.moves else fisher.probe_values(density, 3)[: len(space)]
     values = [*probes, *(column[:, None] for column in exact.columns(density))]
