@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jeffreys.errors import NoPosteriorError
+from jeffreys.errors import AccuracyError, NoPosteriorError
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.tails import Tail
 from jeffreys.models.likelihood.moving_support import MovingSupport
@@ -22,7 +22,9 @@ RULED_OUT = 1e-6
 """The data rule out a corner if the marginal falls under this share of its peak on the way there."""
 _REACHES = (3.0, 1.6, 1.1)
 """How far from the mode a suggested bound lies, in a log: a factor of 20, or if that does not work, 5 and then 3."""
-_MOST_ROUNDS = 6
+_FARTHEST_CUT = 9
+"""An unbounded parameter is cut within 4,000 widths, which is this in z. It is then measured from the cut."""
+_MOST_ROUNDS = 4
 
 
 class _End(NamedTuple):
@@ -53,6 +55,8 @@ def first_proper(explore: Explore, candidates: Iterable[Prior]) -> tuple[Explore
             pass
         if found:
             return found
+        if isinstance(search.failures[0][0], AccuracyError):
+            raise search.refusal()  # its posterior is proper, so the later priors have no turn
     raise searches[0].refusal()
 
 
@@ -83,15 +87,18 @@ class _Search:
         tails = self._at_fault()
         found = [end for tail, fault in tails if (end := _cut(tail, fault)) and end[:2] not in self.ends]
         self.ends |= {end[:2]: end for end in found}
-        # Two ends are often one corner, but a cut on the way to it is of no use if a third is left open.
+        # Two ends are often one corner, so a cut at one may close another that looked open.
         return bool(found) and len(self.failures) < _MOST_ROUNDS
 
     def refusal(self) -> NoPosteriorError:
         """The first error, with bounds that were seen to give a posterior."""
-        error = self.failures[0][0]
+        error, self.ends = self.failures[0][0], {}
+        del self.failures[1:]
         for turn, reach in enumerate([_REACHES[0], *_REACHES]):
             tails = self._at_fault() if turn < 2 else [(tail, "") for tail in self.failures[0][1].tails]
-            ends = [_cut(tail, fault, reach) or _drawn_in(tail, reach) for tail, fault in tails]
+            # A tail that the data close by themselves is not drawn in further, as that would remove real mass.
+            reaches = [_REACHES[0] if _cut(tail, "") else reach for tail, _ in tails]
+            ends = [_cut(*pair, far) or _drawn_in(pair[0], far) for pair, far in zip(tails, reaches, strict=True)]
             if not ends:
                 break
             self.ends |= {end[:2]: end for end in ends}
@@ -129,6 +136,8 @@ def _cut(tail: Tail, fault: str, reach: float = math.inf) -> _End | None:
     low = np.flatnonzero(tail.heights < np.maximum.accumulate(tail.heights) + np.log(RULED_OUT))
     # A marginal that climbed on its way there did not start from its peak.
     if not len(low) or tail.heights[low[0]] > tail.heights[0] + np.log(RULED_OUT) or _span(tail)[low[0]] > reach:
+        return None
+    if tail.axis.is_line and tail.z[low[0]] > _FARTHEST_CUT:
         return None
     return _end(tail, tail.u[low[0]], f"{fault} as {tail.axis.end(tail.side)}")
 

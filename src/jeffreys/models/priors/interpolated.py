@@ -17,8 +17,8 @@ Estimate = Callable[..., tuple[Floats, Floats]]
 _POINTS = {1: 16, 2: 13, 3: 10, 4: 7}
 _TOLERANCES = {1: 1e-10, 2: 3e-9, 3: 1e-7, 4: 1e-4}
 """By the number of parameters: the Chebyshev points along each side of a tile, and the error that they can reach."""
-_SAMPLING_POINTS, _SAMPLING_TOLERANCE = 6, 2e-3
-"""The same for a rough term, which is only sampled."""
+_SAMPLING_POINTS, _SAMPLING_TOLERANCE = 6, 1e-2
+"""The same for a rough term, which is only sampled. Its tiles widen outwards, as they have width 1 in asinh(u/2)."""
 _UNKNOWN = 0.05
 """A log density with a larger error than this is treated as unknown."""
 _ROUGH = 1e-3
@@ -28,7 +28,7 @@ _SURE = 1e-5
 _SPAN = 16
 """Tiles have width 1 in asinh(u) or u/2, so this many on each side cover a factor of 1e14."""
 _NEAR_TILES = 3
-"""Beyond so many tiles, a factor of 400, a rough term is never computed point by point."""
+"""Beyond so many tiles, a factor of 5e8, a rough term is never computed point by point."""
 _MOST_ZOOM = 256
 
 
@@ -126,7 +126,7 @@ class InterpolatedTerm:
         return np.where(errors <= _ROUGH, values, np.nan)
 
     def _evaluate(self, u: Floats) -> tuple[Floats, Floats]:
-        v = np.where(self._lines, np.arcsinh(u), u / 2)
+        v = np.where(self._lines, np.arcsinh(u), np.arcsinh(u / 2) if self.rough else u / 2)
         if len(self.space) > 1:
             return self._interpolate(v)
         ends, slopes, slope_changes = self._ends
@@ -175,7 +175,8 @@ class InterpolatedTerm:
         return values, errors
 
     def _estimate_at(self, v: Floats) -> tuple[Floats, Floats]:
-        return self._estimate(np.where(self._lines, np.sinh(v / self._zoom), 2 * v / self._zoom))
+        v = v / self._zoom
+        return self._estimate(np.where(self._lines, np.sinh(v), 2 * (np.sinh(v) if self.rough else v)))
 
     @cached_property
     def _finer(self) -> "InterpolatedTerm":
