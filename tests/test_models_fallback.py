@@ -32,7 +32,8 @@ def test_the_jeffreys_prior_follows_a_reference_prior_that_does_not_exist():
 def test_a_corner_that_the_data_rule_out_is_cut_and_named():
     x = stats.fatiguelife.rvs(0.3, scale=1300, size=40, random_state=1)
     posterior = fatigue().posterior(x)
-    assert "diverges as a → ∞" in posterior.prior.cuts and "Bounds" in str(posterior)
+    assert "diverges as a → ∞" in posterior.prior.cuts
+    assert "Bounds" in str(posterior)
     a, b = np.linspace(0.12, 0.7, 201), np.linspace(900, 1900, 201)
     prior = np.exp(fatigue().prior("reference").logpdf(a=a[:, None], b=b))
     weights = stats.fatiguelife.pdf(x[:, None, None], a[:, None], scale=b).prod(axis=0) * prior

@@ -57,6 +57,11 @@ class LogDensity:
     is_formula: bool = False
     """Whether no term needs an integral of its own, so that a point which proves useless has cost little."""
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether a term needs an integral of its own in two or more parameters, which cannot be tabulated ahead."""
+        return any(getattr(term, "is_costly", False) for term in self.terms)
+
     def log(self, points: Floats) -> Floats:
         """The log density; −inf where it is unknown."""
         u = points.reshape(-1, len(self.space)).T

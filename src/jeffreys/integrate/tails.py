@@ -40,6 +40,7 @@ _RADII = 2.0 ** np.arange(-2.5, 45).reshape(-1, 6)
 """Distances from a peak, in standard deviations, at which its mass is summed. Each row is one round of evaluation."""
 _MOST_AHEAD, _STEPS_AHEAD = 8, 4
 """How many steps of a tail are tried at once. A later one counts only if this few of Newton's steps settle it."""
+_COSTLY_STEPS = 12
 _CHEAP = 20_000
 """Up to about this many terms, an evaluation takes no longer than the call that asks for it."""
 _END_OF_FLANK = -6
@@ -91,6 +92,11 @@ class Tail:
     def heights(self) -> Floats:
         """The log marginal density of z."""
         return np.array(self._heights)
+
+    @property
+    def fall(self) -> float:
+        """How far the last step lies below the highest."""
+        return max(self._heights) - self._heights[-1]
 
     def converges(self, tilt: Floats = ZERO) -> bool | None:
         """Whether the tail has a finite integral, after adding `tilt` to its log. None if it cannot be told."""
@@ -151,8 +157,7 @@ class Tail:
 
     def is_remote(self) -> bool:
         """Whether it is so far out and so far down that a step which is hard to find is not worth a long search."""
-        fall = max(self._heights) - self._heights[-1]
-        return not self.failures and self._distances[-1] >= _FAR_LOG and fall > _FAR_STRAIGHT
+        return not self.failures and self._distances[-1] >= _FAR_LOG and self.fall > _FAR_STRAIGHT
 
     def ahead(self, count: int) -> Floats:
         """The coordinates of the next steps."""
@@ -225,17 +230,20 @@ def walk(target: LogDensity, tails: list[Tail]) -> None:
         firsts = np.cumsum([0, *(len(u) for _, u in plans)])
         allowed = np.full(len(starts), _STEPS_AHEAD)
         allowed[firsts[:-1]] = [_STEPS_AHEAD if most > 1 and tail.is_remote() else MOST_STEPS for tail in tails]
+        # Where each point needs an integral of its own, a path that is already far down gets a short search.
+        costly = np.array([target.is_costly and tail.fall > _NEGLIGIBLE_FALL for tail in tails])
+        allowed[firsts[:-1][costly]] = _COSTLY_STEPS
         found = climb(target, starts, frames, patience=3, allowed=allowed)
         logs, noises = np.full((2, len(starts)), np.nan)
         if (settled := found.take(found.settled)).points.size:
             logs[found.settled] = _log_masses(target, settled)
             noises[found.settled] = target.noise(settled.points + settled.frames.sum(axis=2) / 2)
-        for tail, first, end in zip(tails, firsts, firsts[1:], strict=False):
+        for tail, first, end, is_costly in zip(tails, firsts, firsts[1:], costly, strict=False):
             for row in range(first, end):
                 fall = tail.logs[-1] - logs[row]
                 # A step counts if its rounding error is small in itself, or a hundredth of the fall that it measures.
                 if not (math.isfinite(fall) and noises[row] < 0.003 + 0.01 * abs(fall)):
-                    tail.failures += row == first
+                    tail.failures += (row == first) * (1 + is_costly)
                     break
                 tail.add(found.points[row], found.frames[row], logs[row], noises[row])
                 if tail.is_plain():

@@ -36,13 +36,13 @@ class _Pivots:
     density: Density
     order: list[int]
     rows: slice
-    rough: bool = False
+    effort: fisher.Effort = "full"
 
     def estimate(self, u: Floats, far: bool = False) -> tuple[Floats, Floats]:
         axes, values = self.density.space.axes, np.array(self.density.space.values(u))
         if self.density.design is None:
             pivots, errors = fisher.estimated_log_pivots(
-                self.density, values, self.order[self.rows.start :], far, self.rough
+                self.density, values, self.order[self.rows.start :], far, self.effort
             )
         else:
             pivots, errors = design.log_pivots(self.density, values, self.order[self.rows.start :])
@@ -151,7 +151,9 @@ class _Section:
     def interpolated(self, space: Space) -> InterpolatedTerm:
         """Where a grid over the parameters would need too many integrals over x, the term serves only for sampling."""
         rough = len(space) > 1 and len(space) + len(self.base) > _MOST_EXACT
-        quick = replace(self, pivots=replace(self.pivots, rough=rough))
+        quick = replace(
+            self, pivots=replace(self.pivots, effort="rough" if rough else "brief" if len(space) > 1 else "full")
+        )
         return InterpolatedTerm(space, quick.estimate, self.certified, rough=rough)
 
     def _among(self, rows: Floats, others: Floats) -> Floats:

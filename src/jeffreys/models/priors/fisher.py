@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement
+from typing import Literal
 
 import numpy as np
 
@@ -44,6 +45,8 @@ class _Sample:
         return self.rules @ weighted
 
 
+Effort = Literal["full", "brief", "rough"]
+"""How hard an estimate is worked: "brief" gives up sooner on a hard point, and "rough" also asks for fewer digits."""
 Measured = tuple[Floats, Floats, Floats, Floats]
 """Values, one row each; the relative change from the coarse rule; the ends' share; and the defect in the identities."""
 
@@ -68,12 +71,18 @@ def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> Floats
 
 
 def estimated_log_pivots(
-    density: Density, values: Floats, order: Sequence[int], far: bool, rough: bool = False
+    density: Density, values: Floats, order: Sequence[int], far: bool, effort: Effort = "full"
 ) -> tuple[Floats, Floats]:
     """`log_pivots` with each point's error in place of a refusal. `far` points are worked roughly, in 70 digits."""
-    measure, tolerance = partial(_pivots, order), 1e-3 if far else _ROUGH if rough else TOLERANCE
+    measure, tolerance = partial(_pivots, order), 1e-3 if far else _ROUGH if effort == "rough" else TOLERANCE
     return _integrate(
-        density, values, measure, len(order), digits=far, tolerance=tolerance, patient=not (density.discrete or rough)
+        density,
+        values,
+        measure,
+        len(order),
+        digits=far,
+        tolerance=tolerance,
+        patient=effort == "full" and not density.discrete,
     )
 
 
@@ -229,7 +238,7 @@ def _integrate(
             & (widenings < (6 if density.discrete or not patient else _MOST_WIDENINGS))
         )
         rough = unsettled & (change > np.maximum(1e-9, 30 * ends))
-        rough &= halvings < _MOST_HALVINGS - 2 * (digits or not scores or not patient)
+        rough &= halvings < _MOST_HALVINGS - 2 * (digits or not scores or not patient) - (tolerance == _ROUGH)
         # A small change that has stopped falling is rounding error, or a discrete density's window, not yet resolved;
         # but no finer grid mends a defect that is far larger than the change.
         rough &= (halvings < 2) | (change > 1e-5) | (change < before / 4) | density.discrete

@@ -49,6 +49,7 @@ class ScaledTerm:
         expression: Expr | None,
     ) -> None:
         self.space, self.free, self.certified, self.expression = space, free, certified, expression
+        self.is_costly = free.is_costly
         self._index, self._powers, self._degree = index, powers, degree
 
     def log(self, u: Floats) -> Floats:
@@ -71,6 +72,7 @@ class NarrowedTerm:
 
     def __init__(self, whole: "InterpolatedTerm | ScaledTerm | NarrowedTerm", space: Space) -> None:
         self.space, self.whole = space, whole
+        self.is_costly: bool = whole.is_costly
         self.expression: Expr | None = whole.expression
         self.certified: Callable[[Floats], Floats] = whole.certified
 
@@ -106,7 +108,7 @@ class InterpolatedTerm:
     ) -> None:
         self.rough, self._tolerance = rough, _SAMPLING_TOLERANCE if rough else _TOLERANCES.get(len(space), 0.0)
         self.space, self._estimate, self.certified = space, estimate, certified
-        self._zoom, self.expression = zoom, expression
+        self._zoom, self.expression, self.is_costly = zoom, expression, len(space) > 1
         self._lines = np.array([[axis.is_line] for axis in space.axes])
         self._points = chebyshev.chebpts1(_SAMPLING_POINTS if rough else _POINTS.get(len(space), 2))
         self._tiles: dict[tuple[int, ...], tuple[Floats | None, float]] = {}
