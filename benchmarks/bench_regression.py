@@ -64,6 +64,9 @@ def cases(rng):
     memory, ours = once(lambda: peak_megabytes(lambda: jf.regression("y ~ .", data)))
     yield Case("all subsets of 25", ours, remark=f"{memory:.0f} MB")
     yield Case("all subsets of 10, 1e6 rows", seconds(partial(jf.regression, "y ~ .", made(rng, 10**6, 10))))
+    with tempfile.TemporaryDirectory() as folder:
+        made(rng, 10**7, 5).to_parquet(path := Path(folder, "data.parquet"))
+        yield Case("all subsets of 5, 1e7 rows of Parquet", seconds(partial(jf.regression, "y ~ .", path)))
     for rows, terms in ((500, 100), (2000, 1000)):
         found, ours = once(partial(jf.regression, "y ~ .", made(rng, rows, terms)))
         yield Case(f"a search of {terms:,}", ours, remark=f"errors up to {max(found.inclusion_error.values()):.3f}")
@@ -76,7 +79,7 @@ def cases(rng):
     yield Case("a logistic search of 30", ours, remark=f"errors up to {max(found.inclusion_error.values()):.3f}")
 
     firth = peer("firthmodels")
-    for rows, terms in ((10_000, 20), (100_000, 20), (2000, 60), (100, 5)):
+    for rows, terms in ((10_000, 20), (100_000, 20), (2000, 60), (2000, 200), (100, 5)):
         data = made(rng, rows, terms, binary=True)
         work = f"`glm`, logistic, {rows:,} × {terms}, all profile intervals and tests"
         yield Case(work, seconds(partial(jf.glm, "y ~ .", data)), "firthmodels", in_firthmodels(firth, data), 2)

@@ -74,6 +74,14 @@ def test_intervals_leave_the_right_probability_on_each_side(prior, n):
                 assert below(name, limit) == pytest.approx(share, abs=1e-4)
 
 
+def test_a_conditional_interval_has_no_spike():
+    data = made(1, 30, [0.1])
+    found, fit = jf.regression("y ~ x0", data, prior="g", equal_var=True), stats.linregress(data.x0, data.y)
+    scale = np.sqrt(30 / 31 * data.y.var() * (1 - 30 / 31 * fit.rvalue**2) / (29 * data.x0.var()))
+    assert found.conditional_ci["x0"] == close(stats.t.interval(0.95, 29, 30 / 31 * fit.slope, scale), 1e-7)
+    assert np.ptp(found.ci["x0"]) < np.ptp(found.conditional_ci["x0"])
+
+
 def test_drawn_models_give_nearly_the_intervals_of_all(monkeypatch):
     data = made(2, 80, [0.5, 0.3, 0.2, 0.1] + [0] * 9)
     drawn, searched = (jf.regression("y ~ .", data, keep=1, method=method) for method in ("all", "search"))

@@ -125,6 +125,9 @@ SCENARIOS = [
         500,
         unanswerable=True,
     ),
-    *(Scenario("regression", data, each_study(partial(study, averages)), 500) for data, study in GLMS.items()),
+    *(
+        Scenario("regression", data, each_study(partial(study, averages)), 500, unanswerable=study is separation)
+        for data, study in GLMS.items()
+    ),
     *(Scenario("glm", data, each_study(partial(study, covers)), 500) for data, study in GLMS.items()),
 ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Predictor:
         mean, eta = FAMILIES[self.family].mean, self.fitted[~np.isnan(self.fitted)]
 
         def excess(shift: Floats) -> Floats:
-            return cast(Floats, np.minimum(mean(eta + shift[:, None]) @ self.trials, 1e300) / self.events - 1)
+            return np.minimum(mean(eta + shift[:, None]) @ self.trials, 1e300) / self.events - 1
 
         for reach in (0.01, 1.0, 100.0):
             if not np.isnan(shift := find_root(excess, scalar(-reach), scalar(reach))):

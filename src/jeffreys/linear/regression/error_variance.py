@@ -13,10 +13,12 @@ from scipy import special
 from jeffreys.linear.least_squares import QRFactor
 from jeffreys.numerics.blocks import Floats
 
-SHOWN_AT = 0.005
+SHOWN_AT = 0.003
 """The chance that equal spreads are taken for unequal ones, shared among all the directions that are tried."""
-SUSPECTED_AT = 0.025
-"""The more lenient level, shared in the same way, for spreads that if ignored would overstate the evidence."""
+SUSPECTED_AT = 0.25
+"""The more lenient level, shared among the slopes, for spreads that if ignored would do a `SERIOUS_ERROR`."""
+SERIOUS_ERROR = 1.38
+"""With a standard error this many times too small, a 95% interval covers 84%. Chance alone seldom suggests so much."""
 _NOTICED_AT = 0.05
 """The level of the tests that lead only to a closer look, or to a note."""
 GROUP_SUSPECTED_AT = 0.2
@@ -91,8 +93,10 @@ def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], 
         tails = max(1, wider.excess @ wider.excess / (2 * wider.freedom @ wider.freedom))
         p_value = special.chdtrc(1, np.maximum(0, wider.gain - fit.gain) / tails)
         errors = _error_ratios(shares, wider.log_variance - fit.log_variance)
-        level = GROUP_SUSPECTED_AT / is_group.sum() if is_group[best] else SUSPECTED_AT / len(directions)
-        is_suspected = p_value < level and errors.max() > TOLERATED_ERROR
+        if is_group[best]:
+            is_suspected = p_value < GROUP_SUSPECTED_AT / is_group.sum() and errors.max() > TOLERATED_ERROR
+        else:
+            is_suspected = p_value < SUSPECTED_AT / len(predictors) and errors.max() > SERIOUS_ERROR
         if not (p_value * len(directions) < SHOWN_AT or is_suspected or (forced and not chosen)):
             break
         if chosen and np.std(wider.log_variance - fit.log_variance) < _NEGLIGIBLE:

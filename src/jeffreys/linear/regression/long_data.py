@@ -80,4 +80,5 @@ def weights_of(curves: Sequence[Curve], centred: Floats) -> Floats:
     """What the engine makes of the `curves`, scaled to a mean of 1."""
     logs = [np.interp(c @ centred, knots, np.append(0, np.cumsum(s * np.diff(knots)))) for c, knots, s in curves]
     weights: Floats = np.exp(np.sum(logs, axis=0))
-    return weights / weights.mean()
+    weights /= weights.mean()
+    return weights
