@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from jeffreys import checks
 from jeffreys.data.labels import check_cells, encode
-from jeffreys.data.summary import Cells, Summary, about_means, products
+from jeffreys.data.summary import Cells, Powers, Summary, about_means, products
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats, Indices, scalar
 from jeffreys.results.display import as_python
 
 MOST_LOOKS = 2000
 """More points than this could not be told apart in a plot."""
+_BLOCK = 2**13
 _MOST_RUNNING_CELLS = 5000
 _PLAIN_EXPONENT = 100
 """Within 2 to the power of ± this, even fourth powers of the values stay in range, and they need no other unit."""
@@ -90,6 +91,14 @@ class _Adder:
             return scalar(np.add.reduce(values))
         return np.bincount(self.cell, values, cells).reshape(self.shape).astype(float)
 
+    def powers(self, variables: list[Floats], wanted: tuple[Powers, ...]) -> dict[Powers, Floats]:
+        """The sums of products of the variables' powers, taken in blocks that fit the processor's cache."""
+        if self.size <= _BLOCK or self.cell is not None:
+            return {powers: self(term) for powers, term in products(variables, wanted).items()}
+        block = replace(self, size=_BLOCK)
+        parts = [block.powers([v[at : at + _BLOCK] for v in variables], wanted) for at in range(0, self.size, _BLOCK)]
+        return {powers: self(np.array([part[powers] for part in parts])) for powers in wanted}
+
     def count(self) -> Floats:
         return scalar(self.size) if self.cell is None and not self.looks else self(np.ones(self.size))
 
@@ -128,7 +137,7 @@ def _moments(
         x, y = deviations
         deviations[1] = y - (x @ y) / (x @ x) * x
     if not (add.looks and means):
-        return means, {powers: add(term) for powers, term in products(deviations, summary.moments).items()}, units
+        return means, add.powers(deviations, summary.moments), units
     # Measured from its first value, a run that is constant so far has a spread of exactly 0.
     firsts = [add.first(column) for column in deviations]
     shifted = [column - add.for_each_row(first) for column, first in zip(deviations, firsts, strict=True)]
