@@ -97,7 +97,7 @@ class ImportanceSample:
                 return Weighted(values, weights, 0.0)
             error = _error(Axis(name, -np.inf, np.inf), values[known], weights[known], scrambling[known])
             if not error > (
-                allowed if blocks < _BLOCKS[3] else QUANTILE_ERROR if blocks < _BLOCKS[-1] else _LAST_ERROR
+                allowed if blocks < _BLOCKS[-2] else QUANTILE_ERROR if blocks < _BLOCKS[-1] else _LAST_ERROR
             ):
                 return Weighted(values, weights, error)
         raise _too_irregular(f"The quantiles of {name}")
