@@ -26,12 +26,37 @@ def test_a_pattern_names_the_factors(tmp_path):
         assert (found.n, found.excluded) == (40, 8)
 
 
+@pytest.mark.parametrize(
+    ("where", "left_out", "excluded"),
+    [
+        ("age >= 18", "2 rows of the wide table", 8),
+        ("age > 0", "0 rows of the wide table", 0),
+        ("not (id == 5 and cue == 'on')", "2 single measurements", 2),
+        (
+            "age > 16 and not (id == 5 and cue == 'on' and load == 'low')",
+            "1 row of the wide table and 1 single measurement",
+            5,
+        ),
+    ],
+)
+def test_subjects_that_are_left_out_are_counted_as_rows(where, left_out, excluded):
+    found = jf.anova("rt ~ load", WIDE, wide="rt_{cue}_{load}", where=where)
+    assert f"this excludes {left_out} File" in " ".join(str(found).split())
+    assert (found.n, found.excluded) == (48 - excluded, excluded)
+
+
+def test_a_condition_may_leave_out_a_level():
+    found = jf.anova("rt ~ cell", WIDE, wide="rt_{cell}", where="cell != 'on_low'")
+    expected = jf.anova("rt ~ variable", LONG[LONG.variable != "rt_on_low"], random="id")
+    assert found.log_bf == pytest.approx(expected.log_bf)
+
+
 def test_one_factor_may_list_its_columns(tmp_path, capsys):
     expected = jf.anova("rt ~ load", LONG[LONG.cue == "on"], random="id").log_bf
     assert jf.anova("rt ~ load", WIDE, wide={"load": ["rt_on_low", "rt_on_high"]}).log_bf == pytest.approx(expected)
     WIDE.to_csv(path := str(tmp_path / "wide.csv"), index=False)
     assert main(["anova", path, "rt ~ load", "--wide", "load=rt_on_low,rt_on_high"]) == 0
-    assert "become 24 rows of rt" in " ".join(capsys.readouterr().out.split())
+    assert "Each row gives 2 rows of rt" in " ".join(capsys.readouterr().out.split())
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,10 @@ VARIANCE_PRIOR = 1.0
 class FileOptions(TypedDict, total=False):
     """Reading the data.
 
+    `where` also applies to a frame, and the others only to a file.
+
     Attributes:
-        where: Use only the rows that meet this condition, such as "age >= 18 and arm != 'pilot'". This option alone
-            also applies to a frame.
+        where: Use only the rows that meet this condition, such as "age >= 18 and arm != 'pilot'".
         sheet: The name of a workbook's sheet, or its position counted from 1.
         encoding: The encoding of a text file, such as "cp1250", where labels look wrong without it.
         decimal: The decimal mark, for a file whose numbers could be read either way.

@@ -1,13 +1,13 @@
 """The `jeffreys` command. Only the command that was chosen loads its functions, so that start-up is quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-
-from cyclopts import App, CycloptsError, Parameter
 
 import jeffreys
 from jeffreys.command import Command
@@ -29,10 +29,15 @@ For example:
 
 
 _INTERRUPTED = 130  # the shell's status for Ctrl-C
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+"""More than the libraries make as they load. Searching those for garbage took a fifth of a short command's time."""
 
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run one command. Bad input gives one message on standard error, and status 2."""
+    if words is None:  # the process is this command's own
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     try:
         return _run(words)
     except BaseException as error:
@@ -46,6 +51,8 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _run(words: Sequence[str] | None) -> int:
+    from cyclopts import App, CycloptsError, Parameter
+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # results hold Greek letters, which a Windows pipe would refuse
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -74,9 +74,15 @@ class Argument:
     @property
     def _placeholder(self) -> str | None:
         """What stands for the value in `--help`."""
+        kinds, several = set(self.kinds), "..." * self._takes_several
         if self.option.names_columns:
-            return "COLUMN" if self.option.is_one_word or self.lists_columns else "COLUMN|N"
-        return "N" if {float, int} & set(self.kinds) or Sequence[int] in self.kinds else None
+            return "COLUMN" + several if self.option.is_one_word or self.lists_columns else "COLUMN|N" + several
+        if kinds == {bool} or all(get_origin(kind) is Literal for kind in kinds):
+            return None
+        if self._mappings and self._takes_several:
+            return "NAME=VALUE..." if len(self._mappings) == len(kinds) else "[NAME=]VALUE..."
+        is_number = kinds & {float, int, Sequence[int], Sequence[float]} and (complex in kinds or str not in kinds)
+        return ("N" if is_number or complex in kinds else "TEXT") + several
 
     def _is_choice(self, word: str) -> bool:
         return any(get_origin(kind) is Literal and word in get_args(kind) for kind in self.kinds)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 from cyclopts import Parameter
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _PLOTS, _PAGES = (".png", ".svg", ".pdf"), (".html", ".htm", "")
 
 
-@Parameter(name="*", group="Output")
+@Parameter(name="*", group="Output", show_default=False)
 @dataclass(frozen=True)
 class Output:
     """Where the result goes."""
@@ -27,7 +27,7 @@ class Output:
     """Also write its table to this .csv, .parquet or .json file, or all its tables to this .xlsx file."""
     plot: Path | None = None
     """Draw it in this .png, .svg or .pdf file."""
-    kind: str | None = None
+    kind: Annotated[str | None, Parameter(metavar="TEXT")] = None
     """Which plot to draw, such as data, posterior, robustness, sequential or paradox for a test."""
     report: Path | None = None
     """Write a self-contained report to this .html file."""
@@ -68,15 +68,15 @@ class Output:
             check_target(path, source)
 
 
-@Parameter(name="*", group="Output")
+@Parameter(name="*", group="Output", show_default=False)
 @dataclass(frozen=True)
 class TestOutput(Output):
     """Where a test's result goes, or that of a test for each group."""
 
     detail: bool = False
-    """With --by, add each group's posterior and flip scale to --json and --output."""
-    fdr: float | None = None
-    """With --by, list the discoveries at this Bayesian false discovery rate."""
+    """With several tests, add each one's posterior and flip scale to --json and --output."""
+    fdr: Annotated[float | None, Parameter(metavar="N")] = None
+    """With several tests, list the discoveries at this Bayesian false discovery rate."""
 
     def show(self, result: "Result | str") -> None:
         evidence = cast(jf.Evidence, result)

@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-import numpy as np
-
 from jeffreys import checks
 from jeffreys.data import table
 from jeffreys.errors import InputError
@@ -37,8 +35,6 @@ def read(path: str | os.PathLike[str], **file: Unpack[FileOptions]) -> "pd.DataF
     frame = files.clean_table(Path(path), file)
     if (where := file.get("where")) is None:
         return frame
-    row = "#" * (1 + max(map(len, frame.columns)))  # longer than any column's name
-    numbered = frame.assign(**{row: np.arange(len(frame))})
-    kept = frame.iloc[table.load(numbered, {}, {"row": row}, {"where": where}).rows()["row"]].reset_index(drop=True)
+    kept = frame[table.meeting(frame, where)].reset_index(drop=True)
     kept.attrs["notes"] = [*frame.attrs["notes"], f"Where {Exclusion(where, len(frame) - len(kept))}."]
     return kept

@@ -131,6 +131,11 @@ def products(variables: list[Any], wanted: Iterable[Powers]) -> dict[Powers, Any
     return {powers: of(powers) for powers in wanted}
 
 
+def has_outcomes(source: Source) -> bool:
+    """Whether several columns are stacked in it, each as a group."""
+    return bool(getattr(source, "outcomes", ()))
+
+
 def about_means(
     n: Floats, sums: Mapping[Powers, Floats], wanted: tuple[Powers, ...]
 ) -> tuple[list[Floats], dict[Powers, Floats]]:

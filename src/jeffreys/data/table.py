@@ -19,7 +19,7 @@ from jeffreys.errors import InputError
 from jeffreys.expr.columns import Computed, computed, condition
 from jeffreys.io.cleaning.missing import MISSING_NUMBERS
 from jeffreys.options import FileOptions
-from jeffreys.results.call import record_notes
+from jeffreys.results.call import collecting_notes, record_notes
 
 FEW_ROWS = 20_000
 """Up to here, building a query takes longer than reducing the rows in NumPy."""
@@ -115,6 +115,14 @@ def load(
             raise InputError(f"With data=, {option} must be the name of a column.")
     table = _shaped(data, numbers, labels, file, tuple(keys), either, whole_rows)
     return shaping.stacked(table, batch, list(outcomes)) if outcomes else table
+
+
+def meeting(frame: Any, where: str) -> NDArray[np.bool_]:
+    """Whether each row of a pandas frame meets the condition. The caller reports those that do not."""
+    row, positions = "#" * (1 + max(map(len, frame.columns))), np.arange(len(frame))  # longer than any column's name
+    with collecting_notes():
+        kept = load(frame.assign(**{row: positions}), {}, {"row": row}, {"where": where})
+    return np.isin(positions, kept.rows()["row"])
 
 
 def _shaped(

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jeffreys import checks, names
 from jeffreys.data import table
@@ -15,6 +16,8 @@ from jeffreys.expr.columns import condition
 from jeffreys.expr.transforms import Variable
 from jeffreys.options import FileOptions
 from jeffreys.results.call import record_notes
+from jeffreys.results.display import Exclusion
+from jeffreys.results.words import counted
 
 Wide = str | Mapping[str, Sequence[str]]
 ROW = "row"
@@ -32,8 +35,8 @@ def lengthened(
     labels: Collection[str],
     file: FileOptions,
     numbered: bool,
-) -> tuple[Any, FileOptions]:
-    """A frame with one row for each measurement, and the options that are left for it.
+) -> Any:
+    """A frame with one row for each measurement that meets the condition in `where`.
 
     `labels` names the factors among the `others`. With `numbered`, the column `ROW` counts the wide rows.
     """
@@ -72,10 +75,23 @@ def lengthened(
         ]
     long[response.columns[0]] = np.column_stack([rows[role] for role in measured]).ravel()
     long |= {ROW: np.arange(size).repeat(len(cells))} if numbered else {}
-    record_notes(
-        [f"The columns {checks.listing(cells.values())} become {size * len(cells):,} rows of {response.name}."]
-    )
-    return pd.DataFrame(long), {"where": where}
+    record_notes([f"Each row gives {len(cells)} rows of {response.name}, from {checks.listing(cells.values())}."])
+    frame = pd.DataFrame(long)
+    if where is None:
+        return frame
+    kept = table.meeting(frame, where)
+    exclusion = _exclusion(where, ~kept.reshape(size, -1))
+    record_notes([lambda: exclusion])
+    return frame[kept]
+
+
+def _exclusion(where: str, left_out: NDArray[np.bool_]) -> Exclusion:
+    """Whole rows of the wide table, which are subjects, are counted apart from single measurements."""
+    total, rows = int(left_out.sum()), int(left_out.all(axis=1).sum())
+    single = total - rows * left_out.shape[1]
+    parts = [f"{counted(rows, 'row')} of the wide table"] if rows or not single else []
+    parts += [counted(single, "single measurement")] if single else []
+    return Exclusion(where, total, in_words=" and ".join(parts))
 
 
 def factors_of(wide: Wide | None) -> list[str]:

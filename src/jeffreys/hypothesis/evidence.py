@@ -1,7 +1,7 @@
 """The result of a test, or of a batch of tests."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
@@ -11,7 +11,7 @@ from scipy import special
 
 from jeffreys import checks
 from jeffreys.data.in_memory import Rows
-from jeffreys.data.summary import Source
+from jeffreys.data.summary import Source, has_outcomes
 from jeffreys.errors import InputError
 from jeffreys.hypothesis import wording
 from jeffreys.hypothesis.base import Description, Test, claims_of
@@ -80,6 +80,8 @@ class Evidence(BayesFactor):
     """Whether the columns include `details()`. By default those of one test do, and those of a batch do not."""
     row_source: Callable[[], Rows] | None = None
     """Gives the rows of one test, for its picture, if they are in memory."""
+    shares_rows: bool = field(default=False, kw_only=True)
+    """Whether its tests are of several columns, so that a sum over tests would count a row more than once."""
 
     @classmethod
     def of(cls, test: Test, tally: Tally) -> Self:
@@ -94,7 +96,7 @@ class Evidence(BayesFactor):
             over_time and partial(_history, analyse, over_time, test),
             cast("Callable[[], Rows] | None", over_time),
         )
-        return cls(test, tally, plain(test.log_bf10()), history, row_source=rows)
+        return cls(test, tally, plain(test.log_bf10()), history, row_source=rows, shares_rows=has_outcomes(source))
 
     @property
     def statistic(self) -> Value:

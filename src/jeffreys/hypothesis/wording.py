@@ -32,7 +32,7 @@ def single_view(test: Description, row: Columns, paradox: Diagnosis, extra: list
     log_bf = row["log_bf10"]
     odds = f"BF10 = {words.from_log(log_bf)}" + (f" (BF01 = {words.from_log(-log_bf)})" if log_bf < 0 else "")
     facts = [
-        *_setting(test, row["n"], row["dropped"], row["excluded"]),
+        *_setting(test, rows_used(row["n"], test.unit, row["dropped"], row["excluded"])),
         (
             "Classical",
             f"{_statistic(test, row, words.number(row['statistic'], 4))}, p = {words.from_log(row['log_p_value'])}",
@@ -52,12 +52,12 @@ def _basis(row: Columns) -> str:
     return f", under the {row['effect_prior']} prior" if "effect_prior" in row else ""
 
 
-def _setting(test: Description, n: float, dropped: float, excluded: float) -> list[tuple[str, str]]:
+def _setting(test: Description, data: str) -> list[tuple[str, str]]:
     return [
         ("H0", test.null),
         ("H1", test.alternative),
         ("Prior", f"{test.prior}, on the {test.effect_meaning}"),
-        ("Data", rows_used(n, test.unit, dropped, excluded)),
+        ("Data", data),
     ]
 
 
@@ -120,25 +120,37 @@ def batch_view(result: "Evidence", most: int) -> View:
     test, tally, log_bf = result.description, result.tally, result.log_bf10
     shown = strongest(log_bf, most)
     at, keys = np.unravel_index(shown, log_bf.shape), names_of(result.keys, shown)
-    totals = [float(np.nansum(np.broadcast_to(n, log_bf.shape))) for n in (tally.n, tally.dropped, tally.excluded)]
-    estimates = result.estimate[at]
+    statistics, estimates = result.statistic[at], result.estimate[at]
     cells = [
         ("n", map(words.given, np.broadcast_to(tally.n, log_bf.shape)[at])),
-        (test.statistic, map(words.number, result.statistic[at])),
+        (test.statistic, map(words.number, statistics)),
         ("p", map(words.from_log, result.log_p_value[at])),
         ("BF10", map(words.from_log, log_bf[at])),
         ("P(H0|data)", map(words.chance, expit(-log_bf[at]))),
-        (f"observed {test.effect}", map(words.number, estimates)),
     ]
+    if not np.array_equal(statistics, estimates, equal_nan=True):
+        cells.append((f"observed {test.effect}", map(words.number, estimates)))
     if np.ndim(model := result.extra_columns().get("model", "")):
         cells.append(("model", map(str, model[at])))
     header, columns = zip(*keys.items(), *cells, strict=True)
     caption = f"The {most} tests with the most evidence for H1:" if log_bf.size > most else ""
     grid = Grid(header, list(zip(*columns, strict=True)), caption, len(keys))
     for_h1, for_h0 = _verdicts(log_bf)
-    count = f"{log_bf.size:,}, of which {for_h1:,} have BF10 > 3 and {for_h0:,} have BF01 > 3"
-    facts, groups = [*_setting(test, *totals), ("Tests", count)], result.groups(at)
+    has = ["has" if count == 1 else "have" for count in (for_h1, for_h0)]
+    count = f"{log_bf.size:,}, of which {for_h1:,} {has[0]} BF10 > 3 and {for_h0:,} {has[1]} BF01 > 3"
+    facts, groups = [*_setting(test, _rows_of_batch(result)), ("Tests", count)], result.groups(at)
     return View(test.heading, facts, [grid], _batch_notes(result), groups.abreast(keys) if groups else None)
+
+
+def _rows_of_batch(result: "Evidence") -> str:
+    """The rows of all tests or, where the tests share them, those of each."""
+    tally, unit = result.tally, result.description.unit
+    counts = [np.broadcast_to(n, result.log_bf10.shape) for n in (tally.n, tally.dropped, tally.excluded)]
+    if not result.shares_rows:
+        n, dropped, excluded = (float(np.nansum(count)) for count in counts)
+        return rows_used(n, unit, dropped, excluded)
+    n, dropped, excluded = (float(count.max()) for count in counts)
+    return f"for each test{', at most' * any(map(np.ptp, counts))}: {rows_used(n, unit, dropped, excluded)}"
 
 
 def _verdicts(log_bf: Floats) -> tuple[int, int]:

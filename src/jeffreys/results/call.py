@@ -4,7 +4,8 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import combinations
 from pathlib import Path
@@ -29,6 +30,17 @@ def record_notes(notes: Iterable[Note]) -> None:
         recorded.extend(notes)
 
 
+@contextmanager
+def collecting_notes() -> Iterator[list[Note]]:
+    """Keep the notes that are recorded inside the block from the result that is being made."""
+    notes: list[Note] = []
+    token = _NOTES.set(notes)
+    try:
+        yield notes
+    finally:
+        _NOTES.reset(token)
+
+
 def records_call(function: Callable[P, R]) -> Callable[P, R]:
     """Set `call`, `source`, `file_notes` and `exclusion` on what `function` returns.
 
@@ -42,13 +54,9 @@ def records_call(function: Callable[P, R]) -> Callable[P, R]:
     def recording(*args: P.args, **options: P.kwargs) -> R:
         given = dict(zip(names, args, strict=False)) | options
         _check_indexes(given, has_samples="paired" in names)
-        notes: list[Note] = []
-        token = _NOTES.set(notes)
-        try:
+        with collecting_notes() as notes:
             result = function(*args, **options)
-        finally:
-            _NOTES.reset(token)
-            record_notes(notes)  # for an analysis that runs this one
+        record_notes(notes)  # for an analysis that runs this one
         if notes:
             object.__setattr__(result, "file_notes", tuple(dict.fromkeys(n for n in notes if isinstance(n, str))))
             object.__setattr__(result, "exclusion", next((n() for n in notes if callable(n)), None))

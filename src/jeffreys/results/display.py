@@ -105,6 +105,8 @@ class Exclusion:
     by: Sequence[str] = ()
     by_group: Mapping[tuple[Any, ...], int] = field(default_factory=dict)
     """Their number under each group's values of the columns `by`."""
+    in_words: str = ""
+    """What was left out, where the analysis has other rows than the user's table."""
 
     def of(self, keys: Mapping[str, Any]) -> Value:
         """Their number in each of these groups."""
@@ -114,7 +116,7 @@ class Exclusion:
         return np.array([self.by_group.get(group, 0) for group in groups])
 
     def __str__(self) -> str:
-        return f"{self.condition}; this excludes {self.rows:,} row{'' if self.rows == 1 else 's'}"
+        return f"{self.condition}; this excludes {self.in_words or words.counted(self.rows, 'row')}"
 
 
 class Result(ABC):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from jeffreys import checks
 from jeffreys.command import Option
 from jeffreys.data.in_memory import Rows, vector
+from jeffreys.data.samples import Samples
 from jeffreys.data.summary import Source
 from jeffreys.errors import InputError
 from jeffreys.hypothesis import base
@@ -87,24 +88,27 @@ def correlation(
         raise InputError('given names columns, so it needs data=, and it applies only to method="pearson".')
     if is_matrix:
         first, second = _names(x), None if y is None else _names(y)
-        found = matrix.Pairs.of(first, second, lambda columns: _load(data, columns, fixed, file, by))
+        columns, *ends = matrix.chosen(first, second)
+        table, samples = _load(data, columns, fixed, file, by, describe=by is None)
+        found = replace(matrix.Pairs.of_table(table, *ends), is_matrix=True)
         if method == "kendall":
             return matrix.Matrix.of_pairs(found, *kendall.analyse(side, width, robust, found))
-        return matrix.Matrix.of_pairs(found, *_pearson(prior, robust, fixed, found))
+        return matrix.Matrix.of_pairs(found, *_pearson(prior, robust, fixed, samples, found))
     source: Source
     if data is not None or by is not None or file:
-        table = _load(data, {"x": x, "y": y}, fixed, file, by)
+        table, samples = _load(data, {"x": x, "y": y}, fixed, file, by)
         if method == "kendall":
-            return kendall.evidence(side, width, robust, matrix.Pairs.of_table(table, [0], [1]))
+            return kendall.evidence(side, width, robust, matrix.Pairs.of_table(table, [0], [1]), table)
         source = table.source()
     else:
+        samples = None
         source = Rows({"x": vector("x", x), "y": vector("y", y)}, {"x": "x", "y": "y"})  # type: ignore[arg-type]
         if len(set(sizes := list(map(len, source.columns.values())))) > 1:
             raise InputError(f"x and y must have one length, but x has {sizes[0]:,} values and y {sizes[1]:,}.")
         if method == "kendall":
             values = np.array(list(source.columns.values()))
-            return kendall.evidence(side, width, robust, matrix.Pairs(values, ["x", "y"], np.r_[0], np.r_[1]))
-    result = CorrelationEvidence.of_rows(partial(_pearson, prior, robust, fixed), source)
+            return kendall.evidence(side, width, robust, matrix.Pairs(values, ["x", "y"], np.r_[0], np.r_[1]), source)
+    result = CorrelationEvidence.of_rows(partial(_pearson, prior, robust, fixed, samples), source)
     # The residuals of the first rows already depend on the later ones.
     return replace(result, history_source=None) if fixed else result
 
@@ -120,18 +124,25 @@ def _is_list(columns: Any) -> bool:
     return isinstance(columns, Collection) and not isinstance(columns, str)
 
 
-def _load(data: Any, columns: dict[str, Any], fixed: Sequence[Any], file: FileOptions, by: Any) -> Any:
-    """The table of these columns, or of their residuals from the `fixed` ones."""
+def _load(
+    data: Any, columns: dict[str, Any], fixed: Sequence[Any], file: FileOptions, by: Any, describe: bool = True
+) -> tuple[Any, Samples | None]:
+    """The table of these columns, or that of their residuals from the `fixed` ones with the means that those lose."""
     from jeffreys.data import residuals, table
 
     if len({*fixed}) < len(fixed) or (fixed and {*fixed} & {*columns.values()}):
         raise InputError("given names a column twice, or one that is to be correlated. Name each column once.")
     given = {f"given{index}": name for index, name in enumerate(fixed)}
     loaded = table.load(data, columns | given, {}, file, by)
-    return residuals.of(loaded, list(columns), list(given)) if fixed else loaded
+    if not fixed:
+        return loaded, None
+    left = residuals.of(loaded, list(columns), list(given))
+    return left, pairs.described(loaded.source(), list(columns), list(given)) if describe else None
 
 
-def _pearson(prior: StretchedBeta, robust: bool, fixed: Sequence[Any], source: Any) -> tuple[CorrelationTest, Tally]:
+def _pearson(
+    prior: StretchedBeta, robust: bool, fixed: Sequence[Any], samples: Samples | None, source: Any
+) -> tuple[CorrelationTest, Tally]:
     fit, cells, faults = source.fit() if isinstance(source, matrix.Pairs) else pairs.fit_of(source)
     contrast = source.contrast if isinstance(source, matrix.Pairs) else f"{source.names['x']} and {source.names['y']}"
     if fixed:
@@ -143,8 +154,8 @@ def _pearson(prior: StretchedBeta, robust: bool, fixed: Sequence[Any], source: A
     fit = pairs.Fit(*blanked(failed, *fit))
     test = CorrelationTest(prior, fit._replace(n=fit.n - len(fixed)).discounted(robust), contrast, len(fixed))
     caution = worded((fit.kurtosis > _HEAVY_TAILS) & (fit.n < _FEWEST_CARRIERS * fit.kurtosis), _EXTREME_VALUES)
-    # A matrix describes each column once, and residuals have lost their means.
-    samples = None if fixed or isinstance(source, matrix.Pairs) else pairs.samples(cells, source)
+    if not fixed and not isinstance(source, matrix.Pairs):  # a matrix describes each column once
+        samples = pairs.samples(cells, source)
     return test, Tally(cells.n, cells.rows - cells.n, 0, cells.keys, note, caution, samples=samples)
 
 

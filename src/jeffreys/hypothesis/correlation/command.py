@@ -14,4 +14,5 @@ CORRELATION = Command(
         jeffreys correlation --r -0.8 --n 100 --alternative greater
     """,
     ["correlation", "correlation_from_stats"],
+    flags={"x": "--x --value"},
 )

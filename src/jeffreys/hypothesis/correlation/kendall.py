@@ -10,7 +10,7 @@ from scipy.special import gammaln, log_ndtr, xlogy
 
 from jeffreys import checks
 from jeffreys.data.in_memory import Rows
-from jeffreys.data.summary import UNKEYED
+from jeffreys.data.summary import UNKEYED, Source
 from jeffreys.hypothesis import base
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.correlation import concordance, pairs
@@ -129,11 +129,11 @@ def analyse(side: int, kappa: Floats, robust: bool, found: Pairs) -> tuple[Kenda
     return KendallTest(Yoked(side, "τ", kappa), fit, counts, found.contrast), tally
 
 
-def evidence(side: int, kappa: Floats, robust: bool, found: Pairs) -> CorrelationEvidence:
-    """The result for two columns."""
+def evidence(side: int, kappa: Floats, robust: bool, found: Pairs, source: Source) -> CorrelationEvidence:
+    """The result for the two columns that were `found` in `source`."""
     test, tally = analyse(side, kappa, robust, found)
     if found.sizes is not None:
-        return CorrelationEvidence.of(test, tally)
+        return CorrelationEvidence.of(test, replace(tally, samples=pairs.described(source, "xy")))
     rows = partial(Rows, dict(zip("xy", found.values, strict=True)), dict(zip("xy", found.columns, strict=True)))
     tally = replace(tally, samples=pairs.samples(rows().reduce(pairs.SUMMARY)[0], rows()))
     history = partial(_history, side, kappa, robust, found)

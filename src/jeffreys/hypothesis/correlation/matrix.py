@@ -1,6 +1,6 @@
 """Many pairs of columns in memory, and the result of testing them all."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -44,20 +44,6 @@ class Pairs:
     """With `by`, the number of rows in each group."""
     unkeyed: Mask | np.bool_ = np.False_
     is_matrix: bool = False
-
-    @classmethod
-    def of(cls, x: Sequence[Any], y: Sequence[Any] | None, load: Callable[[dict[str, Any]], "Table"]) -> Self:
-        """Every pair within `x`, or each of `x` with each of `y`."""
-        place = {name: at for at, name in enumerate(dict.fromkeys([*x, *(y or ())]))}
-        if len(place) < 2 or not x or y == [] or any(len(set(names)) < len(names) for names in (x, y or ())):
-            raise InputError("A matrix of correlations needs two or more columns, each named once.")
-        _check_size(len(x) * (len(x) - 1) // 2 if y is None else len(x) * len(y))
-        first, second = np.triu_indices(len(x), 1) if y is None else np.indices((len(x), len(y))).reshape(2, -1)
-        if y is not None:
-            second = np.array([place[name] for name in y])[second]
-            first, second = first[first != second], second[first != second]
-        table = load({f"c{at}": name for name, at in place.items()})
-        return replace(cls.of_table(table, first, second), is_matrix=True)
 
     @classmethod
     def of_table(cls, table: "Table", first: Any, second: Any) -> Self:
@@ -111,6 +97,19 @@ class Pairs:
         faults += [(np.concatenate([c for c, _ in each]), each[0][1]) for each in [*zip(*all_faults, strict=True)][1:]]
         n = fit.n * ~faults[0][0]
         return fit, Cells([], self.per_test(self.sizes), n, {}, [], {}, [], keys=self.keys()), faults
+
+
+def chosen(x: Sequence[Any], y: Sequence[Any] | None) -> tuple[dict[str, Any], Indices, Indices]:
+    """Every pair within `x`, or each of `x` with each of `y`: the columns by role, and the pairs' positions."""
+    place = {name: at for at, name in enumerate(dict.fromkeys([*x, *(y or ())]))}
+    if len(place) < 2 or not x or y == [] or any(len(set(names)) < len(names) for names in (x, y or ())):
+        raise InputError("A matrix of correlations needs two or more columns, each named once.")
+    _check_size(len(x) * (len(x) - 1) // 2 if y is None else len(x) * len(y))
+    first, second = np.triu_indices(len(x), 1) if y is None else np.indices((len(x), len(y))).reshape(2, -1)
+    if y is not None:
+        second = np.array([place[name] for name in y])[second]
+        first, second = first[first != second], second[first != second]
+    return {f"c{at}": name for name, at in place.items()}, first, second
 
 
 def _check_size(tests: int) -> None:
@@ -201,20 +200,23 @@ class Matrix(CorrelationEvidence):
     """`Evidence` for pairs of columns, whose names are the keys `x` and `y`."""
 
     variables: Means | None = None
-    """Each column's size, mean and sd, where there is one group of rows and no column is given."""
+    """Each column's size, mean and sd, where there is one group of rows."""
 
     @classmethod
     @np.errstate(all="ignore")
     def of_pairs(cls, found: Pairs, test: Test, tally: Tally) -> Self:
         variables = None
-        if found.sizes is None and not getattr(test, "given", 0):
+        if tally.samples:
+            n, mean, sd, _ = np.array(tally.samples.arms).T
+            variables = Means({"variable": found.columns}, "Value", n, mean, sd)
+        elif found.sizes is None:
             missing = np.isnan(found.values)
             n, values = missing.shape[1] - missing.sum(axis=1, dtype=float), np.where(missing, 0, found.values)
             values -= (mean := values.sum(axis=1) / n)[:, None]
             values[missing] = 0
             sd = np.sqrt(np.vecdot(values, values) / (n - 1))
             variables = Means({"variable": found.columns}, "Value", n, mean, sd)
-        return cls(test, tally, plain(test.log_bf10()), variables=variables)
+        return cls(test, tally, plain(test.log_bf10()), variables=variables, shares_rows=True)
 
     def groups(self, at: Any = ...) -> None:
         return None

@@ -1,5 +1,6 @@
 """Reduce two columns to their correlation."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,3 +79,11 @@ def samples(cells: Cells, source: Source) -> Samples:
     """Each column's mean and sd over the complete pairs."""
     arms = tuple(Moments(cells.n, cells.means[index], cells.sd(index) * cells.units[index]) for index in range(2))
     return Samples(arms, "", (source.names["x"], source.names["y"]), cells.rows - cells.n)
+
+
+@np.errstate(all="ignore")
+def described(source: Source, roles: Sequence[str], given: Sequence[str] = ()) -> Samples:
+    """As `samples`, for a test that has no use for them. A row counts if it has all the `roles` and the `given`."""
+    found = source.reduce(*(Summary(tuple(dict.fromkeys([role, *roles, *given])), moments=((2,),)) for role in roles))
+    arms = tuple(Moments(cells.n, cells.means[0], cells.sd() * cells.units[0]) for cells in found)
+    return Samples(arms, "", tuple(source.names[role] for role in roles), found[0].rows - found[0].n)

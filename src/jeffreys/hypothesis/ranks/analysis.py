@@ -9,7 +9,7 @@ import numpy as np
 
 from jeffreys import checks
 from jeffreys.data.samples import samples_of
-from jeffreys.data.summary import ROUNDING, Source
+from jeffreys.data.summary import ROUNDING, Source, has_outcomes
 from jeffreys.data.values import Sample, samples_by_group
 from jeffreys.hypothesis import means
 from jeffreys.hypothesis.evidence import History
@@ -19,7 +19,7 @@ from jeffreys.hypothesis.ranks.latent import Order
 from jeffreys.hypothesis.ranks.test import RankEvidence, RankTest
 from jeffreys.hypothesis.standardised import checked_prior
 from jeffreys.hypothesis.tally import Tally, reasons, worded
-from jeffreys.options import ERROR_MATTERS, MEDIUM_SCALE, Alternative, By, Column, FileOptions, Levels
+from jeffreys.options import ERROR_MATTERS, MEDIUM_SCALE, Alternative, By, Column, FileOptions, Levels, Outcomes
 from jeffreys.results.call import records_call
 from jeffreys.results.progress import progress
 
@@ -33,7 +33,7 @@ _UNEVEN = (
 
 @records_call
 def ranktest(
-    x: Column,
+    x: Outcomes,
     y: Column | None = None,
     *,
     data: Any = None,
@@ -53,7 +53,7 @@ def ranktest(
     H0 is δ = 0 and H1 is δ ~ Cauchy(0, scale). The chance of the observed order is integrated, not sampled.
 
     Args:
-        x: The values, or with `data` the name of their column.
+        x: The values, or with `data` a column's name or an expression. Several give one test each.
         y: A second sample or column.
         data: A path or a frame.
         group: The label of each row's group, in place of `y`.
@@ -92,6 +92,7 @@ def ranktest(
     )
     rows: Any = source.over_time
     medians = np.reshape([[sample.median() for sample in each] for each in groups], (*shape, -1))
+    result = replace(result, shares_rows=has_outcomes(source))
     return replace(
         result, medians=medians, row_source=rows, history_source=rows and partial(_history, test, rows, paired, null)
     )

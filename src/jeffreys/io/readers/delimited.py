@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
@@ -56,7 +55,11 @@ def _as_utf8(raw: bytes | mmap.mmap, request: Request) -> bytes | mmap.mmap:
     encoding = request.options.get("encoding")
     blocks = range(0, len(raw), _SAMPLE_BYTES)
     accent = next((start for start in blocks if not raw[start : start + _SAMPLE_BYTES].isascii()), None)
+    if encoding is None and accent is None and raw.find(b"\0", 0) < 0:  # UTF-16 pads plain letters with zeros
+        encoding = "utf-8"
     if encoding is None:
+        import chardet
+
         # The first accent may come late, and chardet can tell nothing from the plain letters before it.
         sample = raw[accent or 0 : (accent or 0) + 2 * _SAMPLE_BYTES]
         encoding = (

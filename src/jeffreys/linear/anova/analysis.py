@@ -79,20 +79,20 @@ def anova(
         random: The random factors, such as the column of subject ids.
         between: Factors in whose groups the ids of the first random factor restart, so that subject 1 of one group
             is not subject 1 of another. Ids that are unique do not need it.
-        covariates: Numeric predictors. Each is a term, whether or not the formula has it; they share one g.
+        covariates: Numeric predictors. Each is a term, whether or not the formula has it; they share one prior width.
         wide: For a table with one row for each subject, the columns that hold the response: a pattern with the factors
             in braces, such as "rt_{cue}_{load}", or {"time": ["pre", "post"]}, which a command writes time=pre,post.
         at: Adds a table of simple effects: the post hoc tests of the other factors at each level of these.
         random_slopes: Whether each subject has their own effect of the terms that vary within subjects.
         average: Whether trials are averaged to the mean of each subject's cell. That needs one random factor, random
             slopes, and covariates that are constant in each cell; other designs keep their rows.
-        random_prior: "inverse-gamma" is the prior above, and "half-cauchy" is √g ~ half-Cauchy(0, r). By default it
-            is the second for a design with random slopes that cannot be averaged.
-        equal_var: True assumes equal variances and sphericity. False rescales each term's effect to the evidence of a
-            test that assumes neither. By default that is done only for the terms where it matters.
-        scale: r for fixed terms.
-        random_scale: r for random terms.
-        covariate_scale: r for covariates.
+        random_prior: The prior of a random term: "inverse-gamma" as for fixed ones, or "half-cauchy" for
+            √g ~ half-Cauchy(0, r). By default it is the second for random slopes that cannot be averaged.
+        equal_var: Whether to assume equal variances and sphericity. If not, each term's effect is rescaled to the
+            evidence of a test that assumes neither. By default that is done only for the terms where it matters.
+        scale: The scale r of the prior on fixed terms.
+        random_scale: That on random terms.
+        covariate_scale: That on covariates.
         tolerance: The largest standard error of a sampled log Bayes factor. By default it is 0.00025, or 0.0025 with
             over 19 models or several random factors.
         seed: Fixes the quasi-random points.
@@ -133,7 +133,7 @@ def anova(
 
     response, labels = parsed.response.name, [name for name in used if name not in covariates]
     if wide is not None:
-        data, file = lengthened(data, wide, parsed.response, list(used.values()), labels, file, numbered)
+        data, file = lengthened(data, wide, parsed.response, list(used.values()), labels, file, numbered), {}
     try:
         selected = variables.select(data, [parsed.response, *used.values()], file, [response, *covariates], labels)
     except names.UnknownNameError as error:

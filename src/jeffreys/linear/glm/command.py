@@ -12,5 +12,6 @@ GLM = Command(
         jeffreys glm examples/orchards.csv "blight ~ soil" --reference soil=sand
     """,
     ["glm"],
+    flags={"event": "--event --success"},
     positional="formula",
 )

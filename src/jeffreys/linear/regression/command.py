@@ -13,6 +13,6 @@ REGRESSION = Command(
         jeffreys regression examples/orchards.csv "blight ~ rain + sun" --family binomial
     """,
     ["regression"],
-    flags={"equal_var": "/--unequal-var"},
+    flags={"equal_var": "/--unequal-var", "event": "--event --success"},
     positional="formula",
 )
