@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from jeffreys.integrate.coordinates import Box
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.numerics.blocks import Floats, Indices
 
@@ -38,6 +39,8 @@ MOST_NOISE = 1e-3
 """A peak whose log density has more rounding error than this may be made of that error."""
 _NEGLIGIBLE = 25
 """A mode with exp(−25) of the greatest one's mass is below every tolerance."""
+_STRAYED = 20
+"""An objective prior does not move a mode this many standard deviations: such a climb has stalled on a ridge."""
 _DISTINCT = 2
 """Two modes are one unless the squared distance between them, in standard deviations, is above this."""
 
@@ -166,11 +169,15 @@ def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Flo
 
 def find_modes(target: LogDensity) -> Peaks:
     """The distinct modes that hold any mass, the greatest first. Where there is none, one point of fair height."""
-    starts = _likely_starts(target) if target.weight and not target.is_formula else _starts(target)
+    starts, widths = _likely_starts(target) if target.weight and not target.is_formula else (_starts(target), None)
     size = len(target.space)
     frames = np.broadcast_to(np.eye(size) / 4, (len(starts), size, size))
     found = climb(target, starts, frames)
-    found = found.take(found.settled & (target.noise(found.points) < MOST_NOISE))
+    near = (
+        widths is None
+        or (np.linalg.solve(widths, (found.points - starts)[:, :, None]) ** 2).sum(axis=(1, 2)) < _STRAYED**2
+    )
+    found = found.take(found.settled & near & (target.noise(found.points) < MOST_NOISE))
     if not len(found.points):
         lines = np.array([axis.is_line for axis in target.space.axes])
         pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.weight / 4)
@@ -188,15 +195,35 @@ def find_modes(target: LogDensity) -> Peaks:
     return found.take(np.array(distinct[:_MOST_MODES]))
 
 
-def _likely_starts(target: LogDensity) -> Floats:
-    """Starts from the likelihood alone, as a prior that needs integrals of its own is slowest at wild points."""
-    alone, size = replace(target, terms=target.terms[:1]), len(target.space)
+@dataclass(frozen=True)
+class _FlatInCoordinates:
+    """A prior that is flat in each log or logit. One that is flat in a scale itself would draw a search far out."""
+
+    space: Box
+
+    def log(self, u: Floats) -> Floats:
+        return cast(
+            Floats, -np.array([axis.log_slope(row) for axis, row in zip(self.space.axes, u, strict=True)]).sum(axis=0)
+        )
+
+    def noise(self, u: Floats) -> Floats:
+        return np.zeros(u.shape[1])
+
+
+def _likely_starts(target: LogDensity) -> tuple[Floats, Floats | None]:
+    """Starts from the likelihood alone, as a prior that needs integrals of its own is slowest at wild points.
+
+    They are its modes, with their frames, if it has any.
+    """
+    alone, size = replace(target, terms=[target.terms[0], _FlatInCoordinates(target.space)]), len(target.space)
     starts = _starts(alone)
     found = climb(alone, starts, np.broadcast_to(np.eye(size) / 4, (len(starts), size, size)))
-    found = found.take(found.settled & (alone.noise(found.points) < MOST_NOISE))
-    if not len(found.points):
-        return starts
-    return np.concatenate([found.points[found.log_masses > found.log_masses.max() - 2 * _NEGLIGIBLE], starts[:2]])
+    found = found.take(np.argsort(-found.heights))
+    highest = found.heights[0]
+    found = found.take(
+        found.settled & (alone.noise(found.points) < MOST_NOISE) & (found.heights > highest - 2 * _NEGLIGIBLE)
+    )
+    return (found.points, found.frames) if len(found.points) else (starts, None)
 
 
 def _starts(target: LogDensity) -> Floats:

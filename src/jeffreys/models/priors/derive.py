@@ -130,7 +130,7 @@ class _Pivots:
         )
         at_unit, errors = rest.estimate(term(0).in_units(u))
         steps, changes = u[index, errors < _SURE], (logs - at_unit)[errors < _SURE]
-        degree = np.round(12 * (steps @ changes) / (steps @ steps)) / 12
+        degree = float(np.round(12 * (steps @ changes) / (steps @ steps))) / 12
         return term(degree) if len(steps) > 7 and abs(changes - degree * steps).max() < 10 * _SURE else None
 
 
@@ -165,7 +165,7 @@ class _Section:
 def _far_corners(space: Space) -> Floats:
     """Points a factor of ten million out along each axis. An unbounded parameter goes to a thousand."""
     reach = np.diag([1e3 if axis.is_line and len(space) > 1 else 16.0 for axis in space.axes])
-    return np.c_[-reach, reach]
+    return np.concatenate([-reach, reach], axis=1)
 
 
 def _verified(candidate: Expr, space: Space, u: Floats, logs: Floats) -> FormulaTerm | None:

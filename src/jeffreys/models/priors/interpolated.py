@@ -64,7 +64,7 @@ class ScaledTerm:
     def in_units(self, u: Floats) -> Floats:
         """The coordinates of the other parameters, when the unit is changed to make the scale 1."""
         logs, lines = self._powers[:, None] * u[self._index], [[axis.is_line] for axis in self.space.axes]
-        return np.delete(np.where(lines, u * np.exp(-logs), u - logs), self._index, axis=0)
+        return cast(Floats, np.delete(np.where(lines, u * np.exp(-logs), u - logs), self._index, axis=0))
 
 
 class NarrowedTerm:

@@ -165,7 +165,9 @@ class Density:
         choices = [low + (high - low) / (1 + np.exp(u)), low + np.exp(u), high - np.exp(u)]
         x = np.select([np.isfinite(high - low), np.isfinite(low), np.isfinite(high)], choices, np.sinh(u))
         x = np.clip(np.round(x), np.ceil(low), np.floor(high)) if self.discrete else x
-        return x[low < high], values[:, low < high]
+        # A value that has rounded to a bound may lie just outside it.
+        inside = low < high if self.discrete else np.minimum(x - low, high - x) > 1e-12 * abs(x)
+        return x[inside], values[:, inside]
 
     def log_at(self, x: Floats, values: Any) -> Floats:
         """The log density, whether or not x is in the support."""
