@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from math import comb, prod
 from typing import Any, Protocol
@@ -120,15 +120,22 @@ class Source(Protocol):
 def products(variables: list[Any], wanted: Iterable[Powers]) -> dict[Powers, Any]:
     """Products of powers of the variables, each built from a lower one."""
     found: dict[Powers, Any] = {}
+    for powers, variable, lower in _multiplications(wanted := tuple(wanted)):
+        found[powers] = found[lower] * variables[variable] if any(lower) else variables[variable]
+    return {powers: found[powers] for powers in wanted}
 
-    def of(powers: Powers) -> Any:
-        if powers not in found:
+
+@cache
+def _multiplications(wanted: tuple[Powers, ...]) -> list[tuple[Powers, int, Powers]]:
+    """Each product that is needed, lowest first, as one variable times a lower product."""
+    steps = set()
+    for powers in wanted:
+        while any(powers):
             first = next(index for index, power in enumerate(powers) if power)
             lower = (*powers[:first], powers[first] - 1, *powers[first + 1 :])
-            found[powers] = of(lower) * variables[first] if any(lower) else variables[first]
-        return found[powers]
-
-    return {powers: of(powers) for powers in wanted}
+            steps.add((powers, first, lower))
+            powers = lower
+    return sorted(steps)
 
 
 def has_outcomes(source: Source) -> bool:
