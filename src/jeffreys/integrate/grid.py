@@ -73,12 +73,12 @@ class Integral:
                 "could not be decided. Give a proper prior, or finite bounds on the parameters."
             )
 
-    def complete(self) -> None:
-        """Compute every margin: on a grid if that is quick, and otherwise by sampling."""
+    def complete(self, count: int | None = None) -> None:
+        """Compute every margin, or the first `count`: on a grid if that is quick, and otherwise by sampling."""
         size = len(self.target.space)
         self._most_terms = _QUICK_TERMS / size
         try:
-            for index in range(size):
+            for index in range(count or size):
                 self.margin(index)
         except AccuracyError:
             # Margins that differ by more than sampling could see point to a mode which it would miss too.
@@ -86,7 +86,7 @@ class Integral:
                 raise
             self.is_rough, self._margins = True, {}
             vars(self).pop("_plan", None)
-            self.complete()
+            self.complete(count)
 
     @property
     def sample(self) -> ImportanceSample | None:

@@ -169,7 +169,7 @@ def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Flo
 
 def find_modes(target: LogDensity) -> Peaks:
     """The distinct modes that hold any mass, the greatest first. Where there is none, one point of fair height."""
-    starts, widths = _likely_starts(target) if target.weight and not target.is_formula else (_starts(target), None)
+    starts, widths = _likely_starts(target) if target.weight and target.is_costly else (_starts(target), None)
     size = len(target.space)
     frames = np.broadcast_to(np.eye(size) / 4, (len(starts), size, size))
     found = climb(target, starts, frames)
