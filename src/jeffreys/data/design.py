@@ -64,12 +64,13 @@ class Design:
         weighted = columns = [nw.col("one"), *columns]
         if log_weight:
             frame = frame.with_columns(**{f"c{at}": self._sum(c.combination) for at, c in enumerate(log_weight)})
+            # As a sum of distances from the knots a curve has no branches, which Spark would run far more slowly.
             pieces = [
-                nw.col(f"c{at}").clip(low, high) * slope - low * slope
+                (nw.col(f"c{at}") - knot).abs() * (turn / 2)
                 for at, (_, knots, slopes) in enumerate(log_weight)
-                for low, high, slope in zip(knots.tolist(), knots[1:].tolist(), slopes.tolist(), strict=False)
+                for knot, turn in zip(knots.tolist(), np.diff(slopes, prepend=0, append=0).tolist(), strict=True)
             ]
-            frame = frame.with_columns(weight=nw.sum_horizontal(pieces).exp())
+            frame = frame.with_columns(weight=_added(pieces).exp())
             frame = frame.with_columns(**{f"w{at}": column * nw.col("weight") for at, column in enumerate(columns)})
             weighted = [nw.col(f"w{at}") for at in range(len(columns))]
         upper, result = np.triu_indices(len(columns)), np.empty((len(columns), len(columns)))
@@ -90,7 +91,7 @@ class Design:
         """
         frame, columns = self._combined(whitener)
         turns, even = nw.col("position") * _GOLDEN, size / 2 / self.n
-        leverage = nw.sum_horizontal([column * column for column in columns])
+        leverage = _added([column * column for column in columns])
         frame = _numbered(frame.with_columns(chance=leverage * (size / 2 / len(columns)) + even))
         frame = frame.with_columns(draw=turns - turns.floor()).filter(nw.col("draw") < nw.col("chance"))
         cells = collect(frame.select("draw", *self.roles.values()))
@@ -111,9 +112,7 @@ class Design:
 
     @staticmethod
     def _sum(weights: Floats) -> nw.Expr:
-        return nw.sum_horizontal(
-            [nw.col(f"z{at}") * float(weights[at]) for at in np.flatnonzero(weights).tolist() or [0]]
-        )
+        return _added([nw.col(f"z{at}") * float(weights[at]) for at in np.flatnonzero(weights).tolist() or [0]])
 
 
 def of(formula: Formula, selected: Selection) -> Design | None:
@@ -195,6 +194,11 @@ class Transforms(Query):
         mean, sd = totals(self.frame, [value.mean(), value.std()]).tolist()
         origin, unit = self.standards.setdefault(node, (mean, sd if node.word == "scale" else 1.0))
         return (value - origin) / (unit or 1.0)
+
+
+def _added(terms: Sequence[nw.Expr]) -> nw.Expr:
+    """In halves, so that a long sum does not nest deeply."""
+    return terms[0] if len(terms) == 1 else _added(terms[: len(terms) // 2]) + _added(terms[len(terms) // 2 :])
 
 
 def totals(frame: Frame, aggregates: Sequence[nw.Expr]) -> Floats:
