@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import ROOT, command
@@ -46,6 +47,37 @@ def test_a_matrix_counts_each_row_once_and_shows_r_once():
     assert "observed ρ" not in text
 
 
+def test_a_line_of_totals_is_not_an_excluded_person(tmp_path):
+    rows = SURVEY[["arm", "age", "stress_pre", "stress_post"]].dropna()
+    sums = ",".join(map(str, rows.iloc[:, 1:].sum()))
+    (path := tmp_path / "totals.csv").write_text(f"{rows.to_csv(index=False)}Total,{sums}\n")
+    minors, options = (rows.age < 18).sum(), {"data": path, "where": "age >= 18"}
+    test = jf.ttest("stress_pre", **options)
+    assert (test.n, test.dropped, test.excluded) == (len(rows) - minors, 1, minors)
+    assert f"excludes {minors} rows of the wide" in printed(jf.anova("stress ~ time", wide="stress_{time}", **options))
+    with pytest.raises(jf.InputError, match="None of the"):
+        jf.ttest("stress_pre", data=path, where="age > 200")
+
+
+@pytest.mark.parametrize("offset", [0, 50, 3e3, 1e9])
+def test_pairs_in_parquet_keep_the_digits_of_their_sds(tmp_path, offset):
+    pairs = pd.DataFrame(np.random.default_rng(2).normal(offset, 1, (5000, 2)), columns=["a", "b"])
+    pairs.to_parquet(path := tmp_path / "pairs.parquet")
+    found = jf.ttest("a", "b", data=path, paired=True).descriptives()
+    assert found["sd"].to_numpy() == pytest.approx((pairs - offset).std().to_numpy(), rel=1e-10)
+
+
+def test_a_file_with_only_a_header_says_that_its_groups_are_empty(tmp_path):
+    (path := tmp_path / "header.csv").write_text("score,arm\n")
+    with pytest.raises(jf.InputError, match="'arm' is empty"):
+        jf.ttest("score", data=path, group="arm")
+
+
+def test_spearman_is_sent_to_the_other_rank_correlation():
+    with pytest.raises(jf.InputError, match='use method="kendall"'):
+        jf.correlation("Q1", "Q3", data=PATH, method="spearman")
+
+
 def test_commands_share_the_spellings_of_options():
     for words, spellings in [
         (["correlation", str(PATH), "{}", "Q1", "Q3"], ("--x", "--value")),
@@ -63,7 +95,8 @@ def test_help_says_what_each_option_takes():
 
 
 def test_a_plain_file_loads_no_library_that_it_does_not_need():
-    run = f"from jeffreys.cli import main; import sys; main(['ttest', {str(PATH)!r}, '--value', 'Q1']); print(*sys.modules)"
+    words = ["ttest", str(PATH), "--value", "Q1"]
+    run = f"from jeffreys.cli import main; import sys; main({words}); print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", run], check=True, capture_output=True, encoding="utf-8"
     ).stdout.split()

@@ -180,3 +180,12 @@ def test_a_ratio_lost_in_rounding_is_refused():
         jf.logbf.welch(1e10, 1e10, 5e6, 600, alternative="less")
     with pytest.raises(jf.AccuracyError):
         jf.logbf.t(2e5, 1e12, null_interval=(-0.2, 0.2))
+
+
+@pytest.mark.parametrize(("least", "options"), [(2, {}), (5, {}), (5, {"alternative": "less", "scale": 0.2})])
+def test_a_batch_with_many_sizes_agrees_with_its_own_integrals(least, options):
+    rng = np.random.default_rng(least)
+    t, n = rng.normal(0, 2.5, 300_000), rng.integers(least, 400, 300_000)
+    t[:2], n[2:4] = (np.nan, 0), (least, 399)
+    few = jf.logbf.t(t[:1500], n[:1500], **options)
+    assert jf.logbf.t(t, n, **options)[:1500] == pytest.approx(few, rel=3e-10, abs=3e-10, nan_ok=True)

@@ -66,6 +66,8 @@ def _same_number(name: object, wanted: object) -> bool:
 def two_levels(found: Sequence[Any], wanted: Sequence[Any] | None, column: str) -> tuple[int, int]:
     """The positions, among the sorted labels `found`, of the first and the second group."""
     if wanted is None:
+        if not len(found):
+            raise InputError(f"Column {column!r} is empty, so there are no groups to compare.")
         if len(found) != 2:
             remedy = "Name the two to compare with levels." if len(found) > 2 else "A comparison needs two."
             raise InputError(f"Column {column!r} holds {len(found):,} groups ({checks.listing(found)}). {remedy}")

@@ -13,6 +13,7 @@ from jeffreys.data.engines import Frame, collect, filtered
 from jeffreys.data.in_engine import aggregate
 from jeffreys.errors import InputError
 from jeffreys.expr.columns import Computed, Input
+from jeffreys.io.cleaning.missing import LEFT_OUT
 from jeffreys.results.call import record_notes
 from jeffreys.results.display import Exclusion, as_python
 
@@ -61,11 +62,13 @@ def computed(
         role: query.holds(formula) if role == KEPT else query.value(formula, role in numbers)
         for role, formula in formulas.items()
     }
+    if KEPT in values and table.padding:
+        values[KEPT] |= nw.col(LEFT_OUT) > 0
     frame = query.frame.with_columns(**values)
     if KEPT not in formulas:
         return replace(table, frame=frame.select(*roles))
     census = Census(table, frame, filtered(frame, roles, KEPT), formulas[KEPT].expression.text)
-    if not len(next(iter(collect(census.kept.head(1)).values()))):
+    if len(next(iter(collect(census.kept.head(1 + table.padding)).values()))) <= table.padding:
         if not (rows := census.exclusion().rows):
             raise InputError("The data have no rows.")
         raise InputError(

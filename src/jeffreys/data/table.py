@@ -49,6 +49,8 @@ class Table:
     """Where several columns are stacked in one role, their names. The first key holds each row's position in these."""
     census: shaping.Census | None = None
     """With `where`, what counts the rows that were left out."""
+    padding: int = 0
+    """How many of the last rows stand for lines of a file that are not data. They count as missing, not as excluded."""
 
     def rows(self) -> dict[str, NDArray[Any]]:
         """Every row, by role. Missing numbers are NaN; missing labels are None, NaN or NaT."""
@@ -183,7 +185,9 @@ def _read(
     read = files.load(Path(data), next(roles), next(roles), file, either, whole_rows)
     small = read.size is not None and not keys and read.size <= FEW_ROWS
     frame = nw.from_native(read.relation)
-    return Table(frame, called, keys, read.size is not None, small, tuple(read.notes), read.orders)
+    return Table(
+        frame, called, keys, read.size is not None, small, tuple(read.notes), read.orders, padding=read.left_out
+    )
 
 
 def _of_frame(frame: Frame, numbers: Mapping[str, Any], called: dict[str, str], keys: tuple[str, ...]) -> Table:

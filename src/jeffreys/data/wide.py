@@ -80,6 +80,7 @@ def lengthened(
     if where is None:
         return frame
     kept = table.meeting(frame, where)
+    kept[len(kept) - loaded.padding * len(cells) :] = True
     exclusion = _exclusion(where, ~kept.reshape(size, -1))
     record_notes([lambda: exclusion])
     return frame[kept]

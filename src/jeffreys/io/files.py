@@ -17,6 +17,7 @@ from jeffreys.io import arrow, database, formats
 from jeffreys.io.cleaning import labels as label_reader
 from jeffreys.io.cleaning import numbers as number_reader
 from jeffreys.io.cleaning import rows
+from jeffreys.io.cleaning.missing import LEFT_OUT
 from jeffreys.io.readers import typed
 from jeffreys.io.sheet import Request, Sheet
 from jeffreys.options import FileOptions
@@ -37,6 +38,8 @@ class Columns:
     """What was done to the file, in sentences."""
     orders: dict[str, list[Any]]
     """For the roles whose labels have an order of their own, that order."""
+    left_out: int = 0
+    """The number of those rows. With `where`, the column `LEFT_OUT` marks them."""
 
 
 def clean_table(path: Path, file: FileOptions) -> "pd.DataFrame":
@@ -99,8 +102,10 @@ def load(
             orders |= {role: order} if order else {}
         if left_out:
             columns = {r: arrow.padded(c, left_out) for r, c in columns.items()}
+        if left_out and "where" in request.options:
+            columns[LEFT_OUT] = arrow.from_numpy(np.repeat([0, 1], [len(sheet.lines), left_out]))
         table = pa.Table.from_arrays(list(columns.values()), list(columns))
-        return Columns(database.connect().from_arrow(table), len(table), request.notes, orders)
+        return Columns(database.connect().from_arrow(table), len(table), request.notes, orders, left_out)
 
 
 def column_names(path: Path, file: FileOptions, known: Sequence[str]) -> list[str]:

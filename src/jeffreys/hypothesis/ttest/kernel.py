@@ -71,11 +71,15 @@ def check_shapes(prior: effects.Prior, t: checks.Numbers, sizes: tuple[checks.Nu
 def log_bf_of_batch(
     hypotheses: effects.Hypotheses, prior: effects.Prior, t: checks.Numbers, *sizes: checks.Numbers
 ) -> Floats:
-    """log BF10 from checked arguments. Where a batch shares its design and prior, it is one curve in t."""
+    """log BF10 from checked arguments. Where a batch shares its prior, each design is one curve in t."""
     of_block = partial(log_bf_of_block, hypotheses)
-    if t.ndim and (shared := shared_values(*prior, *sizes)):
-        shape = np.broadcast_shapes(*(array.shape for array in (t, *prior, *sizes)))
-        return along_curve(lambda t: of_block(*shared[:3], t, *shared[3:]), np.broadcast_to(t, shape))
+    if t.ndim and (shared := shared_values(*prior)):
+        curve = partial(of_block, *shared)
+        every_t = np.broadcast_to(t, np.broadcast_shapes(*(array.shape for array in (t, *prior, *sizes))))
+        if one_design := shared_values(*sizes):
+            return along_curve(lambda t: curve(t, *one_design), every_t)
+        if len(sizes) == 1:
+            return along_curve(curve, every_t, *sizes)
     return elementwise(of_block, *prior, t, *sizes)
 
 

@@ -10,3 +10,6 @@ MISSING_NUMBERS = frozenset(
     {"", "none", "nil", "missing", "-nan", "..", "...", "…", "#n/a n/a", "n. a.", "k.a."}
     | {word.lower() for word in MISSING_LABELS}
 )
+
+LEFT_OUT = "left_out"
+"""The role that marks a file's lines which are not data, such as a total, so that no condition counts them."""
