@@ -64,6 +64,13 @@ def _take_model(family: str | None, given: dict[str, Any]) -> Any:
     return model
 
 
+def _read_shared_options(given: dict[str, Any]) -> None:
+    """What `posterior` and `compare` both need of their options."""
+    require("With a file", value=given.get("value"))
+    if "bounds" in given:
+        given["bounds"] = {name: _bounds(pair) for name, pair in given["bounds"].items()}
+
+
 def _reparametrized(formulas: Mapping[str, str] | None = None) -> None:
     """Stands for the option that `_take_model` reads.
 
@@ -91,9 +98,7 @@ def _posterior(family: str | None = None, check: bool = False, **given: Any) -> 
         check: Show the check of the model's fit, in place of the estimates.
     """
     model = _take_model(family, given)
-    require("With a file", value=given.get("value"))
-    if "bounds" in given:
-        given["bounds"] = {name: _bounds(pair) for name, pair in given["bounds"].items()}
+    _read_shared_options(given)
     if "null" in given:
         forbid("With --null", check=check)
         return POSTERIOR.call("With --null", model.test, given)
@@ -110,7 +115,7 @@ def _compare(models: Sequence[str] = (), **given: Any) -> Any:
         models: Families of the catalogue. A typed density joins them.
     """
     chosen = [*models, *_take_typed(given)]
-    require("With a file", value=given.get("value"))
+    _read_shared_options(given)
     if len(chosen) < 2:
         raise InputError("Give two or more models, as in --families gamma weibull. A --density counts as one.")
     return jf.compare(chosen, **given)

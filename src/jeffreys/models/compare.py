@@ -113,7 +113,7 @@ def compare(
         reference=next(iter(named)),
         n=observed.n,
         dropped=observed.dropped,
-        facts=[*priors, ("Method", method(size, observed.n)), *start, *observed.facts()],
+        facts=[*priors, ("Method", method(size, observed)), *start, *observed.facts()],
         training=size,
     )
 

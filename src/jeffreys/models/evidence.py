@@ -36,7 +36,8 @@ class ModelTest(BayesFactor):
         log_bf10: The log Bayes factor of H1 against the null.
         error: Its standard error, which is 0 unless there were so many parameters that they were sampled.
         null: The values under H0.
-        training: The numerator of the fraction b = training/n, or 0 for an ordinary Bayes factor.
+        training: The numerator of the fraction b = training/n, or 0 for an ordinary Bayes factor. With censoring,
+            the denominator counts the events.
         prior: The prior under H1.
     """
 
@@ -147,7 +148,7 @@ class ModelTest(BayesFactor):
         sided = f" (H1: {self.alternative_text})" if self._null.side else ""
         return (
             f"A Bayesian test of the model {self.model} ({words.counted(self.n, 'row')}; "
-            f"{method(self.training, self.n)}) gave {words.strength(self.log_bf10)} evidence "
+            f"{method(self.training, self._whole.sample)}) gave {words.strength(self.log_bf10)} evidence "
             f"{'against' if self.log_bf10 > 0 else 'for'} {self.null_text}{sided}, {apa.bayes_factor(self.log_bf10)}."
         )
 
@@ -161,7 +162,7 @@ class ModelTest(BayesFactor):
             *prior.bounds_facts(),
             rows_fact(self.n, self.dropped),
             *self._whole.sample.facts(),
-            ("Method", method(self.training, self.n)),
+            ("Method", method(self.training, self._whole.sample)),
         ]
         if self.error:
             facts.append(("Sampling", f"quasi-Monte Carlo; the Bayes factor has a standard error of {self.error:.1%}"))

@@ -202,9 +202,10 @@ class Model:
                 model.prior("reference" if prior is None else str(prior), order=order, interest=interest),
                 None,
             )
-        integral, chosen = model._settled(
-            lambda each: explore(model._density, each.factors, observed), prior, order, bounds
-        )
+        with observed.naming_open_groups():
+            integral, chosen = model._settled(
+                lambda each: explore(model._density, each.factors, observed), prior, order, bounds
+            )
         return Posterior(integral, chosen, observed, self.name, model._density)
 
     @_records_method

@@ -11,7 +11,8 @@ class DataOptions(FileOptions, total=False):
 
     Attributes:
         value: The column of observations.
-        event: A column that is true or 1 where the event was seen, and false or 0 where the value is right-censored.
+        event: A column or condition that is true or 1 where the event was seen, and false or 0 where the value is
+            right-censored.
         upper: A column of upper ends: the observation lies between `value` and this. An empty end is open.
         entry: A column with the value at which each subject came under observation, for late entry.
         count: A column that says how many observations each row stands for.

@@ -77,7 +77,7 @@ def prior_along(ax: Axes, prior: Prior, name: str, posterior: Posterior | None =
     ax.plot(x, density, color=style.BLUE, label="gaps: not computable" if np.isnan(density).any() else None)
     at_pole = np.nanmax(density) in density[~np.isnan(density)][[0, -1]] and not absolute
     ax.set_ylim(0, 1.15 * min(np.nanmax(density), 6 if at_pole else np.inf))
-    others = ", ".join(f"{other} = {value:.4g}" for other, value in held.items() if other != name)
+    others = ", ".join(f"{other} = {words.number(value)}" for other, value in held.items() if other != name)
     ax.set_xlabel(name + (f" (at {others})" if others else ""))
     ax.set_ylabel("Density" if absolute else "Relative density")
     if not absolute:

@@ -271,8 +271,8 @@ class Posterior(Result):
 
     def conclusion(self) -> str:
         shown = zip(self._shown, (words.interval(*row) for row in self._quantiles), strict=True)
-        parts = (f"{name} is {median} (95% interval {ends})" for name, (median, ends) in shown)
-        return " ".join([f"The posterior median of {', and of '.join(parts)}.", *self._warnings()])
+        parts = (f"{median} {ends} for {name}" for name, (median, ends) in shown)
+        return " ".join([f"The posterior median, with its 95% interval, is {'; '.join(parts)}.", *self._warnings()])
 
     def plots(self) -> "dict[str, Plot]":
         from jeffreys.models import plots

@@ -104,7 +104,7 @@ def _survival(ax: Axes, group: Population, points: Points) -> None:
             *_turnbull(lower, upper, rows.counts, gap), "o", color=style.INK, markersize=4, label="Turnbull's estimate"
         )
     ax.set_ylim(0, 1.03)
-    ax.set_xlabel(rows.called["value"])
+    ax.set_xlabel(", ".join(rows.called[role] for role in ("value", "upper") if role in rows.called))
     ax.set_ylabel("Share above")
 
 
@@ -138,7 +138,7 @@ def _regression(ax: Axes, group: Population, points: Points) -> None:
     y, name = rows.values / (rows.given[trials] if trials else 1), rows.called["value"] + f"/{trials}" * bool(trials)
     if len(varying) == 1:
         x = rows.given[varying[0]]
-        in_logs = x.min() > 0 and x.max() > 50 * x.min() and np.median(x) < x.max() / 6
+        in_logs = _suits_logs(x)
         grid = (np.geomspace if in_logs else np.linspace)(x.min(), x.max(), _PLACES)
         usual = {each: np.quantile(rows.given[each], 0.5, method="lower") + 0 * grid for each in density.given.names}
         given = [column[:, None] for column in (usual | {varying[0]: grid}).values()]
@@ -146,19 +146,25 @@ def _regression(ax: Axes, group: Population, points: Points) -> None:
         ax.plot(grid, centre, color=style.BLUE, label=f"predictive {'mean' if density.discrete else 'median'}")
         ax.fill_between(grid, *band, label="95% of new observations", **_BAND)
         ax.set_xscale("log" if in_logs else "linear")
+        ax.set_yscale("log" if _suits_logs(np.r_[y, centre, *band]) else "linear")
         ax.set_xlabel(varying[0])
     else:
         given = [column[:, None] for column in rows.columns(density)]
         x = _predicted(replace(group, given=given), values[:, :: _DRAWS // 25])[0] / (
             rows.given[trials] if trials else 1
         )
-        ax.axline((x.min(), x.min()), slope=1, color=style.BLUE, label="as predicted")
+        ax.axline((x.min(), x.min()), slope=1, color=style.BLUE, label="equal to the prediction")
         ax.set_xlabel(f"Predictive {'mean' if density.discrete else 'median'} of {name}")
     size = 4 if len(x) < _DRAWS else 2
     for which, label, fill in ((rows.is_exact, "data", style.INK), (~rows.is_exact, "censored here", "white")):
         if which.any():
             ax.plot(x[which], y[which], "o", color=style.INK, markerfacecolor=fill, markersize=size, label=label)
     ax.set_ylabel(name)
+
+
+def _suits_logs(values: Floats) -> bool:
+    """Whether a linear axis would crowd most of these values against 0."""
+    return bool(values.min() > 0 and values.max() > 50 * values.min() and np.median(values) < values.max() / 6)
 
 
 def _predicted(group: Population, values: Floats) -> Floats:

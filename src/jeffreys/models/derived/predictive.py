@@ -107,7 +107,8 @@ def population(density: Density, sample: Observations, group: Any, at: Mapping[s
     needed = found.density.given.names
     if not isinstance(at, Mapping) or set(at) != set(needed):
         wanted = f"give one value for each of {checks.listing(needed)}" if needed else "be left out: nothing is given"
-        raise InputError(f"at must {wanted}, not {reprlib.repr(at)}.")
+        example = f" Write at={{{needed[0]!r}: 2}}, or in a command --at {needed[0]}=2." if needed else ""
+        raise InputError(f"at must {wanted}{f', not {reprlib.repr(at)}' if at else ''}.{example}")
     given = [np.float64(checks.single(name, checks.within(name, at[name]))) for name in needed]
     for axis, value in zip(found.density.given.axes, given, strict=True):
         if value < axis.low:

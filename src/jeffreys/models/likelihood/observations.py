@@ -1,13 +1,14 @@
 """A model's view of the data, and its check against the support."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.errors import InputError
+from jeffreys.errors import ImproperError, InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic import printing
@@ -46,6 +47,16 @@ class Observations:
     @property
     def is_exact(self) -> NDArray[np.bool_]:
         return np.ones(len(self.values), bool) if self.ends is None else self.ends[0] == self.ends[1]
+
+    @property
+    def effective_n(self) -> int:
+        """How many observations are bounded on both sides, which for right-censored lifetimes are the failures.
+
+        One that is open above and one that is open below make one more. Where that leaves none, it is `n`.
+        """
+        if self.ends is None:
+            return self.n
+        return self.n - int(np.max(np.isinf(self.ends) @ self.counts)) or self.n
 
     def quantiles(self, levels: Floats) -> Floats:
         return self.values[np.searchsorted(np.cumsum(self.counts), levels * self.n)]
@@ -105,6 +116,8 @@ class Observations:
     def facts(self) -> list[tuple[str, str]]:
         """The lines of a result that say what the rows are, beyond their number."""
         facts = []
+        if "count" in self.called:
+            facts.append(("Counts", f"each row is repeated as often as {self.called['count']} says"))
         if self.levels:
             numbered = "; ".join(f"{index} is {level}" for index, level in enumerate(self.levels, 1))
             others = f". Other groups hold {words.counted(self.in_other_groups, 'row')}" * bool(self.in_other_groups)
@@ -121,6 +134,23 @@ class Observations:
         if kinds := kinds + [f"late entry at {self.called.get('entry')}"] * (self.entry is not None):
             facts.append(("Censoring", f"{', '.join(kinds)}. The prior is that of complete data"))
         return facts
+
+    @contextmanager
+    def naming_open_groups(self) -> Iterator[None]:
+        """Where a posterior is improper and a group has no event, give that as the cause, and suggest no bounds."""
+        try:
+            yield
+        except ImproperError:
+            for part, level in zip(self.parts(), self.levels or [None], strict=True):
+                for end, side in enumerate(("left", "right")):
+                    if part.ends is not None and np.isinf(part.ends[end]).all():
+                        which = "" if level is None else f" with {self.called['group']} = {level}"
+                        other = "" if level is None else ", leave that group out with levels, or use a covariate"
+                        raise ImproperError(
+                            f"The posterior is improper: every value{which} is {side}-censored, so the data set a "
+                            f"limit on one side only. Give a proper prior{other}."
+                        ) from None
+            raise
 
     def refuse(self, bad: Any, problem: str) -> None:
         """Name the first row with a `bad` value, if there is one."""

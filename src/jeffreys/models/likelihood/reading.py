@@ -102,7 +102,8 @@ def _events(cells: NDArray[Any], column: str) -> Floats:
     except InputError:
         raise InputError(
             f"Column {column!r} holds {checks.listing(found.tolist(), 6)}. Recode it as 1, true or yes where the event "
-            "was seen, and as 0, false or no where the value is censored."
+            "was seen, and as 0, false or no where the value is censored. With a file or a frame, event may also be a "
+            f'condition, such as "{column} == {found.tolist()[0]!r}" if that marks an event.'
         ) from None
     return np.array([*seen, np.nan])[codes]
 

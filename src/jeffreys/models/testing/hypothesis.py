@@ -89,7 +89,8 @@ def log_evidences(hypotheses: Sequence[Hypothesis], training: int | None) -> Evi
     wholes = []
     for hypothesis in progress(hypotheses, "Integrating"):
         try:
-            wholes.append(hypothesis.log_integral())
+            with hypothesis.sample.naming_open_groups():
+                wholes.append(hypothesis.log_integral())
         except (InputError, ImproperError) as error:
             raise type(error)(f"Under {hypothesis.name}: {error}" if hypothesis.prior else str(error)) from None
     if training is None and all(h.prior is None or h.prior.proper for h in hypotheses):
@@ -103,7 +104,7 @@ def log_evidences(hypotheses: Sequence[Hypothesis], training: int | None) -> Evi
 
 def _trained(hypotheses: Sequence[Hypothesis], training: int | None) -> tuple[list[Estimate], int]:
     """The integrals of a fraction of the likelihood, and that fraction's training size."""
-    n, most = hypotheses[0].sample.n, max(len(h.density.space) for h in hypotheses)
+    n, most = hypotheses[0].sample.effective_n, max(len(h.density.space) for h in hypotheses)
     ample = max(_AMPLE_TRAINING, 2 * most)
     if training is None:
         end = min(n, ample + _SPARE_TRAINING + 1)
@@ -127,7 +128,7 @@ def _trained(hypotheses: Sequence[Hypothesis], training: int | None) -> tuple[li
                 raise AccuracyError(advice) from None
             skipped = ample
     raise ImproperError(
-        f"A prior is improper, and no training fraction that was tried of these {words.counted(n, 'row')} "
+        f"A prior is improper, and no training fraction that was tried of these {_counted(hypotheses[0].sample)} "
         "makes every posterior proper, so there is no fractional Bayes factor. Give more data, a larger training "
         "size, or proper priors."
     )
@@ -144,8 +145,16 @@ def _least_training(hypotheses: Sequence[Hypothesis], guess: int, end: int) -> i
     return next((size + 1 for size in range(guess - 1, 0, -1) if not suffices(size)), 1)
 
 
-def method(training: int, n: int) -> str:
+def _counted(sample: Observations) -> str:
+    """What a training size is a share of, in words."""
+    if sample.effective_n == sample.n:
+        return words.counted(sample.n, "row")
+    return words.counted(sample.effective_n, "event")
+
+
+def method(training: int, sample: Observations) -> str:
     """Which Bayes factor a training size implies, in words."""
     if not training:
         return "ordinary Bayes factor, as every prior is proper"
-    return f"fractional Bayes factor with b = {training}/{n:,}, in which the priors' constants cancel"
+    share = f"{training}/{sample.effective_n:,}" + " events" * (sample.effective_n < sample.n)
+    return f"fractional Bayes factor with b = {share}, in which the priors' constants cancel"

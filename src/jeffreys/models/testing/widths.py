@@ -66,7 +66,7 @@ class Widths:
 
     def _log_bf10(self, log_width: float) -> float:
         if self.training:
-            fraction = 1 / (1 + math.exp(2 * log_width) * (self.wider.sample.n / self.training - 1))
+            fraction = 1 / (1 + math.exp(2 * log_width) * (self.wider.sample.effective_n / self.training - 1))
             one, null = (h.log_integral()[0] - h.log_integral(fraction)[0] for h in (self.wider, self.restricted))
             return one - null
         prior, width = self.wider.prior, formula.number(math.exp(log_width))
