@@ -160,7 +160,7 @@ def test_groups_that_share_nothing_are_as_if_alone(arms, name, prior):
 def test_a_fractional_bayes_factor_with_censoring():
     x, seen = np.array([0.5, 2.0, 1.1, 3.0, 3.0, 0.2]), np.array([1, 1, 1, 0, 0, 1])
     result = jf.family("exponential").test(x, event=seen, null={"rate": 1}, training=2)
-    whole, part = (special.gammaln(4 * b) - 4 * b * np.log(b * x.sum()) + b * x.sum() for b in (1, 1 / 3))
+    whole, part = (special.gammaln(4 * b) - 4 * b * np.log(b * x.sum()) + b * x.sum() for b in (1, 2 / 4))
     assert result.log_bf10 == pytest.approx(whole - part, abs=1e-6)
 
 
