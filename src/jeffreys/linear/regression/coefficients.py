@@ -1,6 +1,6 @@
 """The posterior of each coefficient, averaged over models: a spike at zero, and a mixture of t distributions."""
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,11 +86,13 @@ def _limits(mass: Floats, mean: Floats, scale: Floats, df: float, tail: float) -
     origin, unit = mean[mass.argmax()], scale[mass.argmax()]
 
     def beyond(x: Floats, side: Floats) -> Floats:
-        return cast(Floats, special.stdtr(df, side[:, None] * (mean - x[:, None]) / scale) @ mass)
+        shares: Floats = special.stdtr(df, side[:, None] * (mean - x[:, None]) / scale) @ mass
+        return shares
 
     def excess(u: Floats, side: Floats, score: Floats) -> Floats:
         share = beyond(origin + unit * u, side) / mass.sum()
-        return special.ndtri(np.clip(share, 1e-300, 1 - 1e-16)) - score
+        gap: Floats = special.ndtri(np.clip(share, 1e-300, 1 - 1e-16)) - score
+        return gap
 
     sides, spike = np.array([-1.0, 1.0]), max(0, 1 - mass.sum())
     past_zero = beyond(np.zeros(2), sides)
