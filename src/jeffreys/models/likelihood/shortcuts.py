@@ -40,7 +40,8 @@ def condensed(target: LogDensity, exact: Joint) -> tuple[LogDensity, Peaks] | No
             break
         short = StandIn(rules, exact)
         trial = replace(target, terms=[short, *target.terms[1:]], cost=rules.cost)
-        modes = find_modes(trial)
+        # The search must not take the error of the rules for noise, or it would drop the sharpest mode unchecked.
+        modes = find_modes(replace(trial, terms=[rules, *target.terms[1:]]))
         steps = np.random.default_rng(0).normal(0, 2.5, (len(target.space), 12))
         around = np.concatenate(modes.points[:, :, None] + modes.frames @ steps, axis=1)
         if np.all(short.distance(around) < 1e-9 + 5 * short.rounding(around).max()):
