@@ -168,6 +168,69 @@ def test_the_error_rate_holds_where_the_normal_approximation_fails(sizes, sigma)
     assert np.mean(found.bf10 > 10) < 0.01
 
 
+@pytest.mark.parametrize(("sizes", "lift", "kept"), [((50_000, 50_000), 0.15, 1), ((2500, 47_500), 0.5, 0.7)])
+def test_ordinary_revenue_keeps_the_power_of_the_delta_method(sizes, lift, kept):
+    studies, rng = 60, np.random.default_rng(3)
+    arms = [(rng.random((studies, n)) < 0.04).astype(float) for n in sizes]
+    for values, centre in zip(arms, (0, np.log1p(lift)), strict=True):
+        values[values > 0] = rng.lognormal(centre, 1, np.count_nonzero(values))
+    data = {"arm": np.tile(np.repeat([0, 1], sizes), studies), "revenue": np.hstack(arms).ravel()}
+    found = run(data | {"study": np.repeat(np.arange(studies), sum(sizes))}, control=0, by="study", lift=lift).evidence
+    estimate = np.log(arms[1].mean(1) / arms[0].mean(1))
+    error = np.hypot(*(stats.sem(values, 1) / values.mean(1) for values in arms))
+    plain = stats.norm.pdf(estimate, 0, np.hypot(error, np.log1p(lift))) / stats.norm.pdf(estimate, 0, error)
+    assert np.sum(found.bf10 > 10) >= kept * np.sum(plain > 10) > 10
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(["b", "c", "old", "rare"])])
+@pytest.mark.parametrize("rare", [0, 2])
+def test_polars_finds_the_arms_that_a_sample_misses(kind, rare):
+    data = users(30_000)
+    data.loc[::7, "before"], data.loc[::101, "arm"], data.loc[1:rare, "arm"] = np.nan, None, "rare"
+    frame = pl.from_pandas(data).cast({"arm": kind})
+    for options in (METRICS, {"where": "sessions > 1"}):
+        same(run(frame, **options).to_frame(), run(data, **options).to_frame())
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_metric_may_be_capped(engine):
+    data = users(300).assign(revenue=lambda rows: rows.revenue.where(rows.index % 9 > 0))
+    found = run(ENGINES[engine](data), metrics=["capped = max(min(revenue, 9), before, 1)"])
+    expected = run(data.assign(revenue=np.maximum(data.revenue.clip(1, 9), data.before)))
+    same(found.to_frame(), expected.to_frame())
+    assert set(found.to_frame().metric) == {"capped"}
+
+
+def test_a_metric_may_be_given_a_name():
+    data = users(300).assign(**{"plan=pro": lambda rows: rows.bought})
+    named = ["rate = clicks/sessions", "half = revenue/2", "plan=pro"]
+    found = run(data, metrics=named, covariates={"half": "before"}, minimise=["rate"]).to_frame()
+    plain = ["clicks/sessions", "revenue/2", "bought"]
+    same(found, run(data, metrics=plain, covariates={plain[1]: "before"}, minimise=plain[:1]).to_frame())
+    assert list(found.metric.unique()) == ["rate", "half", "plan=pro"]
+
+
+def test_a_wrong_expression_is_not_blamed_on_another_metric():
+    with pytest.raises(jf.InputError, match=r"^The expression cannot be read.*'cap'"):
+        run(users(100).assign(bought=["yes", "no"] * 50), metrics=["bought", "cap(revenue)"])
+
+
+def test_one_incomplete_summary_leaves_the_other_experiments_their_results():
+    data = pd.DataFrame({"test": [1, 1, 2, 2], "arm": ["old", "b"] * 2, "n": 900, "mean": 4, "sd": [3, 3, 3, np.nan]})
+    options = {"metrics": (), "n": "n", "mean": "mean", "sd": "sd"}
+    found = run(data, by="test", **options).to_frame()
+    same(found[:2].drop(columns="test"), run(data[:2], **options).to_frame())
+    assert (list(found.dropped), list(found.note != "")) == ([0, 0, 0, 900], [False, False, False, True])
+    with pytest.raises(jf.InputError, match="is missing"):
+        run(data[2:], **options)
+
+
+def test_a_learnt_share_of_nulls_is_shown():
+    result = run(users(), lift=jf.learn_prior("log_lift", "standard_error", data="examples/past.csv"))
+    assert "70.9% of past experiments" in str(result)
+    assert f"{result.to_frame().p_null[2]:.1%}" in str(result)
+
+
 def test_a_metric_without_a_lift_gives_its_difference():
     data = users().eval("profit = revenue - 6.2")
     row = run(data, metrics=["revenue", "profit"]).to_frame().set_index(["metric", "arm"]).loc["profit", "b"]

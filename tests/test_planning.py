@@ -154,3 +154,35 @@ def test_a_learnt_prior_is_both_the_prior_and_the_effect():
 def test_refusals(options, message):
     with pytest.raises(jf.InputError, match=message):
         jf.design.power(**{"n": 50, "effect": 0.5} | options)
+
+
+@pytest.mark.parametrize(
+    ("text", "spread"),
+    [
+        ("normal(-0.3, 0.05)", stats.norm(-0.3, 0.05)),
+        ("Uniform(0.2, 0.5)", stats.uniform(0.2, 0.3)),
+        ("beta(8, 12)", stats.beta(8, 12)),
+    ],
+)
+def test_a_distribution_may_be_typed(text, spread):
+    assert jf.design.power(80, text).p_h1 == close(jf.design.power(80, spread).p_h1)
+
+
+@pytest.mark.parametrize("text", ["normal(1)", "gamma(1, 2)", "normal(a, 1)", "normal(0, -1)", "uniform(2, 1)", "big"])
+def test_a_wrong_distribution_is_refused(text):
+    with pytest.raises(jf.InputError, match="effect must be"):
+        jf.design.power(80, text)
+
+
+@pytest.mark.parametrize(("effect", "power"), [(0.05, 0.8), (-0.9, 0.3), (3, 0.99), (0.2, 0.01)])
+def test_the_sample_size_for_proportions_suffices_and_one_fewer_does_not(effect, power):
+    options = {"test": "proportions", "baseline": 0.05, "lift": 0.2}
+    n = jf.design.sample_size(effect, power=power, **options)
+    short, enough = jf.design.power([n - 1, n], effect, **options).p_compelling
+    assert short < power <= enough
+
+
+def test_the_chance_that_a_mixed_design_aims_at_is_shown():
+    design = jf.design.power(60, "normal(0.1, 0.3)", alternative="greater", threshold=3)
+    assert f"with a chance of {design.p_compelling:.3f}" in str(design)
+    assert "compelling" in [line.get_label() for line in jf.plot(design).axes[0].lines]

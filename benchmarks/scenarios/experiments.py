@@ -51,12 +51,15 @@ SCENARIOS = [
         "a ratio with a covariate, 5,000 + 5,000 users": arms(
             visitors, (5000, 5000), metric="revenue/sessions", covariates={"revenue/sessions": "before"}
         ),
-        "a few users carry revenue (5% buy, log sd 2.5), 5,000 + 5,000, lift 50%": arms(
-            spending(0.05, 2.5), (5000, 5000), 0.5
+        "revenue from 5% of 20,000 + 20,000 users, lift 25%": arms(spending(0.05, 1), (20_000, 20_000), 0.25),
+        "the same, with a holdout: 2,000 + 18,000, lift 60%": arms(spending(0.05, 1), (2000, 18_000), 0.6),
+        # With such tails, no test of the means finds a lift of 50% much more often than it finds one that is not there.
+        "a few users carry revenue (5% buy, log sd 2.5), 5,000 + 5,000, lift 700%": arms(
+            spending(0.05, 2.5), (5000, 5000), 7
         ),
-        "the same, 9,500 + 500": arms(spending(0.05, 2.5), (9500, 500), 0.5),
-        "Pareto revenue without a variance, 4,750 + 250, lift 20%": arms(
-            lambda rng, size: 1 + rng.pareto(1.5, size), (4750, 250), 0.2
+        "the same, 9,500 + 500, lift 900%": arms(spending(0.05, 2.5), (9500, 500), 9),
+        "Pareto revenue without a variance, 4,750 + 250, lift 100%": arms(
+            lambda rng, size: 1 + rng.pareto(1.5, size), (4750, 250), 1
         ),
     }.items()
 ]

@@ -131,13 +131,15 @@ def sums_of_summaries(table: Table) -> tuple[Cells, Sums]:
     """From columns `n`, `mean` and, unless the means are rates of a 0/1 outcome, `sd`. An arm's rows are pooled."""
     table, splits = _by_day(table)
     roles = tuple(role for role in ("n", "mean", "sd") if role in table.names)
-    (cells,) = table.source().reduce(Summary(roles, splits, partial(_pooled, "sd" in roles)))
+    users = Summary(("n",), splits, lambda columns: {"n": columns["n"]})
+    cells, sizes = table.source().reduce(Summary(roles, splits, partial(_pooled, "sd" in roles)), users)
     if cells.totals["impossible"].any():
         rule = "sd cannot be negative" if "sd" in roles else "without sd each mean must be a rate from 0 to 1"
         raise InputError(f"Each n must be a whole number of at least 1, and {rule}. Correct the summaries.")
-    if by_look(cells, cells.rows - cells.n)[-1, ..., :-1].any():
+    # Among many experiments, the users of a row that lacks its mean or sd are dropped and counted.
+    if by_look(cells, cells.rows - (sizes if cells.keys else cells).n)[-1, ..., :-1].any():
         raise InputError("An arm's n, mean or sd is missing. Fill it in, or leave out that row.")
-    return replace(cells, rows=cells.totals["n"]), Sums(("mean",), {"mean": 0.0}, _running(cells, cells.totals))
+    return replace(cells, rows=sizes.totals["n"]), Sums(("mean",), {"mean": 0.0}, _running(cells, cells.totals))
 
 
 def _pooled(has_sd: bool, columns: Terms) -> Terms:

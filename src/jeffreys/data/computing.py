@@ -108,6 +108,10 @@ class Query:
             ):
                 raise self._computed.expression.error("it divides by zero", node.start)
             return self._fold(node.operators, values)
+        if node.word in ("min", "max"):  # the engines' own would pass over a missing value
+            terms = [self._stored(nw.lit(v) if isinstance(v, float) else v) for v in values]
+            extreme = (nw.min_horizontal if node.word == "min" else nw.max_horizontal)(*terms)
+            return nw.when(~nw.any_horizontal(*(term.is_null() for term in terms), ignore_nulls=True)).then(extreme)
         if node.word in ("mean", "sum"):
             total = self._fold(["+"] * len(values), values)
             return total / float(len(values)) if node.word == "mean" else total

@@ -25,6 +25,8 @@ _HUGE = 1e145
 """Its square is still a float, and it is past `LARGEST_SQUARABLE`, so a value capped here is refused later."""
 _T_TOLERANCE = 1e-7
 """The rounding error that is allowed in a t statistic."""
+_FEW_CELLS, _SAMPLED_ROWS = 6, 2000
+"""A filter for each of so many cells beats grouping. A rare cell that the sample misses sends the rows to grouping."""
 _MOST_OFFSET = 1e4
 """In standard deviations. Farther from zero, the sum of the cubes keeps too few digits of the skewness."""
 
@@ -123,8 +125,10 @@ def reduce(table: "Table", summaries: Sequence[Summary]) -> list[Cells]:
     An engine's own variance keeps its digits far from zero, so the powers of one variable are first tried as they are.
     No engine has that for products of two variables, which are always taken about their means.
     """
-    if table.frame.implementation.is_pandas() and all(s.columns and s.splits and not s.moments for s in summaries):
-        groups = _laid_out(table, _totals_of_pandas(table, summaries), summaries[0].splits)
+    totals = {nw.Implementation.PANDAS: _totals_of_pandas, nw.Implementation.POLARS: _totals_of_polars}
+    quick = totals.get(table.frame.implementation) if table.in_memory else None
+    if quick and all(s.columns and s.splits and not s.moments for s in summaries) and (sums := quick(table, summaries)):
+        groups = _laid_out(table, sums, summaries[0].splits)
         return [_cells(groups, summary, f"s{index}_") for index, summary in enumerate(summaries)]
     if all(len(powers) == 1 for summary in summaries for powers in summary.moments):
         found = _pass(table, summaries, centred=False)
@@ -159,6 +163,26 @@ def _totals_of_pandas(table: "Table", summaries: Sequence[Summary]) -> dict[str,
                 kept = np.where(gaps, 0, term) if gaps.any() else term
                 sums[f"s{index}_{name}"][cells] += np.add.reduceat(kept, cuts, dtype=float)
     return collect(table.frame.select(roles)[order[starts]]) | {"lines": lines, **sums}
+
+
+def _totals_of_polars(table: "Table", summaries: Sequence[Summary]) -> dict[str, NDArray[Any]]:
+    """Polars filters and sums a few cells far faster than it groups them. Empty if there are more."""
+    import polars as pl
+
+    native, roles = table.frame.to_native().lazy(), [*table.keys, *summaries[0].splits]
+    labels = native.select(roles).collect()
+    cells = labels.gather_every(1 + len(labels) // _SAMPLED_ROWS).unique()
+    if not 0 < len(cells) <= _FEW_CELLS or pl.Object in cells.dtypes:
+        return {}
+    sums = {"lines": pl.len()}
+    for index, summary in enumerate(summaries):
+        terms = summary.totals({role: pl.col(role) for role in summary.columns})
+        complete = pl.all_horizontal(pl.col(summary.columns).is_not_null())
+        sums |= {f"s{index}_total_{name}": term.filter(complete).sum() for name, term in terms.items()}
+        sums[f"s{index}_n"] = complete.sum()
+    within = ([pl.col(role).eq_missing(cell[role]) for role in roles] for cell in cells.iter_slices(1))
+    found = pl.concat(native.filter(cell).select(**sums) for cell in within).collect()
+    return collect(nw.from_native(cells.hstack(found))) if found["lines"].sum() == len(labels) else {}
 
 
 @np.errstate(all="ignore")

@@ -33,6 +33,7 @@ DESIGN = Command(
         jeffreys design --n 10000 --threshold 3
         jeffreys design --effect 0.5 --n-min 20 --n-max 200 --alternative greater
         jeffreys design --test lift --effect 5% --baseline 4 --sd 12
+        jeffreys design --effect "normal(0.5, 0.1)"
     """,
     ["design.power", "design.plan", "design.sequential"],
     run=_design,

@@ -1,16 +1,20 @@
 """Designs with a fixed sample size. They invert the Bayes factor for the data that decide, and need no simulation."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from jeffreys import checks
 from jeffreys.design.inputs import Effects, Spread, checked_effects, checked_n, checked_plan
 from jeffreys.design.result import Power
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.planning import LARGEST_N, Plan, PlanOptions
-from jeffreys.numerics.blocks import Floats, Mask, choose, elementwise, scalar
+from jeffreys.numerics.blocks import Floats, choose, elementwise, scalar
+from jeffreys.numerics.roots import find_root
 from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Value, plain
@@ -32,7 +36,8 @@ def power(
     Args:
         n: The observations in each group, or the pairs or trials. With `ratio`, those in the first group.
         effect: The true effect: for the t test the standardised δ, else the correlation, the rate or the relative lift.
-            In Python it may be a distribution: one of SciPy's, a posterior, or the result of `learn_prior`.
+            It may be a distribution: "normal(mean, sd)", "uniform(low, high)" or "beta(a, b)"; and in Python one of
+            SciPy's, a posterior, or the result of `learn_prior`.
         test: One of t, correlation, binomial, proportions, and lift for an experiment on a mean.
         threshold: The Bayes factor that counts as compelling, either way.
         **options: The test's prior and its groups; see `PlanOptions`.
@@ -79,7 +84,9 @@ def plan(
             f"No sample size gives evidence for an effect against alternative={settings.alternative!r}. "
             "Change the sign of effect, or the alternative."
         )
-    n = elementwise(lambda *pair: _smallest_n(settings, effects, *pair), effects.shown, target, block=1024)
+    batch = max(1, settings.batch // len(effects.weights))
+    search = partial(_smallest_n, settings, effects, batch)
+    n = elementwise(search, effects.shown, target, block=1024 if batch > 1 else 1)
     return power_of(settings, n, effects, plain(target))
 
 
@@ -138,26 +145,31 @@ def power_of(settings: Plan, n: Floats, effects: Effects, target: Value = None) 
     return Power(settings, effects, *map(plain, (counts, *chances, for_h1.critical, for_h0.critical, alpha, target)))
 
 
-def _smallest_n(settings: Plan, given: Effects, effect: Floats, target: Floats) -> Floats:
+def _smallest_n(settings: Plan, given: Effects, batch: int, effect: Floats, target: Floats) -> Floats:
     """Try ever larger n, since power can fall with n before it rises; then divide the step that suffices."""
     shape = np.broadcast(effect, target).shape
     effects, targets = (np.broadcast_to(array, shape).reshape(-1, 1) for array in (effect, target))
     values = given.values[:, None, None] + 0 * targets if given.summary else effects[None]
-    real, batch = settings.is_real(values), max(1, settings.batch // len(values))
+    real = settings.is_real(values)
 
-    def suffices(n: Floats) -> Mask:
+    def power_at(n: Floats) -> Floats:
         chance = np.zeros((len(effects), n.shape[-1]))
         for favoured, right in ((1, real), (-1, ~real)):
             nodes, rows = right.any(axis=(1, 2)) & (given.weights > 0), right.any(axis=(0, 2))
             if nodes.any():
                 each = settings.region(n if n.ndim == 1 else n[rows], favoured).chance(values[nodes][:, rows])
                 chance[rows] += np.tensordot(given.weights[nodes], each, 1)
-        return chance >= targets
+        return chance
 
     ladder = np.unique(np.geomspace(settings.least_n, LARGEST_N, np.clip(batch, _FEWEST_RUNGS, _MOST_RUNGS)).round())
-    enough = np.zeros((len(effects), 0), bool)
-    while not (reached := enough.any(axis=1)).all():
-        if not len(rungs := ladder[enough.shape[1] :][: 1 + batch // 4]):
+    if batch == 1 and real[given.weights > 0].all():
+        # Chance reaches the threshold at most once in `threshold` studies, and an effect adds only so many standard
+        # errors. The rungs that fall short even at twice that many are passed over.
+        shift = 2 * abs(values - settings.null_effect).max() / settings.standard_error(ladder[:-1])
+        ladder = ladder[np.count_nonzero(special.ndtr(special.ndtri(1 / settings.threshold) + shift) < targets) :]
+    powers = np.zeros((len(effects), 0))
+    while not (reached := (powers >= targets).any(axis=1)).all():
+        if not len(rungs := ladder[powers.shape[1] :][: 1 + batch // 4]):
             row = reached.argmin()
             raise InputError(
                 f"No sample of up to {LARGEST_N:,.0f} a group reaches a Bayes factor of "
@@ -165,12 +177,29 @@ def _smallest_n(settings: Plan, given: Effects, effect: Floats, target: Floats) 
                 f"{given.summary or words.given(effects[row, 0])}. "
                 "Lower threshold or power, or plan for a larger effect."
             )
-        enough = np.c_[enough, suffices(rungs)]
-    first, rows = enough.argmax(axis=1), np.arange(len(effects))
+        powers = np.c_[powers, power_at(rungs)]
+    first, rows = (powers >= targets).argmax(axis=1), np.arange(len(effects))
     low, high = np.r_[settings.least_n - 1, ladder][first], ladder[first]
+    if batch == 1 and first[0]:
+        known = dict(zip(ladder[: powers.size][-2:], powers[0, -2:], strict=True))
+        low[0], high[0] = _narrowed(lambda n: power_at(np.array([n])).item(), targets.item(), known)
     while (widest := (high - low).max()) > 1:
         sections = int(min(widest, max(2, batch // len(rows))))
         grid = np.ceil(np.linspace(low, high, sections + 1, axis=1))
-        first = np.c_[suffices(grid[:, 1:-1]), np.ones(len(rows), bool)].argmax(axis=1)
+        first = np.c_[power_at(grid[:, 1:-1]) >= targets, np.ones(len(rows), bool)].argmax(axis=1)
         low, high = grid[rows, first], grid[rows, first + 1]
     return cast(Floats, high.reshape(shape)[()])
+
+
+def _narrowed(power_at: Callable[[float], float], target: float, known: dict[float, float]) -> tuple[float, float]:
+    """From the power at an n that falls short and one that suffices, two such that are close, in few evaluations."""
+
+    def excess(root_n: Floats) -> Floats:  # on these scales a power curve is nearly straight
+        if (n := round(root_n.item() ** 2)) not in known:
+            known[n] = power_at(n)
+        return np.full(root_n.shape, special.ndtri(np.clip(known[n], 1e-16, 1 - 1e-16)) - special.ndtri(target))
+
+    low, high = np.sqrt(list(known))
+    find_root(excess, np.array([low]), np.array([high]), tolerance=0.25 / high**2)
+    enough = min(n for n, chance in known.items() if chance >= target)
+    return max(n for n in known if n < enough), enough

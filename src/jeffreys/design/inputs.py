@@ -1,5 +1,6 @@
 """What every design is given: the test, its sample sizes, and the true effect as a value or a distribution."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cache, partial
@@ -15,6 +16,8 @@ import jeffreys
 from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.experiments.past import LearntPrior
+from jeffreys.expr.syntax import Expression
+from jeffreys.expr.transforms import LONGEST_TRANSFORM
 from jeffreys.hypothesis.planning import LARGEST_N, Plan
 from jeffreys.numerics.blocks import Floats, choose
 from jeffreys.results import words
@@ -83,8 +86,21 @@ def _quantiles(effect: Any, plan: Plan, levels: ArrayLike) -> Floats:
     return np.asarray(np.clip(quantile(np.clip(levels, 1e-12, 1 - 1e-12)), *plan.limits), float)
 
 
+def _typed(text: str) -> Any:
+    """The distribution that text such as "normal(0.5, 0.1)" names."""
+    from scipy import stats
+
+    families = {"normal": stats.norm, "uniform": lambda low, high: stats.uniform(low, high - low), "beta": stats.beta}
+    typed = Expression(text, "The effect", LONGEST_TRANSFORM)
+    with contextlib.suppress(KeyError, ValueError):
+        first, second = (float(typed.spelling(operand)) for operand in typed.tree.operands)
+        return families[typed.tree.word.lower()](first, second)
+    raise InputError(f"effect must be numbers, or normal(mean, sd), uniform(low, high) or beta(a, b), not {text!r}.")
+
+
 def checked_effects(effect: Any, plan: Plan) -> Effects:
-    """Numbers, or a distribution: one of SciPy's, a posterior, or a learnt prior."""
+    """Numbers, or a distribution: one in text, one of SciPy's, a posterior, or a learnt prior."""
+    effect = _typed(effect) if isinstance(effect, str) else effect
     if not hasattr(effect, "cdf"):
         values = np.array(checks.within("effect", plan.null_effect if effect is None else effect, *plan.limits), float)
         return Effects(values[..., None], np.ones(1), values[()])

@@ -39,7 +39,7 @@ def power_by_n(ax: Axes, result: Power) -> list[str]:
     """The chances against the sample size, with the result's own designs marked."""
     settings, sizes, spread = result.settings, _distinct(result.n), bool(result.effects.summary)
     effects = np.zeros(1) if spread else _distinct(result.effect)
-    wide, points = sizes[-1] > 30 * sizes[0], 60 if settings.batch > 1 and not spread else 10
+    wide, points = sizes[-1] > 30 * sizes[0], 10 if settings.batch == 1 else 30 if spread else 60
     last = min(max(2 * sizes[-1] if len(sizes) <= _MOST_MARKS else sizes[-1], 20), LARGEST_N)
     n = np.union1d(*(spacing(settings.least_n, last, points).round() for spacing in (np.geomspace, np.linspace)))
     n, shown = np.union1d(n, sizes[:: 1 + len(sizes) // _MOST_MARKS]), _some(effects)
@@ -97,6 +97,8 @@ def _curves(ax: Axes, x: Floats, curves: Power, names: list[str], *, for_h1: boo
         chances = (curves.p_h1, curves.p_h0, curves.p_inconclusive)
         for chance, outcome, line in zip(chances, outcomes, _OUTCOMES, strict=True):
             ax.plot(x, chance[0], label=outcome, **line)
+        if curves.effects.summary:
+            ax.plot(x, curves.p_compelling[0], label="compelling", color=style.INK, linewidth=1)
         ticks.probability(ax, "Chance of the outcome")
         return
     for chance, name, line in zip(curves.p_h1 if for_h1 else curves.p_compelling, names, style.LINES, strict=False):

@@ -105,7 +105,9 @@ class Power(Outcomes):
         grid = Grid(
             [*given, *outcomes, "α"], rows, f"The chance of each outcome, with n {self.settings.unit}{more}:", 0
         )
-        facts += [("True effect", self.truth)] if self.effects.summary else []
+        if self.effects.summary:  # H0 may be right in part of it, so no one outcome is the compelling one
+            chances = ", ".join(map(_share, np.ravel(self.p_compelling)[:_ROWS_SHOWN]))
+            facts += [("True effect", self.truth), ("Compelling", f"with a chance of {chances}")]
         exactly = f"A result is significant at level α exactly when {outcomes[0]}."
         notes = [exactly if self.settings.follows_p_value else f"α is the chance of {outcomes[0]} without an effect."]
         # Under a lopsided prior, data that cannot reach the threshold on one side may do so on the other.

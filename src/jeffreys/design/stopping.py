@@ -20,7 +20,7 @@ MOST_LOOKS_IN_ALL = 10**10
 
 @records_call
 def sequential(
-    effect: float | Spread,
+    effect: float | str | Spread,
     *,
     n_min: int,
     n_max: int,

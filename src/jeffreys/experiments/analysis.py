@@ -17,7 +17,8 @@ from jeffreys.experiments.past import LearntPrior
 from jeffreys.experiments.result import Experiment
 from jeffreys.experiments.rows import Trial
 from jeffreys.experiments.test import TYPICAL_LIFT, ArmSizes, checked_lift
-from jeffreys.expr.columns import LONGEST, is_constant
+from jeffreys.experiments.wording import EVEN_ODDS
+from jeffreys.expr.columns import LONGEST, NAMED, is_constant
 from jeffreys.expr.syntax import LOGIC, Expression
 from jeffreys.hypothesis.binomial.test import BetaPrior
 from jeffreys.hypothesis.multinomial.test import MultinomialEvidence
@@ -43,7 +44,7 @@ def experiment(
     lift: float | LearntPrior = TYPICAL_LIFT,
     allocation: Allocation = None,
     minimise: Sequence[str] = (),
-    date: str | None = None,
+    date: Annotated[str | None, Option(names_columns=True, is_one_word=True)] = None,
     n: Reported | None = None,
     mean: Reported | None = None,
     sd: Reported | None = None,
@@ -99,6 +100,8 @@ def experiment(
         except names.UnknownNameError as error:  # a column's own name may hold a slash
             wanted, columns = parse(set(map(names.folded, error.known)))
             found = arms.load(data, columns, labels, file, by)
+        # Only the data show whether "a = b" gave a metric its name, or is a column's own.
+        wanted = [replace(m, name=own) if (own := found.names[m.columns[0]]) == _name(m.name) else m for m in wanted]
         cells, sums = arms.sums_of_rows(found, [(metric.columns, metric.covariate) for metric in wanted])
     elif n is None or mean is None or covariates:
         raise InputError("Give metrics, the columns to compare; or, without covariates, each arm's n, mean and sd.")
@@ -121,7 +124,7 @@ def experiment(
     rows = arms.by_look(cells, cells.rows)[-1]
     trial = Trial(wanted, sums, arm_names, position, cells.keys, cells.unkeyed, rows, scalar(np.log1p(typical)), days)
     ratio = _sample_ratio(cells, rows, allocation, found.names["group"])
-    null_share = lift.null_share if isinstance(lift, LearntPrior) else 0.5
+    null_share = lift.null_share if isinstance(lift, LearntPrior) else EVEN_ODDS
     return Experiment.of(trial, ratio, null_share)
 
 
@@ -135,8 +138,11 @@ def _metrics(
     """The metrics, and by role the columns that they need."""
     if not isinstance(covariates, Mapping):
         raise InputError(f"covariates must name each one's metric, as in {{{given[0]!r}: 'before'}}.")
-    before = {names.find(name, given, "metric", "metrics"): column for name, column in covariates.items()}
-    lower = {names.find(name, given, "metric", "metrics") for name in minimise}
+
+    def position(name: str) -> int:
+        return given.index(name) if name in given else names.find(name, list(map(_name, given)), "metric", "metrics")
+
+    before, lower = {position(name): column for name, column in covariates.items()}, set(map(position, minimise))
     roles: dict[str, str] = {}
 
     def roles_of(text: str) -> arms.Ratio:
@@ -154,10 +160,18 @@ def _metrics(
     return found, {role: part for part, role in roles.items()}
 
 
+def _name(metric: str) -> str:
+    """What stands before the = of "name = expression", or else the whole."""
+    return named[1].strip() if isinstance(metric, str) and (named := NAMED.fullmatch(metric)) else metric
+
+
 def _parts(text: str) -> list[str]:
     """A column, or the two sides of a ratio."""
     if not isinstance(text, str):
         raise InputError(f"Metrics and covariates are the names of columns, not {type(text).__name__} values.")
+    if named := NAMED.fullmatch(text):
+        top, *bottom = _parts(named[2])
+        return [f"{named[1]}= {top}", *bottom] if bottom else [text]
     try:
         tree = (typed := Expression(text, "A metric", LONGEST, LOGIC)).tree
     except InputError:  # names with spaces

@@ -9,6 +9,7 @@ from scipy import special
 from jeffreys.data.arms import Moments, Ratio
 from jeffreys.numerics.blocks import Floats, Mask, choose
 
+Z_95 = special.ndtri(0.975)
 _MOST_SKEW = 0.1
 """The skewness of a difference at which one tail of a 5% test holds 3.3% in place of 2.5%, by Edgeworth's expansion."""
 _MOST_RELATIVE_ERROR = 0.2
@@ -76,13 +77,15 @@ def compare(metric: Metric, moments: Moments, control: int) -> Comparisons:
     # distribution, so the pooled spread shows what was missed. Between equal arms the skewness cancels.
     cubes = n * moments.skew * variance**1.5
     skew = (cubes + cubes[..., [control]]) / (n + n0) * (n**-2 - n0**-2) / pooled**3
-    few = (abs(skew) > _MOST_SKEW) | (np.maximum(relative, relative[..., [control]]) > _MOST_RELATIVE_ERROR**2)
-    student = _for_student(n, variance / n, control, _TAIL)
+    is_unsure = np.maximum(relative, relative[..., [control]]) > _MOST_RELATIVE_ERROR**2
+    few, student = (abs(skew) > _MOST_SKEW) | is_unsure, _for_student(n, variance / n, control, _TAIL)
     difference_error = choose(few, np.maximum(own, pooled), own) * student
-    # Along the chord of the log, in place of its tangent, the log ratio has the z of the difference.
-    widened = choose(
-        few, np.fmax(error * student, difference_error / abs(mean0 * special.exprel(log_ratio))), error * student
-    )
+    # A lift leaves the spread in proportion to the mean, so pooling the relative spreads costs the least power. Where
+    # even the larger arm would be unsure of its mean, the log is taken along its chord, which gives the difference's z.
+    variation = n * relative
+    is_curved = np.maximum(variation, variation[..., [control]]) / np.maximum(n, n0) > _MOST_RELATIVE_ERROR**2
+    chord = choose(is_curved, pooled / abs(mean0 * special.exprel(log_ratio)), 0)
+    widened = choose(few, np.fmax.reduce([error, _errors(n, variation, control)[1], chord]), error) * student
     is_binary = moments.is_binary.all(axis=-1, keepdims=True) & (len(metric.columns) == 1) & (not metric.covariate)
     parts = n, observed, sd, n0, observed[..., [control]], mean - mean0, difference_error, log_ratio, widened
     share = choose(is_binary, n / (n + n0), relative[..., [control]] / error**2)

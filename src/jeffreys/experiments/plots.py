@@ -23,15 +23,13 @@ def of_experiment(result: Experiment) -> dict[str, Plot]:
 
 def _clearest(result: Experiment, most: int) -> Indices:
     """The comparisons with the most evidence for a lift, in the order of the table."""
-    log_bf = result.of_rows.log_bf10
-    return np.sort(np.argsort(-log_bf, kind="stable")[: min(most, np.count_nonzero(~np.isnan(log_bf)))])
+    return np.sort(wording.clearest(result, most))
 
 
 def _title(result: Experiment, shown: Indices, story: str) -> list[str]:
     tested = int(np.count_nonzero(~np.isnan(result.of_rows.log_bf10)))
     some = f", for the {len(shown)} clearest of {tested:,} comparisons" * (len(shown) < tested)
-    mismatch = "Sample ratio mismatch: these results cannot be trusted" * bool(np.any(result.mismatch))
-    return [mismatch or result.of_rows.description.heading, story + some]
+    return [wording.headline(result) or result.of_rows.description.heading, story + some]
 
 
 def lifts(ax: Axes, result: Experiment) -> list[str]:

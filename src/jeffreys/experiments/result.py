@@ -10,6 +10,7 @@ from scipy import special
 from jeffreys.errors import InputError
 from jeffreys.experiments import wording
 from jeffreys.experiments.choice import best_and_loss
+from jeffreys.experiments.comparisons import Z_95
 from jeffreys.experiments.rows import IMBALANCED, Rows, Trial
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.multinomial.test import MultinomialEvidence
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from jeffreys.plots.layout import Plot
 
 MISMATCH_LEVEL = 0.001
-_Z_95 = special.ndtri(0.975)
 _LARGE_PULL = 1.0
 """In posterior standard deviations: a bias that leaves a 95% interval a coverage of 83%."""
 _WIDENED = "A few users carry this metric, so its standard error is widened to keep the error rate."
@@ -75,7 +75,7 @@ class Experiment(Result):
         test = replace(test, log_ratio=test.log_ratio[kept], error=test.error[kept], counts=(s1, n1, s2, n2))
         n, keys = (self.rows.found.n + self.rows.found.control_n)[kept], {k: v[kept] for k, v in whole.keys.items()}
         tally = Tally(n, whole.dropped[kept], 0, keys, whole.note[kept], whole.caution[kept])
-        return Evidence(replace(test, warning=" ".join(wording.mismatch(self))), tally, whole.log_bf10[kept])
+        return Evidence(replace(test, warning=wording.headline(self)), tally, whole.log_bf10[kept])
 
     @property
     def mismatch(self) -> Value:
@@ -93,10 +93,10 @@ class Experiment(Result):
         rows, posterior = self.rows, self.of_rows.posterior
         median, low, high = posterior.quantiles(0.5, 0.025, 0.975)
         direction = np.array([metric.direction for metric in rows.trial.metrics])[rows.index[-2]]
-        sign, sd = choose(rows.found.control_mean < 0, -direction, direction), (high - low) / (2 * _Z_95)
+        sign, sd = choose(rows.found.control_mean < 0, -direction, direction), (high - low) / (2 * Z_95)
         below = posterior.cdf(0)
         # An exact posterior enters the choice as a normal one with its width and, short of certainty, its direction.
-        centre = choose(rows.test.is_exact & (abs(median) < 2 * _Z_95 * sd), -sd * special.ndtri(below), median)
+        centre = choose(rows.test.is_exact & (abs(median) < 2 * Z_95 * sd), -sd * special.ndtri(below), median)
         # The control and the arm add alike to what the prior leaves open.
         from_prior = np.minimum(sd / rows.trial.scale, 1) ** 2
         share = from_prior / 2 + (1 - from_prior) * rows.found.control_share
@@ -115,8 +115,8 @@ class Experiment(Result):
         difference, error = (
             choose(self.rows.is_control, np.nan, part) for part in (found.difference, found.difference_error)
         )
-        columns |= {"difference": difference, "difference_low": difference - _Z_95 * error}
-        columns |= {"difference_high": difference + _Z_95 * error, "dropped": evidence.dropped}
+        columns |= {"difference": difference, "difference_low": difference - Z_95 * error}
+        columns |= {"difference_high": difference + Z_95 * error, "dropped": evidence.dropped}
         excluded = self.exclusion.of(self.rows.trial.keys) if self.exclusion else 0
         for name, values in {"excluded": excluded, "sample_ratio_p": self.sample_ratio.p_value}.items():
             by_group = np.broadcast_to(values, self.rows.shape[:-2])

@@ -59,7 +59,7 @@ class LiftTest(base.Test):
     def describe(self) -> base.Description:
         prior = f"{self.prior} for a typical lift of {words.setting(100 * np.expm1(self.prior.scale))}%"
         hypotheses, meaning = ("no lift", "a lift, up or down"), "log ratio of the means"
-        title = f"{self.warning} Experiment".lstrip()
+        title = self.warning or "Experiment"
         return base.Description(title, self.contrast, *hypotheses, prior, "z", "λ", meaning)
 
     def scale_curve(self) -> base.ScaleCurve:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jeffreys.experiments.comparisons import Z_95
 from jeffreys.experiments.rows import NO_LIFT, Rows
 from jeffreys.numerics.blocks import Indices
 from jeffreys.results import words
@@ -12,6 +13,7 @@ from jeffreys.results.display import Grid, View
 if TYPE_CHECKING:
     from jeffreys.experiments.result import Experiment
 
+EVEN_ODDS = 0.5
 _STRONG = np.log(10)
 _MOST_NAMED = 4
 _MEANING = (
@@ -35,7 +37,7 @@ def fault(rows: Rows, row: int) -> str:
     text, found = f"{name(rows, row)}: {rows.note[row]}", rows.found
     if rows.note[row] != NO_LIFT:
         return text
-    centre, reach = found.difference[row], 1.959964 * found.difference_error[row]
+    centre, reach = found.difference[row], Z_95 * found.difference_error[row]
     means = (
         f"The means are {words.number(found.mean[row])} and, in the control, {words.number(found.control_mean[row])}."
     )
@@ -59,11 +61,14 @@ def mismatch(result: "Experiment") -> list[str]:
     ]
 
 
-def chosen_rows(result: "Experiment", most: int) -> Indices:
-    """All the rows, or the comparisons with the most evidence for a lift."""
+def headline(result: "Experiment") -> str:
+    """`mismatch`, short enough for a title."""
+    return "Sample ratio mismatch, so these results cannot be trusted" * bool(np.any(result.mismatch))
+
+
+def clearest(result: "Experiment", most: int) -> Indices:
+    """The comparisons with the most evidence for a lift, from the clearest down."""
     log_bf = result.of_rows.log_bf10
-    if len(log_bf) <= most:
-        return np.arange(len(log_bf))
     return np.argsort(-log_bf, kind="stable")[: min(most, np.count_nonzero(~np.isnan(log_bf)))]
 
 
@@ -71,6 +76,8 @@ def view(result: "Experiment", most: int) -> View:
     """The facts, the lifts and the choice."""
     rows, trial, test, ratio = result.rows, result.rows.trial, result.of_rows.description, result.sample_ratio
     facts = [("Prior", f"{test.prior}, on the {test.effect_meaning}")]
+    if result.null_share != EVEN_ODDS:
+        facts.append(("No lift in", f"{result.null_share:.1%} of past experiments, which P(no lift) allows for"))
     data = words.rows_used(trial.sizes[..., :-1].sum(), "user", 0)
     if unassigned := trial.sizes[..., -1].sum():
         data += f"; {words.counted(unassigned, 'row')} dropped for a missing arm"
@@ -103,7 +110,7 @@ def _some(rows: Rows, which: Indices) -> str:
 
 
 def _grids(result: "Experiment", most: int) -> list[Grid]:
-    shown = chosen_rows(result, most)
+    shown = clearest(result, most) if len(result.rows.note) > most else np.arange(len(result.rows.note))
     column = {name: values[shown] for name, values in result.columns().items()}
     labels = {name: list(map(str, values[shown])) for name, values in result.rows.labels().items()}
 
@@ -114,6 +121,7 @@ def _grids(result: "Experiment", most: int) -> list[Grid]:
     lifts = {"n": cells("n", words.given), "mean": cells("mean", lambda mean: words.number(mean, 4))}
     lifts |= {"lift": cells("lift", percent), "95% interval": [low and f"[{low}, {high}]" for low, high in ends]}
     choice = {"p": cells("p_value", words.number), "BF10": cells("log_bf10", words.from_log)}
+    choice |= {"P(no lift)": cells("p_null", words.percent)} if result.null_share != EVEN_ODDS else {}
     choice |= {name: cells(f"p_{name}", words.percent) for name in ("better", "best")}
     choice["loss"] = cells("expected_loss", lambda loss: f"{loss:.2%}")
     caption = f"The {len(shown)} comparisons with the most evidence for a lift:" * (len(shown) < len(result.rows.note))
@@ -131,6 +139,6 @@ def conclusion(result: "Experiment") -> str:
         f"Of {words.counted(tested, 'comparison')} with the control, the evidence is strong for a lift in "
         f"{len(real):,} and for none in {np.count_nonzero(log_bf < -_STRONG):,}."
     )
-    clearest = real[np.argsort(-log_bf[real])][:_MOST_NAMED]
-    named = (f"{name(result.rows, row)} {percent(lift[row])} ({words.odds(log_bf[row])})" for row in clearest)
+    top = clearest(result, min(len(real), _MOST_NAMED))
+    named = (f"{name(result.rows, row)} {percent(lift[row])} ({words.odds(log_bf[row])})" for row in top)
     return text + f" The clearest: {'; '.join(named)}." * bool(len(real))

@@ -16,7 +16,7 @@ MOST_PARTS = 600
 """A scale of a hundred reversed items has half as many. An engine's own limits begin at about a thousand."""
 _WHOLE_DIGITS = 2**53
 """Up to here a float tells every whole number from its neighbours."""
-_NAMED = re.compile(r"(\w[\w ]*)=(?!=)(.*)", re.DOTALL)
+NAMED = re.compile(r"(\w[\w ]*)=(?!=)(.*)", re.DOTALL)
 _OF_ONE_VALUE = (*FUNCTIONS, "missing")
 
 Input = tuple[str, bool]
@@ -53,7 +53,7 @@ class Computed:
         elif node.kind == "call" and not _is_allowed(node):
             raise self.expression.error(
                 f"this use of {node.word!r} is not allowed.{checks.hint(node.word, set(_OF_ONE_VALUE) - {node.word})} "
-                f"The functions of one value are {', '.join(_OF_ONE_VALUE)}; mean and sum take several",
+                f"The functions of one value are {', '.join(_OF_ONE_VALUE)}; mean, sum, min and max take several",
                 node.start,
             )
         else:
@@ -100,12 +100,12 @@ def computed(text: object, absent: names.UnknownNameError) -> Computed | None:
         return None
     name, formula = "", text
     # After a column's own name, = is more likely a slip for ==, and the expression's error says so.
-    if (named := _NAMED.fullmatch(text)) and names.folded(named[1]) not in map(names.folded, absent.known):
+    if (named := NAMED.fullmatch(text)) and names.folded(named[1]) not in map(names.folded, absent.known):
         name, formula = named[1].strip(), named[2]
     try:
         return Computed(Expression(formula, "The expression", LONGEST, LOGIC), name=name)
     except InputError as error:
-        raise InputError(f"{absent} {error}") from None
+        raise InputError(f"{absent} {error}" if absent.wanted == text else str(error)) from None
 
 
 def comparisons(node: Node) -> Iterator[tuple[Node, str, Node]]:

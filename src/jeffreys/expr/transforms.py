@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -22,7 +23,7 @@ FUNCTIONS: dict[str, Callable[..., Floats]] = {
     "log1p": np.log1p,
     "sqrt": np.sqrt,
 }
-OVER_COLUMNS = ("mean", "sum")
+OVER_COLUMNS = ("mean", "sum", "min", "max")
 """The functions of several values, which are taken within each row."""
 _STANDARDISING = ("center", "scale")
 _FACTOR = ("C", "factor")
@@ -70,6 +71,8 @@ class Variable:
             sd = float(np.std(result, ddof=min(1, np.size(result) - 1))) if node.word == "scale" else 1
             origin, unit = standards.setdefault(node, (float(np.mean(result)), sd))
             result = (result - origin) / unit
+        elif node.word in ("min", "max"):
+            result = reduce(np.minimum if node.word == "min" else np.maximum, others, result)
         elif node.word in OVER_COLUMNS:
             result = sum(others, result) / (len(node.operands) if node.word == "mean" else 1)
         elif node.kind == "call":
@@ -112,8 +115,8 @@ def variable_of(expression: Expression, tree: Node) -> Variable:
         if node.kind == "call" and not (is_known or node.word in OVER_COLUMNS):
             raise expression.error(
                 f"this use of {node.word!r} is not allowed.{checks.hint(node.word, set(FUNCTIONS) - {node.word})} The "
-                f"functions of one value are {', '.join([*FUNCTIONS, *_STANDARDISING])}; mean and sum take several; "
-                "C(column) marks a factor",
+                f"functions of one value are {', '.join([*FUNCTIONS, *_STANDARDISING])}; mean, sum, min and max "
+                "take several; C(column) marks a factor",
                 node.start,
             )
         if len(node.operators) > 1 and node.operators[0] in COMPARISONS:

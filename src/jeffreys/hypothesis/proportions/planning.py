@@ -17,7 +17,9 @@ from jeffreys.options import BaselinePrior
 
 _REACH = 6.5
 """In standard deviations of the control's count. Beyond lies a chance of 1e-10."""
-_NODES = 24
+_NODES, _FEWER_NODES = 24, 10
+_MANY_COUNTS = 500
+"""Over so many likely counts of the control, the bounds are nearly straight, and fewer nodes are tried first."""
 _TOLERANCE = 1e-4
 """In counts. A bound that is off by this much misplaces one in 10,000 of the outcomes beside it."""
 _MOST_TERMS, _FEWEST_TERMS = 2**15, 256
@@ -85,12 +87,14 @@ class ProportionsPlan(TwoGroups):
             found = count_bounds(self._log_bf, level, self.side, n1, s2 / n2, n1, s2, n2, near=True)
             return np.clip(found, -1, n1 + 1)
 
-        if len(counts) > 2 * _NODES:
-            nodes, span = np.polynomial.chebyshev.chebpts2(_NODES), (last - first) / 2
-            series = np.polynomial.chebyshev.chebfit(nodes, solved(first + span * (1 + nodes)).T, _NODES - 1)
+        if len(counts) <= 2 * _NODES:
+            return counts, solved(counts)
+        for size in (_FEWER_NODES, _NODES) if len(counts) > _MANY_COUNTS else (_NODES,):
+            nodes, span = np.polynomial.chebyshev.chebpts2(size), (last - first) / 2
+            series = np.polynomial.chebyshev.chebfit(nodes, solved(first + span * (1 + nodes)).T, size - 1)
             if abs(series[-4:]).max() < _TOLERANCE * max(1, span / _MOST_TERMS * 100):
                 return counts, np.polynomial.chebyshev.chebval((counts - first) / span - 1, series)
-            counts = counts[:: 1 + len(counts) * 8 // _MOST_TERMS]
+        counts = counts[:: 1 + len(counts) * 8 // _MOST_TERMS]
         return counts, solved(counts)
 
     def region(self, n: Floats, favoured: int) -> Region:
