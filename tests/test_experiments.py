@@ -225,6 +225,17 @@ def test_one_incomplete_summary_leaves_the_other_experiments_their_results():
         run(data[2:], **options)
 
 
+@pytest.mark.parametrize("sd", ["sd", None])
+def test_summaries_may_come_from_any_engine_or_a_file(sd, tmp_path):
+    data = pd.DataFrame(
+        {"test": [1, 1, 2, 2], "arm": ["old", "b"] * 2, "n": 900, "mean": [0.3, 0.4, 0.2, 0.1], "sd": 1}
+    )
+    data.to_csv(tmp_path / "arms.csv", index=False)
+    options = {"metrics": (), "n": "n", "mean": "mean", "sd": sd, "by": "test"}
+    for source in (tmp_path / "arms.csv", *(convert(data) for convert in ENGINES.values())):
+        same(run(source, **options).to_frame(), run(data, **options).to_frame())
+
+
 def test_a_learnt_share_of_nulls_is_shown():
     result = run(users(), lift=jf.learn_prior("log_lift", "standard_error", data="examples/past.csv"))
     assert "70.9% of past experiments" in str(result)
@@ -277,6 +288,11 @@ def test_the_command_reads_a_file(tmp_path):
     words = "--group arm --control old --metrics revenue clicks/sessions bought --covariates revenue=before --json"
     found = json.loads(command("experiment", path, *words.split(), "--date", "time").out)
     same(pd.DataFrame(found), run(users(), **METRICS).to_frame())
+
+
+def test_a_percentage_may_be_an_arm_or_a_rate():
+    words = "--group 0% -5% --control 0% --n 9000 9000 --mean 30% 35% --fdr 5% --json"
+    assert [row["arm"] for row in json.loads(command("experiment", *words.split()).out)] == ["-5%"]
 
 
 def test_a_conversion_may_be_yes_or_no(tmp_path):

@@ -186,3 +186,9 @@ def test_the_chance_that_a_mixed_design_aims_at_is_shown():
     design = jf.design.power(60, "normal(0.1, 0.3)", alternative="greater", threshold=3)
     assert f"with a chance of {design.p_compelling:.3f}" in str(design)
     assert "compelling" in [line.get_label() for line in jf.plot(design).axes[0].lines]
+
+
+@pytest.mark.parametrize(("typed", "effect"), [("-4%", -0.04), ("normal(-0.04, 0.01)", stats.norm(-0.04, 0.01))])
+def test_the_command_takes_a_fall_or_a_distribution(typed, effect):
+    found = json.loads(command("design", "--effect", typed, "--test=lift", "--baseline=4", "--sd=3", "--json").out)
+    assert found["n"] == jf.design.sample_size(effect, test="lift", baseline=4, sd=3)

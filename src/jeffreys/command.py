@@ -20,7 +20,7 @@ class Option:
         help: For an option that several functions share. A function's own `Args` section overrides it.
         names_columns: With a file, its words are the names of columns.
         is_one_word: It takes one word, although the function also takes an array.
-        is_formula: Its word may start with a minus sign.
+        is_formula: Its word may be a formula, which can start with a minus sign.
     """
 
     help: str = ""

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -57,7 +58,8 @@ def _run(words: Sequence[str] | None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # results hold Greek letters, which a Windows pipe would refuse
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     app = App("jeffreys", help=HELP, help_format="markdown", default_parameter=Parameter(negative=()))
-    words = sys.argv[1:] if words is None else words
+    # cyclopts knows -4 for a number, but without the space it would take -4% for a flag.
+    words = [re.sub(r"^(?=-[\d.]+%$)", " ", word) for word in (sys.argv[1:] if words is None else words)]
     if words and words[0] in COMMANDS:
         from jeffreys.cli.function import function_of
 

@@ -41,14 +41,17 @@ class Argument:
             metavar=self._placeholder,
             group=self.group,
             consume_multiple=self._takes_several or None,
-            allow_leading_hyphen=self.option.is_formula,
-            show_default=has_default and _joined(shown),
+            allow_leading_hyphen=self.option.is_formula and not self._takes_several,
+            show_default=has_default and (_joined(shown) or False),
         )
         return Annotated[words | None, parameter]
 
     def value(self, flag: str, words: Any, has_file: bool) -> Any:
         """What the function gets."""
-        if isinstance(words, bool) or (self.option.names_columns and has_file and isinstance(words, str)):
+        if isinstance(words, bool):
+            return words
+        words = _as_typed(words) if isinstance(words, str) else list(map(_as_typed, words))
+        if self.option.names_columns and has_file and isinstance(words, str):
             return words
         if self._mappings and (len(self._mappings) == len(self.kinds) or "=" in "".join(words)) and self._takes_several:
             pairs = {name.strip(): text for name, _, text in (word.partition("=") for word in words)}
@@ -61,6 +64,8 @@ class Argument:
             return number(flag, words) if is_number else words
         if self.option.names_columns and has_file:
             return words[0] if len(words) == 1 else words
+        if self.option.is_formula and "(" in words[0]:
+            return " ".join(words)
         items = [get_args(kind)[0] for kind in self.kinds if get_origin(kind) is Sequence]
         if not items:
             return _numbers(flag, words)
@@ -131,6 +136,11 @@ def _parts(hint: Any) -> Iterator[Any]:
         yield from _parts(hint.__value__)
     else:
         yield hint
+
+
+def _as_typed(word: str) -> str:
+    """Without the space that `main` puts before a negative percentage."""
+    return word[1:] if word.startswith(" -") and word.endswith("%") else word
 
 
 def _joined(default: Any) -> str:

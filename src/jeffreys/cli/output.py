@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 from cyclopts import Parameter
 
 import jeffreys as jf
+from jeffreys.cli.arguments import number
 from jeffreys.command import forbid
 from jeffreys.errors import InputError
 
@@ -75,7 +76,9 @@ class TestOutput(Output):
 
     detail: bool = False
     """With several tests, add each one's posterior and flip scale to --json and --output."""
-    fdr: Annotated[float | None, Parameter(metavar="N")] = None
+    fdr: Annotated[float | None, Parameter(metavar="N", converter=lambda _, words: number("fdr", words[0].value))] = (
+        None
+    )
     """With several tests, list the discoveries at this Bayesian false discovery rate."""
 
     def show(self, result: "Result | str") -> None:

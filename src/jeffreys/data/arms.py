@@ -147,7 +147,7 @@ def _pooled(has_sd: bool, columns: Terms) -> Terms:
     sd = columns["sd"] if has_sd else mean
     within = (n - 1) * sd * sd if has_sd else n * mean * (1 - mean)
     impossible = (n < 1) | (n % 1 > 0) | (sd < 0) | (within < 0)
-    sums = {"n": n, "mean": n * mean, "mean_mean": within + n * mean * mean, "binary": n * (not has_sd)}
+    sums = {"n": n, "mean": n * mean, "mean_mean": within + n * mean * mean, "binary": n * float(not has_sd)}
     # Summaries give no third moment. This is the least that values of one sign can have.
     return sums | {"mean_cubed": sums["mean_mean"] ** 2 / (n * mean + 1e-300), "impossible": impossible}
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Unpack, cast
+from typing import Annotated, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from jeffreys import checks
+from jeffreys.command import Option
 from jeffreys.design.inputs import Effects, Spread, checked_effects, checked_n, checked_plan
 from jeffreys.design.result import Power
 from jeffreys.errors import InputError
@@ -19,7 +20,7 @@ from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Value, plain
 
-Effect = ArrayLike | Spread | None
+Effect = Annotated[ArrayLike | Spread | None, Option(is_formula=True)]
 
 _FEWEST_RUNGS, _MOST_RUNGS = 20, 120
 

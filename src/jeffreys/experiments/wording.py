@@ -135,10 +135,9 @@ def conclusion(result: "Experiment") -> str:
     """What the evidence supports, for the opening of a report."""
     log_bf, lift = result.of_rows.log_bf10, result.columns()["lift"]
     real, tested = np.flatnonzero(log_bf > _STRONG), np.count_nonzero(~np.isnan(log_bf))
-    text = (
-        f"Of {words.counted(tested, 'comparison')} with the control, the evidence is strong for a lift in "
-        f"{len(real):,} and for none in {np.count_nonzero(log_bf < -_STRONG):,}."
-    )
+    text = f"The evidence for a lift is strong in {len(real):,} of {words.counted(tested, 'comparison')}"
+    nulls = np.count_nonzero(log_bf < -_STRONG)
+    text += f", and that against one in {nulls:,}." if nulls else "."
     top = clearest(result, min(len(real), _MOST_NAMED))
     named = (f"{name(result.rows, row)} {percent(lift[row])} ({words.odds(log_bf[row])})" for row in top)
     return text + f" The clearest: {'; '.join(named)}." * bool(len(real))
