@@ -90,7 +90,8 @@ def _typed(text: str) -> Any:
     """The distribution that text such as "normal(0.5, 0.1)" names."""
     from scipy import stats
 
-    families = {"normal": stats.norm, "uniform": lambda low, high: stats.uniform(low, high - low), "beta": stats.beta}
+    families: dict[str, Any] = {"normal": stats.norm, "beta": stats.beta}
+    families["uniform"] = lambda low, high: stats.uniform(low, high - low)
     typed = Expression(text, "The effect", LONGEST_TRANSFORM)
     with contextlib.suppress(KeyError, ValueError):
         first, second = (float(typed.spelling(operand)) for operand in typed.tree.operands)
