@@ -292,7 +292,7 @@ def test_the_command_reads_a_file(tmp_path):
 
 def test_a_percentage_may_be_an_arm_or_a_rate():
     words = "--group 0% -5% --control 0% --n 9000 9000 --mean 30% 35% --fdr 5% --json"
-    assert '"arm": "-5%"' in command("experiment", *words.split()).out
+    assert json.loads(command("experiment", *words.split()).out)["arm"] == ["-5%"]
 
 
 def test_a_conversion_may_be_yes_or_no(tmp_path):
