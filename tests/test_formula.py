@@ -161,3 +161,10 @@ def test_a_stray_word_among_numbers_is_an_error(tmp_path):
 def test_unusable_columns(column, message):
     with pytest.raises(jf.InputError, match=message):
         rows_of("y ~ a", pd.DataFrame({"y": [1, 2], "a": column}))
+
+
+def test_a_predictor_may_be_capped():
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    data = {"x": x, "y": y, "capped": np.clip(x, -1, 1)}
+    found, expected = (jf.regression(f"y ~ {term}", data).to_frame() for term in ("max(min(x, 1), -1)", "capped"))
+    np.testing.assert_allclose(found.select_dtypes("number"), expected.select_dtypes("number"))
