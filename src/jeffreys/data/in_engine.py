@@ -225,7 +225,7 @@ def _query(frame: Frame, summary: Summary, own: str, on: list[str], centred: boo
             frame = _centred(frame, names, on, summary.detrended)
             aggregates |= {f"centre{index}": nw.col(f"{name}_centre").max() for index, name in enumerate(names)}
             wanted = [powers for powers in wanted if sum(powers) == 1 or powers in summary.moments]
-        else:
+        elif not summary.rough:
             # DuckDB raises an error where a variance overflows.
             capped = nw.when(nw.col(names[0]).abs() > _HUGE).then(_HUGE).otherwise(names[0])
             aggregates["variance"] = (capped if frame.implementation.is_duckdb() else nw.col(names[0])).var()

@@ -20,6 +20,8 @@ _Y = replace(_X, columns=("y",))
 _BY_GROUP = replace(_X, splits=("group",))
 _DIFFERENCE = replace(_X, columns=("x", "y"), difference=True)
 _MEMBERS = Summary(("x", "y"), moments=((2,),)), Summary(("y", "x"), moments=((2,),))
+_NEAR_ZERO = 100
+"""In standard deviations. A mean this near costs a sum of plain squares four of its sixteen digits at most."""
 
 
 class Moments(NamedTuple):
@@ -109,7 +111,11 @@ def _of_pairs(source: Source, difference: Summary) -> tuple[Cells, Members]:
         return source.reduce(difference)[0], Members(
             lambda: replace(cast(Rows, rows()), running=False).reduce(*_MEMBERS)
         )
-    cells, *members = source.reduce(difference, *_MEMBERS)
+    # Among many groups some would be constant, and so need the second pass.
+    rough = not getattr(source, "keys", ())
+    cells, *members = source.reduce(difference, *(replace(member, rough=rough) for member in _MEMBERS))
+    if rough and not all(abs(own.means[0]) < _NEAR_ZERO * own.sd() * own.units[0] for own in members):
+        members = source.reduce(*_MEMBERS)
     return cells, Members(lambda: members)
 
 

@@ -35,6 +35,7 @@ class Summary:
         moments: The central moments to take of the variables, which are the first columns, one for each power.
         difference: Whether the one variable is the first column minus the second.
         detrended: Whether the second variable is replaced by its residuals from a line in the first.
+        rough: Whether an engine may sum plain squares, which is quicker than its variance but loses digits far from 0.
     """
 
     columns: tuple[str, ...] = ()
@@ -43,6 +44,7 @@ class Summary:
     moments: tuple[Powers, ...] = ()
     difference: bool = False
     detrended: bool = False
+    rough: bool = False
 
     def variables(self, columns: Terms) -> list[Any]:
         """The columns whose moments are taken."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal, Unpack, cast
+from typing import Annotated, Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -74,7 +74,7 @@ def correlation(
         Ly, Verhagen and Wagenmakers (2016), doi:10.1016/j.jmp.2015.06.004; van Doorn, Ly, Marsman and Wagenmakers
         (2018), doi:10.1080/00031305.2016.1264998.
     """
-    if method == cast(str, "spearman"):  # the nearest spelling, "pearson", would be the wrong advice
+    if str(method) == "spearman":  # the nearest spelling, "pearson", would be the wrong advice
         raise InputError('Spearman\'s ρ has no default Bayes factor here. For ranks, use method="kendall".')
     checks.choice("method", method, ("pearson", "kendall"))
     side, robust = checks.side(alternative), checks.flag("robust", robust)
