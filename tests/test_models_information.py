@@ -138,6 +138,15 @@ def test_a_formula_is_the_root_of_the_determinant(name):
         assert np.ptp(np.log(eval(prior.formula, NUMPY | at)) - truth) < 1e-7
 
 
+@pytest.mark.parametrize("name", ["gev", "generalized_pareto"])
+def test_the_prior_of_extremes_is_the_root_of_the_determinant(name):
+    model = jf.family(name)
+    at = dict.fromkeys(model.params, np.array([0.11, 0.52, 0.93, 2, 0.3])) | {
+        "shape": np.array([-0.4, -0.1, 0.02, 0.5, 2])
+    }
+    assert np.ptp(model.prior().logpdf(**at) - np.linalg.slogdet(model.fisher(**at))[1] / 2) < 1e-7
+
+
 MAPS = {
     "t**3": (POSITIVE, lambda t: t**3, lambda t: 3 * t**2),
     "exp(t)": (REAL, np.exp, np.exp),

@@ -170,3 +170,12 @@ def test_commands_take_a_condition_and_the_file_last(tmp_path, capsys):
     table = jf.read(path, where="arm == 'a' and id > 80")
     assert list(table.id) == [81, 84, 87]
     assert "excludes 87 rows" in table.attrs["notes"][-1]
+
+
+@pytest.mark.parametrize("engine", [pd.DataFrame, pl.DataFrame, pl.LazyFrame])
+def test_a_label_in_another_case_is_found_as_in_levels(engine):
+    data = engine({"y": [1.0, 2, 4, 7, 9, 3], "film": ["sad", "sad", "Dl", "dl", "dl", None]})
+    assert jf.ttest("y", data=data, where="film != 'Sad'").excluded == 2
+    assert jf.ttest("y", data=data, where="film not in ('SAD', 'Dl', 'absent')").excluded == 3
+    with pytest.raises(jf.InputError, match="DL"):
+        jf.ttest("y", data=data, where="film != 'DL'")

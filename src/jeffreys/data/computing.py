@@ -29,6 +29,8 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 _BASES = {"log": math.e, "log1p": math.e, "log2": 2, "log10": 10}
 _LONGEST_RUN = 40
 """Narwhals recurses once for each operation, so a long chain is stored after this many."""
+_FIRST_ROWS = 10_000
+"""A label is usually among these, which spares a pass over all the rows."""
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 
 
@@ -168,6 +170,8 @@ class Query:
         labels = [self._label(role, item) for item in items]
         if self.schema[role] in (nw.Enum, nw.Object):  # an Enum refuses other labels; objects may be dates
             column = nw.when(~column.is_null()).then(column.cast(nw.String))
+        if symbol in ("in", "==") and isinstance(labels[0], str):
+            labels = self._as_spelt(role, column, labels)
         if symbol == "in":
             return column.is_in(labels)
         if order and symbol != "==" and not self._is_number(role):
@@ -183,6 +187,18 @@ class Query:
                 )
             return ~nw.col(role).is_null() & _OPERATORS[symbol](column, nw.lit(labels[0]))
         return _OPERATORS[symbol](column, nw.lit(labels[0]) if isinstance(labels[0], str) else labels[0])
+
+    def _as_spelt(self, role: str, column: nw.Expr, labels: list[str]) -> list[str]:
+        """As in `levels`, a label that the column lacks stands for the one that differs from it only in case."""
+        present: list[Any] = []
+        for rows in (self.frame.head(_FIRST_ROWS), self.frame):
+            present = [
+                label for label in collect(rows.select(column.alias(role)).unique())[role] if isinstance(label, str)
+            ]
+            if set(labels) <= set(present):
+                return labels
+        alike, place = set(map(names.folded, present)), f"column {self.table.names[role]!r}"
+        return [present[names.find(x, present, "label", place)] if names.folded(x) in alike else x for x in labels]
 
     def _label(self, role: str, text: Node) -> Any:
         """Text as a value of the column's own type."""
