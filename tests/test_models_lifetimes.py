@@ -85,3 +85,10 @@ def test_an_accelerated_test_is_drawn_in_logs_and_says_how_to_choose_a_stress():
     assert jf.plot(posterior, "data").axes[0].get_yscale() == "log"
     with pytest.raises(jf.InputError, match="--at volts="):
         posterior.quantile(0.1)
+
+
+def test_the_survival_curves_of_groups_share_their_range():
+    table = pd.concat([life_test(20, 8).assign(lot="early"), life_test(20, 18).assign(lot="late")])
+    posterior = WEIBULL.posterior(table, value="hours", event="failed", group="lot", shared=["shape"])
+    early, late = jf.plot(posterior, "data").axes
+    assert early.get_xlim() == late.get_xlim()
