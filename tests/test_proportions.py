@@ -240,6 +240,11 @@ def test_a_test_against_the_data_reports_their_lift():
     assert against.lift < 0 < against.log_risk_ratio.median()
 
 
-def test_an_effect_far_beyond_the_prior_is_named():
-    result = jf.proportions([[27, 3], [20, 10], [27_000, 3000]], [[30, 30], [30, 30], [30_000, 30_000]])
+def test_an_effect_far_beyond_the_prior_is_estimated_under_a_wide_one_or_named():
+    counts = [[27, 3], [20, 10], [27_000, 3000]], [[30, 30], [30, 30], [30_000, 30_000]]
+    default, wide = jf.proportions(*counts), jf.proportions(*counts, scale=5)
+    assert default.effect.median() == close([wide.posterior.median()[0], *default.posterior.median()[1:]])
+    assert default.lift[0] == close(wide.lift[0])
+    assert "under the wide prior" in str(jf.proportions([27, 3], [30, 30]))
+    result = jf.proportions(*counts, scale=0.9)
     assert ["larger than the prior" in caution for caution in result.caution] == [True, False, False]

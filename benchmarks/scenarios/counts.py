@@ -76,6 +76,7 @@ SCENARIOS = [
     Scenario(
         "proportions", "a rate of 1e-5 in arms of 50,000 and 950,000", partial(two_rates, 1e-5, [50_000, 950_000], 3)
     ),
+    Scenario("proportions", "rates of 0.5 and 0.05 in arms of 100", partial(two_rates, 0.05, [100, 100], 19)),
     Scenario(
         "proportions", "a rate of 0.999 in arms of 5,000 and 95,000", partial(two_rates, 0.999, [5000, 95_000], 1 / 3)
     ),

@@ -54,6 +54,8 @@ class Description:
     """Whether the search for the scale that flips the verdict is quick enough to run whenever a result is printed."""
     compares_arms: bool = False
     """Whether the test compares two independent means, as an experiment does."""
+    counted: bool = False
+    """Whether the statistic is a count, which is shown in full."""
     claims: tuple[str, str] | None = None
     """H0 and H1 as clauses that can follow "evidence that". By default they speak of the effect."""
 

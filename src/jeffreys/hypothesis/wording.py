@@ -31,12 +31,10 @@ def single_view(test: Description, row: Columns, paradox: Diagnosis, extra: list
     """One readable screen."""
     log_bf = row["log_bf10"]
     odds = f"BF10 = {words.from_log(log_bf)}" + (f" (BF01 = {words.from_log(-log_bf)})" if log_bf < 0 else "")
+    statistic = words.given(row["statistic"]) if test.counted else words.number(row["statistic"], 4)
     facts = [
         *_setting(test, rows_used(row["n"], test.unit, row["dropped"], row["excluded"])),
-        (
-            "Classical",
-            f"{_statistic(test, row, words.number(row['statistic'], 4))}, p = {words.from_log(row['log_p_value'])}",
-        ),
+        ("Classical", f"{_statistic(test, row, statistic)}, p = {words.from_log(row['log_p_value'])}"),
         ("Bayes factor", f"{odds}: {words.verdict(log_bf)}"),
         ("P(H0 | data)", f"{words.chance(row['p_null'])}, from even prior odds"),
     ]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -9,7 +10,7 @@ from scipy.special import expit
 from jeffreys.hypothesis.proportions import difference
 from jeffreys.hypothesis.proportions.test import ProportionsTest, TwoRates
 from jeffreys.hypothesis.rates import Arms, RatesEvidence
-from jeffreys.numerics.blocks import ZERO
+from jeffreys.numerics.blocks import ZERO, choose
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Value, View, plain
 from jeffreys.results.distribution import Distribution
@@ -19,6 +20,9 @@ _BASELINES = {
     "normal": "Normal(0, sd 1), on the mean of the two logits",
 }
 
+
+_WIDE_SCALE = 5.0
+"""The prior's 95% range then holds odds ratios of up to 18,000."""
 
 _BEYOND_PRIOR = (
     "The observed effect is far larger than the prior expects, which pulls the estimates towards no difference. To "
@@ -37,8 +41,28 @@ class ProportionsEvidence(RatesEvidence):
         return self.test.log_risk_ratio()
 
     @cached_property
+    def _widened(self) -> Any:
+        """Where the default prior would pull a very large effect in. A prior that the user chose is left to do so."""
+        test = self.test
+        is_default = isinstance(test, ProportionsTest) and test.lift is None and test.prior.scale == 1
+        return test.understated() & is_default
+
+    @cached_property
+    def _estimating(self) -> TwoRates:
+        """The test whose posterior is reported."""
+        test = self.test.two_sided()
+        if not (isinstance(test, ProportionsTest) and self._widened.any()):
+            return test
+        return replace(test, prior=replace(test.prior, scale=choose(self._widened, _WIDE_SCALE, test.prior.scale)))
+
+    @cached_property
+    def effect(self) -> Distribution:
+        """The untruncated posterior; by default under a wide prior where the observed effect is very large."""
+        return self.posterior if self._estimating is self.test else self._estimating.posterior()
+
+    @cached_property
     def _untruncated_ratio(self) -> Distribution:
-        return self.test.two_sided().log_risk_ratio() if self.one_sided else self.log_risk_ratio
+        return self.log_risk_ratio if self._estimating is self.test else self._estimating.log_risk_ratio()
 
     @property
     def lift(self) -> Value:
@@ -72,12 +96,15 @@ class ProportionsEvidence(RatesEvidence):
         return not isinstance(self.test, ProportionsTest)
 
     def _reported_effect(self) -> Columns:
-        return self.effect_summary() if self._has_margin else super()._reported_effect()
+        effect = self.effect_summary() if self._has_margin else super()._reported_effect()
+        if not self._widened.any():
+            return effect
+        return effect | {"effect_prior": plain(np.where(self._widened, "wide", effect.get("effect_prior", "test's")))}
 
     @cached_property
     def caution(self) -> Value:
-        """Where the data show an effect so far beyond the prior that its estimate is understated."""
-        return self._per_test(np.array(["", _BEYOND_PRIOR], object)[self.test.understated().astype(int)])
+        """Where the data show an effect so far beyond a chosen prior that its estimate is understated."""
+        return self._per_test(np.array(["", _BEYOND_PRIOR], object)[(self.test.understated() & ~self._widened) * 1])
 
     def count_columns(self) -> Columns:
         counts = dict(zip(("s1", "n1", "s2", "n2"), map(self._count, self.test.counts), strict=True))

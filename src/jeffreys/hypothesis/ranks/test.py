@@ -51,7 +51,7 @@ class RankTest(base.Test):
             base.claims_of(typical, self.prior.side, null, labels),
         )
         return base.Description(
-            title, *setting, str(self.prior), symbol, "δ", "latent effect", unit=unit, claims=claims
+            title, *setting, str(self.prior), symbol, "δ", "latent effect", unit=unit, counted=True, claims=claims
         )
 
     def scale_curve(self) -> base.ScaleCurve:
