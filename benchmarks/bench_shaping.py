@@ -52,7 +52,7 @@ def shaping(rng):
                 ("a scale score", partial(test, "mean(a, b, 8 - c)", data=data), scored),
             ):
                 theirs = seconds(lambda shaped=by_hand: test("a", data=shaped()))
-                yield Case(f"`ttest` with {what}, 1e7 rows of {name}", seconds(ours), "shaped by hand", theirs, 1 / 1.2)
+                yield Case(f"`ttest` with {what}, 1e7 rows of {name}", seconds(ours), "shaped by hand", theirs, 0.83)
 
 
 def correlations(rng):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from jeffreys import checks
 from jeffreys.data.labels import check_cells, encode
 from jeffreys.data.summary import Cells, Powers, Summary, about_means, products
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats, Indices, scalar
+from jeffreys.numerics.blocks import ZERO, Floats, Indices, scalar
 from jeffreys.results.display import as_python
 
 MOST_LOOKS = 2000
@@ -93,11 +93,13 @@ class _Adder:
 
     def powers(self, variables: list[Floats], wanted: tuple[Powers, ...]) -> dict[Powers, Floats]:
         """The sums of products of the variables' powers, taken in blocks that fit the processor's cache."""
-        if self.size <= _BLOCK or self.cell is not None:
+        if self.cell is not None:
             return {powers: self(term) for powers, term in products(variables, wanted).items()}
-        block = replace(self, size=_BLOCK)
-        parts = [block.powers([v[at : at + _BLOCK] for v in variables], wanted) for at in range(0, self.size, _BLOCK)]
-        return {powers: self(np.array([part[powers] for part in parts])) for powers in wanted}
+        (pairs, factors), sums = _halves(wanted), [ZERO] * len(wanted)
+        for start in range(0, self.size, _BLOCK):
+            found = products([variable[start : start + _BLOCK] for variable in variables], factors)
+            sums = [total + found[left] @ found[right] for total, (left, right) in zip(sums, pairs, strict=True)]
+        return dict(zip(wanted, sums, strict=True))
 
     def count(self) -> Floats:
         return scalar(self.size) if self.cell is None and not self.looks else self(np.ones(self.size))
@@ -115,6 +117,17 @@ class _Adder:
         cells, rows = np.unique(np.zeros(self.size, int) if self.cell is None else self.cell, return_index=True)
         firsts[cells] = values[rows]
         return firsts.reshape(self.shape)
+
+
+@cache
+def _halves(wanted: tuple[Powers, ...]) -> tuple[list[tuple[Powers, Powers]], tuple[Powers, ...]]:
+    """Each product as two factors of about equal degree, whose dot product is its sum; and all such factors."""
+    pairs = []
+    for powers in wanted:
+        each = np.repeat(np.arange(len(powers)), powers)
+        left, right = (tuple(np.bincount(half, minlength=len(powers)).tolist()) for half in np.array_split(each, 2))
+        pairs.append((left, right))
+    return pairs, tuple({factor for pair in pairs for factor in pair})
 
 
 def _moments(

@@ -32,7 +32,8 @@ class Summary:
         columns: The roles of the numbers. A row that lacks one of them is incomplete, and adds to none.
         splits: The roles of the labels.
         totals: Gives the terms to sum, from the columns.
-        moments: The central moments to take of the variables, which are the first columns, one for each power.
+        moments: The central moments to take, of degree 2 or more. The variables are the first columns, one for each
+            power.
         difference: Whether the one variable is the first column minus the second.
         detrended: Whether the second variable is replaced by its residuals from a line in the first.
         rough: Whether an engine may sum plain squares, which is quicker than its variance but loses digits far from 0.

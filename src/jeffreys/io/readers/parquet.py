@@ -50,7 +50,8 @@ class Scan:
             needed = "numbers" if is_number else "labels"
             raise InputError(f"Column {self.names[at]!r} holds {kind} values, not {needed}. Convert it first.")
         if kind in {"boolean", *_FLOATS, *_INTEGERS}:
-            value = f"nullif({field}::double + 0, 'nan')" if kind in _FLOATS else field  # −0 is 0
+            tidy = field if is_number else f"{field}::double + 0"  # as a label, −0 is 0
+            value = f"case when not isnan({field}) then {tidy} end" if kind in _FLOATS else field
             value += "::double" * is_number
             codes = numbers.codes(options)
             return (
