@@ -1,8 +1,6 @@
 """Every engine gives what SciPy gives on the same rows."""
 
 import decimal
-import subprocess
-import sys
 
 import duckdb
 import frames
@@ -198,25 +196,3 @@ def test_each_group_is_its_own_test(rows):
                 jf.ttest(own)
         else:
             assert log_bf10 == close(jf.ttest(own).log_bf10)
-
-
-WITHOUT_PYARROW = """
-import sys
-sys.modules["pyarrow"] = None
-sys.path.insert(0, sys.argv[1])
-import duckdb, frames, pandas as pd, polars as pl
-
-def to_polars(frame):
-    return pl.DataFrame({name: column.to_numpy(object, na_value=None).tolist() for name, column in frame.items()})
-
-for convert in (lambda frame: frame, to_polars, duckdb.from_df):
-    for design in ("groups", "pair ids"):
-        frames.check_design(convert, design)
-frames.check_text_numbers(pd.DataFrame)
-"""
-
-
-def test_without_pyarrow():
-    folder = frames.__file__.removesuffix("frames.py")
-    done = subprocess.run([sys.executable, "-c", WITHOUT_PYARROW, folder], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr

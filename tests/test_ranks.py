@@ -150,3 +150,8 @@ def test_values_that_crowd_between_the_groups_at_large_effects():
     result = jf.ranktest(x, np.setdiff1d(np.arange(50), x))
     effects = np.array([-0.5, 0.5, 1, 2, 3])
     assert result.test.curves[0](effects) == pytest.approx(log_chance(result.test.orders[0], effects, 100), abs=1e-6)
+
+
+def test_the_robustness_plot_of_separated_groups_keeps_a_readable_range():
+    (ax,) = jf.plot(jf.ranktest([5, 6, 7, 8], [1, 2, 3]), "robustness").axes
+    assert ax.get_xlim()[1] < 1000

@@ -37,7 +37,9 @@ def robustness(ax: Axes, result: Evidence) -> list[str]:
     _require_finite(result)
     test, found, name = result.test, result.paradox, result.description.scale_name
     chosen, widest = float(result.test.prior.width), test.scale_curve().widest
-    marks = [chosen, found.best_scale if found.best_scale > 0 else min(float(test.scale_range()[0]), widest)]
+    error, effect = map(float, test.scale_range())
+    levels_off = found.best_scale > _REACH * max(error, abs(effect))  # as it does for the ranks of separated groups
+    marks = [chosen, abs(effect) if levels_off else found.best_scale if found.best_scale > 0 else min(error, widest)]
     if found.flip_scale < min(_REACH * max(marks), widest):
         marks.append(found.flip_scale)
     low, high = min(marks) / 30, min(max(marks) * 10, widest)
@@ -50,7 +52,7 @@ def robustness(ax: Axes, result: Evidence) -> list[str]:
         label += "" if point[0] else OFF_PLOT
         ax.plot(*point, marker=marker, color=colour, label=label, **style.POINT)[0].set_markersize(size)
 
-    where = f"at {words.number(found.best_scale)}" if found.best_scale else "towards 0"
+    where = "towards ∞" if levels_off else f"at {words.number(found.best_scale)}" if found.best_scale else "towards 0"
     best = f"maximum {where}: BF10 = {words.from_log(found.max_log_bf10)}"
     mark(found.best_scale, found.max_log_bf10, best, "^", style.ORANGE, 10)
     mark(
