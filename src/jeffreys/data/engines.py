@@ -33,9 +33,11 @@ def select(data: Any, wanted: Mapping[str, Any], numbers: Collection[str]) -> Fr
             block = data.iloc[:, list(at.values())]
             if (block.dtypes == np.float64).all():
                 return nw.from_native(block.set_axis(list(at), axis="columns").reset_index(drop=True))
-        indexes = data.index.to_frame(allow_duplicates=True) if max(at.values()) >= len(known) else data
+        # pandas 2.2 takes a number for a position, even where it is the name of the only index.
+        level = data.index.get_level_values if data.index.nlevels > 1 else lambda _: data.index
         columns = {
-            role: (data if index < len(known) else indexes)[(known + levels)[index]] for role, index in at.items()
+            role: data[known[index]] if index < len(known) else level(levels[index - len(known)])
+            for role, index in at.items()
         }
         return from_columns(columns, numbers)
     if dependencies.is_pyarrow_table(data):
