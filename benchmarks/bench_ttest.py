@@ -110,6 +110,6 @@ def cases(rng):
     ours = process_seconds(
         JEFFREYS, "ttest", "examples/sleep.csv", "--value", "extra", "--group", "drug", "--pair", "id"
     )
-    yield Case("`jeffreys ttest FILE`", ours, "a pandas and pingouin script", script, 2)
+    yield Case("`jeffreys ttest FILE`", ours, "a pandas and pingouin script", script, 4)
     for words in ("ttest --t 2.5 --n 100000", "ztest --z 2 --n 50", "paradox", "calibrate", "--help"):
         yield Case(f"`jeffreys {words}`", process_seconds(JEFFREYS, *words.split()))
