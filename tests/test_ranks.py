@@ -155,3 +155,13 @@ def test_values_that_crowd_between_the_groups_at_large_effects():
 def test_the_robustness_plot_of_separated_groups_keeps_a_readable_range():
     (ax,) = jf.plot(jf.ranktest([5, 6, 7, 8], [1, 2, 3]), "robustness").axes
     assert ax.get_xlim()[1] < 1000
+
+
+def test_groups_of_an_ordered_category_keep_their_own_results():
+    values = np.random.default_rng(6).normal([[0], [1], [-2]], 1, (3, 12))
+    doses = ["low", "mid", "high"]
+    data = pd.DataFrame({"v": values.ravel(), "dose": pd.Categorical(np.repeat(doses, 12), doses, ordered=True)})
+    result = jf.ranktest("v", data=data, by="dose")
+    assert list(result.keys["dose"]) == doses
+    assert result.log_bf10 == close([jf.ranktest(own).log_bf10 for own in values])
+    assert result.medians.ravel() == close(np.median(values, axis=1))

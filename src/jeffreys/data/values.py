@@ -9,6 +9,7 @@ import numpy as np
 from jeffreys import names
 from jeffreys.data import matching
 from jeffreys.data.engines import collect
+from jeffreys.data.in_engine import grouped
 from jeffreys.data.in_memory import Rows
 from jeffreys.data.labels import encode
 from jeffreys.data.samples import values_of
@@ -45,10 +46,8 @@ def samples_by_group(source: Source, labels: Sequence[str], paired: bool) -> lis
         found, codes = encode(columns["group"])
         chosen = names.two_levels(as_python(found), labels, source.names["group"])
         samples = [np.where(codes == level, samples[0], np.nan) for level in chosen]
-    group = np.zeros(len(columns["times"]), np.intp)
-    for role in source.keys:
-        keys, codes = encode(columns[role])
-        group = np.unique(group * (len(keys) + 1) + codes, return_inverse=True)[1]
+    coded = {role: encode(columns[role], source.orders.get(role)) for role in source.keys}
+    group = grouped(source, coded)[0] if coded else np.zeros(len(columns["times"]), np.intp)
     present = ~np.isnan(samples)
     present = present & present.all(axis=0) if paired else present
     return [
