@@ -54,6 +54,8 @@ class Description:
     """Whether the search for the scale that flips the verdict is quick enough to run whenever a result is printed."""
     compares_arms: bool = False
     """Whether the test compares two independent means, as an experiment does."""
+    prior_is_on_effect: bool = True
+    """False where the prior is on other parameters than the effect that is shown, such as a table's cells."""
     counted: bool = False
     """Whether the statistic is a count, which is shown in full."""
     claims: tuple[str, str] | None = None

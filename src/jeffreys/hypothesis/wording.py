@@ -54,7 +54,7 @@ def _setting(test: Description, data: str) -> list[tuple[str, str]]:
     return [
         ("H0", test.null),
         ("H1", test.alternative),
-        ("Prior", f"{test.prior}, on the {test.effect_meaning}"),
+        ("Prior", f"{test.prior}, on the {test.effect_meaning}" if test.prior_is_on_effect else test.prior),
         ("Data", data),
     ]
 

@@ -66,3 +66,9 @@ def expm1_excess(x: Floats) -> Floats:
     """exp(x) − 1 − x, with full relative accuracy near zero."""
     series = x * x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720))))
     return np.where(abs(x) < 3e-3, series, np.expm1(x) - x)
+
+
+def log_cosh(x: Floats) -> Floats:
+    """log cosh x, which keeps its digits near zero and does not overflow. Past 20 its slope is 1 to the last digit."""
+    near = np.minimum(abs(x), 20)
+    return cast(Floats, np.log1p(2 * np.sinh(near / 2) ** 2) + (abs(x) - near))

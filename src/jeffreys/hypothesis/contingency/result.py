@@ -142,6 +142,4 @@ class ContingencyEvidence(Evidence):
             notes.insert(
                 0, f"The Bayes factor covers the whole table. The effect shown is one of its {free:,} free odds ratios."
             )
-        # The prior is on the cells, not on the effect that is shown.
-        facts = [(name, self.description.prior if name == "Prior" else text) for name, text in view.facts]
-        return replace(view, facts=facts, notes=notes)
+        return replace(view, notes=notes)

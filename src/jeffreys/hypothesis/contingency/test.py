@@ -76,6 +76,7 @@ class ContingencyTest(base.Test):
             "z" if self.prior.side else "χ²",
             "log OR" if self.fourfold else f"log OR ({part})",
             "log odds ratio" if self.fourfold else f"log odds ratio of {part}",
+            prior_is_on_effect=False,
             claims=None if self.prior.side else (f"{subject} are independent", f"{subject} are associated"),
         )
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 from scipy.special import gammaln, log_ndtr, xlogy
@@ -22,6 +21,7 @@ from jeffreys.hypothesis.tally import Tally, blanked, reasons
 from jeffreys.numerics import special
 from jeffreys.numerics.blocks import Floats, choose
 from jeffreys.numerics.concave import find_peak, widening_edges
+from jeffreys.numerics.special import log_cosh
 from jeffreys.results import words
 from jeffreys.results.display import plain
 from jeffreys.results.distribution import Link, Tabulated, half_line
@@ -153,17 +153,12 @@ def _tau(w: Floats) -> Floats:
     return 4 / np.pi * np.arctan(np.tanh(w / 2))
 
 
-def _log_cosh(w: Floats) -> Floats:
-    near = np.minimum(abs(w), 20)
-    return cast(Floats, np.log1p(2 * np.sinh(near / 2) ** 2) + (abs(w) - near))
-
-
 def _w(tau: Floats) -> Floats:
     return 2 * np.arctanh(choose(abs(tau) == 1, tau, np.tan(np.pi / 4 * tau)))
 
 
 def _log_slope(w: Floats) -> Floats:
-    return math.log(2 / np.pi) - _log_cosh(w)
+    return math.log(2 / np.pi) - log_cosh(w)
 
 
 def _likelihood(tau: Floats, n: Floats) -> tuple[Floats, Floats]:
@@ -181,7 +176,7 @@ def _kernel(w: Floats, peak: Floats, centre: Floats, precision: Floats, power: F
     """The log likelihood is measured from the peak, so that no large terms cancel."""
     top = _tau(peak)
     step = _tau(w) - top
-    return precision * step * (centre - top - step / 2) - power * _log_cosh(w)
+    return precision * step * (centre - top - step / 2) - power * log_cosh(w)
 
 
 def _edges(side: int, peak: Floats, *shape: Floats) -> list[Floats]:

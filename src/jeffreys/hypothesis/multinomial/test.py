@@ -42,7 +42,7 @@ class MultinomialTest(base.Test):
         subject = f"the categories of {self.variable}" if self.variable else "the categories"
         claims = f"{subject} have {null}", f"{subject} depart from {null}"
         setting = self.variable, null, "other shares", prior
-        return base.Description("Multinomial test", *setting, "χ²", *effect, claims=claims)
+        return base.Description("Multinomial test", *setting, "χ²", *effect, prior_is_on_effect=False, claims=claims)
 
     def log_bf10(self) -> Floats:
         """The greatest likelihood ratio, less the prior's penalty. Unlike a sum of log Γ, neither loses digits."""
@@ -102,9 +102,8 @@ class MultinomialEvidence(Evidence):
 
     def view(self, rows: int = 15) -> View:
         view = super().view(rows)
-        facts = [(name, self.description.prior if name == "Prior" else text) for name, text in view.facts]
         if np.ndim(self.log_bf10):
-            return replace(view, facts=facts)
+            return view
         columns: tuple[Any, ...] = self.labels, self.test.null, *self.shares.quantiles(0.5, 0.025, 0.975)
         lines = [
             [label, words.number(expected), *words.interval(*share)]
@@ -112,4 +111,4 @@ class MultinomialEvidence(Evidence):
         ]
         which = f" of the first {rows} of {len(self.labels):,} categories" if len(self.labels) > rows else ""
         grid = Grid(["category", "under H0", "under H1", "95% interval"], lines, f"The shares{which}:")
-        return replace(view, facts=[fact for fact in facts if fact[0] != "Effect"], grids=[grid])
+        return replace(view, facts=[fact for fact in view.facts if fact[0] != "Effect"], grids=[grid])

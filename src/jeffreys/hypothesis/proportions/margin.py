@@ -52,6 +52,7 @@ class MarginTest(TwoRates):
             border,
             half_line(-side, border),
             unit="trial",
+            prior_is_on_effect=False,
             claims=(inferior, f"{first} is non-inferior to {second}, at a margin of {points}"),
         )
 

@@ -10,6 +10,7 @@ from scipy.special import expit
 from jeffreys.hypothesis.proportions import difference
 from jeffreys.hypothesis.proportions.test import ProportionsTest, TwoRates
 from jeffreys.hypothesis.rates import Arms, RatesEvidence
+from jeffreys.hypothesis.tally import worded
 from jeffreys.numerics.blocks import ZERO, choose
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Value, View, plain
@@ -104,7 +105,7 @@ class ProportionsEvidence(RatesEvidence):
     @cached_property
     def caution(self) -> Value:
         """Where the data show an effect so far beyond a chosen prior that its estimate is understated."""
-        return self._per_test(np.array(["", _BEYOND_PRIOR], object)[(self.test.understated() & ~self._widened) * 1])
+        return self._per_test(worded(self.test.understated() & ~self._widened, _BEYOND_PRIOR))
 
     def count_columns(self) -> Columns:
         counts = dict(zip(("s1", "n1", "s2", "n2"), map(self._count, self.test.counts), strict=True))
@@ -143,9 +144,7 @@ class ProportionsEvidence(RatesEvidence):
     def view(self, rows: int = 15) -> View:
         view = super().view(rows)
         if not isinstance(self.test, ProportionsTest):
-            return replace(
-                view, facts=[(name, self.description.prior if name == "Prior" else text) for name, text in view.facts]
-            )
+            return view
         place = [name for name, _ in view.facts].index("Prior") + 1
         baseline = "Baseline", _BASELINES[self.test.baseline_prior]
         return replace(view, facts=[*view.facts[:place], baseline, *view.facts[place:]])

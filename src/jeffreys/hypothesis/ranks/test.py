@@ -15,6 +15,7 @@ from jeffreys.hypothesis.ranks import classical
 from jeffreys.hypothesis.ranks.curve import Curve, null_error
 from jeffreys.hypothesis.ranks.latent import Order
 from jeffreys.numerics.blocks import NAN, Floats, choose
+from jeffreys.numerics.special import log_cosh
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Value, View, plain
 from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
@@ -147,12 +148,8 @@ def _log_bf(curves: Sequence[Curve], side: int, scale: Floats, which: Floats) ->
 
 def _posterior(curves: Sequence[Curve], side: int, scale: Floats, which: Floats) -> Tabulated:
     """Over x = asinh δ, in which the prior's tails are short."""
-    link = Link(np.sinh, np.arcsinh, _log_cosh)
+    link = Link(np.sinh, np.arcsinh, log_cosh)
     return _Posterior(partial(_kernel, curves), partial(_edges, curves), (scale, which), half_line(side), link)
-
-
-def _log_cosh(x: Floats) -> Floats:
-    return cast(Floats, np.logaddexp(x, -x) - np.log(2))
 
 
 def _kernel(curves: Sequence[Curve], x: Floats, scale: Floats, which: Floats) -> Floats:
@@ -160,7 +157,7 @@ def _kernel(curves: Sequence[Curve], x: Floats, scale: Floats, which: Floats) ->
     log_ratio = np.full(effect.shape, np.nan)
     for at in np.unique(which[which == which]):
         log_ratio[which == at] = curves[int(at)](effect[which == at])
-    return cast(Floats, log_ratio + _log_cosh(x) - np.log(np.pi * scale) - np.log1p((effect / scale) ** 2))
+    return cast(Floats, log_ratio + log_cosh(x) - np.log(np.pi * scale) - np.log1p((effect / scale) ** 2))
 
 
 def _edges(curves: Sequence[Curve], scale: Floats, which: Floats) -> list[Floats]:
