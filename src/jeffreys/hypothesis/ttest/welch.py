@@ -23,6 +23,8 @@ BLOCK = 512
 _TAIL = 40.0
 _NEAR = 5.0
 """Standard errors from the observed effect. The integrand of an effect this near has no second peak that matters."""
+_DENSE = 3.0
+"""The prior bends at equal variances. Farther from the peak than this, the nodes are too sparse to follow that."""
 _BROAD_SHAPE = 2.0
 """A beta prior of up to this shape is too broad to make a peak of its own."""
 
@@ -126,7 +128,9 @@ def _over_ratio(log_ratio: Elementwise, distance: Floats, *rest: Floats) -> Floa
     """
     shape = np.broadcast_shapes(*(array.shape for array in (distance, *rest)))
     groups = Groups(*rest[: len(Groups._fields)])
-    one_peak = np.broadcast_to((distance < _NEAR) & (groups.variance_prior <= _BROAD_SHAPE), shape)[()]
+    to_equal = abs(2 * np.log(groups.sd_ratio))
+    bends_in_tail = (to_equal > _DENSE) & (to_equal * (np.minimum(groups.n1, groups.n2) - 1) < 2 * _TAIL)
+    one_peak = np.broadcast_to((distance < _NEAR) & (groups.variance_prior <= _BROAD_SHAPE) & ~bends_in_tail, shape)[()]
     known = ~np.isnan(sum(rest, distance))
     found = patch(np.full(shape, np.nan)[()], known & one_peak, partial(_around_one_peak, log_ratio), *rest)
     return patch(found, known & ~one_peak, partial(_across_peaks, log_ratio), *rest)
