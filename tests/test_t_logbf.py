@@ -9,6 +9,7 @@ from scipy import integrate, stats
 from support import close, table
 
 import jeffreys as jf
+from jeffreys.numerics import gmixture
 
 statistics = st.floats(-8, 8) | st.floats(-1e4, 1e4)
 sizes = st.floats(0.31, 12).map(lambda power: round(10**power))
@@ -189,3 +190,16 @@ def test_a_batch_with_many_sizes_agrees_with_its_own_integrals(least, options):
     t[:2], n[2:4] = (np.nan, 0), (least, 399)
     few = jf.logbf.t(t[:1500], n[:1500], **options)
     assert jf.logbf.t(t, n, **options)[:1500] == pytest.approx(few, rel=3e-10, abs=3e-10, nan_ok=True)
+
+
+def test_the_short_rule_for_large_samples_agrees_with_the_trapezoid_rule():
+    rng = np.random.default_rng(3)
+    t, df, rate = np.exp(rng.uniform([-3, 0, -2], [7, 15, 20], (20_000, 3))).T
+    explained, unexplained, power = t * t / (t * t + df), df / (t * t + df), (df + 1) / 2
+    expected = gmixture.log_g_mixture(explained, unexplained, power, np.float64(1), rate)
+    found = gmixture.log_g_mixture_of_one(explained, unexplained, power, rate)
+    assert np.allclose(found, expected, rtol=1e-11, atol=1e-11)
+
+
+def test_a_tiny_group_with_a_very_different_spread_keeps_its_digits():
+    assert jf.logbf.welch(0, 1000, 4, 1000) == pytest.approx(jf.logbf.welch(0, 4, 1000, 1e-3), abs=1e-10)

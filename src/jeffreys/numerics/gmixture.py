@@ -3,13 +3,19 @@
 from typing import Literal, cast
 
 import numpy as np
+from numpy.polynomial import laguerre
 
-from jeffreys.checks import Numbers
-from jeffreys.numerics.blocks import Floats
-from jeffreys.numerics.quadrature import log_integral_positive
+from jeffreys.checks import Numbers, anywhere
+from jeffreys.numerics.blocks import ONE, Floats, choose, elementwise, patch
+from jeffreys.numerics.quadrature import TOLERANCE, log_integral_positive
 
 GPrior = Literal["jzs", "hyper-g", "g"]
 _LOG_SQRT_PI = np.log(np.pi) / 2
+_NODES, _WEIGHTS = laguerre.laggauss(12)
+_TO_TERMS = laguerre.lagvander(_NODES, len(_NODES) - 1).T[[0, -2, -1]] * _WEIGHTS * np.exp(_NODES)
+"""From the values at the nodes to the first term of their Laguerre series, which is the integral, and the last two."""
+_FAR_POLE = 8
+"""With its pole this far below zero, the integrand's series falls steadily enough for its last terms to judge it."""
 
 
 def log_regression_bf(
@@ -62,3 +68,31 @@ def _kernel(
     u: Floats, log_u: Floats, signal: Floats, residual: Floats, power: Floats, half_p: Floats, rate: Floats
 ) -> Floats:
     return power * np.log1p(signal / (u + residual)) + half_p * np.log(u / (u + rate)) + (0.5 * log_u - u)
+
+
+def log_g_mixture_of_one(explained: Floats, unexplained: Floats, power: Floats, rate: Floats) -> Floats:
+    """`log_g_mixture` for p = 1. In a large sample the integrand is nearly exponential, and needs far fewer nodes."""
+    if not anywhere(far := rate * unexplained > _FAR_POLE):
+        return log_g_mixture(explained, unexplained, power, ONE, rate)
+    value = elementwise(_by_gauss, explained, unexplained, power, rate, block=4096)
+    return patch(value, ~far | (value != value), log_g_mixture, explained, unexplained, power, ONE, rate)
+
+
+@np.errstate(all="ignore")
+def _by_gauss(explained: Floats, unexplained: Floats, power: Floats, rate: Floats) -> Floats:
+    """The Gauss–Laguerre rule, or NaN where its error, about the square of the last terms, is too large."""
+    residual = rate * unexplained
+    unit = 1 / (1 + power * explained / residual + 0.5 / rate)  # the integrand falls by the factor e over this
+    u = np.multiply.outer(_NODES, unit)
+    # Each line works in place, which halves the time of a batch.
+    values = u * -explained
+    values /= u + residual
+    np.log1p(values, out=values)
+    values *= power
+    values -= u
+    np.exp(values, out=values)
+    u += rate
+    values /= np.sqrt(u, out=u)
+    total, *last = _TO_TERMS @ values
+    resolved = last[0] ** 2 + last[1] ** 2 < TOLERANCE * total**2
+    return choose(resolved, power * np.log1p(explained / unexplained) + np.log(total * unit) - _LOG_SQRT_PI, np.nan)

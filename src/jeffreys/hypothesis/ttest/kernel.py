@@ -13,7 +13,7 @@ from jeffreys.hypothesis import effects
 from jeffreys.hypothesis.sides import other_side
 from jeffreys.numerics.blocks import ONE, Floats, elementwise, patch, shared_values
 from jeffreys.numerics.curves import along_curve
-from jeffreys.numerics.gmixture import log_g_mixture
+from jeffreys.numerics.gmixture import log_g_mixture_of_one
 from jeffreys.numerics.noncentral import log_likelihood_ratio
 from jeffreys.numerics.quadrature import log_integral_positive
 from jeffreys.numerics.special import log_beta_half
@@ -113,7 +113,7 @@ def log_bf(side: int, t: Floats, n: Floats, df: Floats, scale: Floats) -> Floats
     square = t * t
     explained, power, rate = square / (square + df), (df + 1) / 2, n * scale * scale / 2
     if not side:
-        return log_g_mixture(explained, df / (square + df), power, ONE, rate)
+        return log_g_mixture_of_one(explained, df / (square + df), power, rate)
     against = _log_bf_against(explained, power, rate)
     agrees = (side * t > 0) & (against == against)
     return patch(against, agrees, _log_bf_agreeing, against, t, n, df, scale)
