@@ -99,7 +99,7 @@ def prior_scale(name: str, value: ArrayLike) -> Numbers:
 
 def single(name: str, value: Numbers) -> float:
     """One number that is not NaN, for an option that does not broadcast."""
-    if np.ndim(value) or math.isnan(value):
+    if (not isinstance(value, float) and np.ndim(value)) or math.isnan(value):
         raise InputError(f"{name} must be one number, not {reprlib.repr(np.asarray(value).tolist())}.")
     return float(value)
 

@@ -19,9 +19,10 @@ from jeffreys.results.display import as_python
 MOST_LOOKS = 2000
 """More points than this could not be told apart in a plot."""
 _BLOCK = 2**13
+"""So many rows' powers fit the processor's cache."""
 _MOST_RUNNING_CELLS = 5000
-_PLAIN_EXPONENT = 100
-"""Within 2 to the power of ± this, even fourth powers of the values stay in range, and they need no other unit."""
+_PLAIN_SQUARES = 2.0**200
+"""With a sum of squares within this factor of 1, even fourth powers stay in range, and values need no other unit."""
 
 
 @dataclass(frozen=True)
@@ -50,29 +51,37 @@ class Rows:
         return [self._reduce(*pair, len(last_rows)) for pair in zip(summaries, first_looks, strict=True)]
 
     def _reduce(self, summary: Summary, first_look: Indices | None = None, looks: int = 0) -> Cells:
-        coded = [encode(self.columns[role], self.orders.get(role)) for role in summary.splits]
-        shape = tuple(len(labels) + 1 for labels, _ in coded)
-        numbers = {role: self.columns[role] for role in summary.columns}
-        size = len(self.columns[(*summary.columns, *summary.splits)[0]])
-        if coded:
-            check_cells([self.names[role] for role in summary.splits], math.prod(shape), size)
-        if looks and math.prod(count - 1 for count in shape) > _MOST_RUNNING_CELLS:
-            raise InputError(f"The evidence as the data came in is limited to tables of {_MOST_RUNNING_CELLS:,} cells.")
-        cell = np.ravel_multi_index([codes for _, codes in coded], shape) if coded else None
+        size = len(self.columns[(summary.columns or summary.splits)[0]])
+        levels, cell, shape = self._cells(summary.splits, size, looks) if summary.splits else ([], None, ())
         everything = complete = _Adder(size, cell, shape, first_look, looks)
-        masked = numbers
-        if gaps := [gap for column in numbers.values() if (gap := np.isnan(column)).any()]:
-            whole = ~reduce(np.logical_or, gaps)
+        masked = numbers = {role: self.columns[role] for role in summary.columns}
+        # A sum of squares is the quickest pass that shows a missing value, and it also shows the values' size.
+        squares = [column.dot(column) for column in numbers.values()]
+        if any(map(math.isnan, squares)):
+            whole = ~reduce(np.logical_or, map(np.isnan, numbers.values()))
             masked = {role: np.where(whole, column, np.nan) for role, column in numbers.items()}
             numbers, complete = {role: column[whole] for role, column in numbers.items()}, everything.among(whole)
         terms = summary.totals({**self.columns, **masked})
-        totals = {name: everything(np.where(term == term, term, 0.0)) for name, term in terms.items()}
-        levels, n = [as_python(labels) for labels, _ in coded], complete.count()
+        totals = terms and {name: everything(np.where(term == term, term, 0.0)) for name, term in terms.items()}
+        variables, n = summary.variables(numbers), complete.count()
+        if summary.difference or complete is not everything:
+            squares = [values.dot(values) for values in variables]
         magnitude = abs(numbers[summary.columns[0]]).max(initial=0) if summary.difference else 0.0
-        return Cells(levels, everything.count(), n, totals, *_moments(summary, numbers, complete, n), magnitude)
+        rows = n if complete is everything else everything.count()
+        return Cells(levels, rows, n, totals, *_moments(summary, variables, squares, complete, n), magnitude)
+
+    def _cells(self, splits: tuple[str, ...], size: int, looks: int) -> tuple[list[Any], Indices, tuple[int, ...]]:
+        """The labels of each split, each row's cell, and the shape of the table of cells."""
+        coded = [encode(self.columns[role], self.orders.get(role)) for role in splits]
+        shape = tuple(len(labels) + 1 for labels, _ in coded)
+        check_cells([self.names[role] for role in splits], math.prod(shape), size)
+        if looks and math.prod(count - 1 for count in shape) > _MOST_RUNNING_CELLS:
+            raise InputError(f"The evidence as the data came in is limited to tables of {_MOST_RUNNING_CELLS:,} cells.")
+        cell = np.ravel_multi_index([codes for _, codes in coded], shape)
+        return [as_python(labels) for labels, _ in coded], cell, shape
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Adder:
     """Sums by cell; with `first_look`, the sums up to each look. Without splits there is one cell and no `cell`."""
 
@@ -83,23 +92,26 @@ class _Adder:
     looks: int = 0
 
     def __call__(self, values: Floats) -> Floats:
-        cells = math.prod(self.shape)
-        if self.first_look is not None:
-            place = self.first_look * cells + (0 if self.cell is None else self.cell)
-            return np.bincount(place, values, self.looks * cells).reshape(-1, *self.shape).cumsum(axis=0, dtype=float)
-        if self.cell is None:
-            return scalar(np.add.reduce(values))
-        return np.bincount(self.cell, values, cells).reshape(self.shape).astype(float)
+        if self.cell is None and self.first_look is None:
+            total: Floats = np.add.reduce(values, dtype=float)
+            return total
+        cells, place = math.prod(self.shape), 0 if self.cell is None else self.cell
+        if self.first_look is None:
+            return np.bincount(place, values, cells).reshape(self.shape).astype(float)
+        by_look = np.bincount(self.first_look * cells + place, values, self.looks * cells)
+        return by_look.reshape(-1, *self.shape).cumsum(axis=0, dtype=float)
 
-    def powers(self, variables: list[Floats], wanted: tuple[Powers, ...]) -> dict[Powers, Floats]:
-        """The sums of products of the variables' powers, taken in blocks that fit the processor's cache."""
-        if self.cell is not None:
-            return {powers: self(term) for powers, term in products(variables, wanted).items()}
-        (pairs, factors), sums = _halves(wanted), [ZERO] * len(wanted)
+    def powers(self, variables: list[tuple[Floats, Floats]], wanted: tuple[Powers, ...]) -> dict[Powers, Floats]:
+        """The sums of products of powers of the variables, each measured from the origin that is beside it."""
+        if self.cell is not None or self.looks:
+            deviations = [values - self.for_each_row(origin) for values, origin in variables]
+            return {powers: self(term) for powers, term in products(deviations, wanted).items()}
+        (halves, factors), sums = _halves(wanted), dict.fromkeys(wanted, ZERO)
         for start in range(0, self.size, _BLOCK):
-            found = products([variable[start : start + _BLOCK] for variable in variables], factors)
-            sums = [total + found[left] @ found[right] for total, (left, right) in zip(sums, pairs, strict=True)]
-        return dict(zip(wanted, sums, strict=True))
+            found = products([values[start : start + _BLOCK] - origin for values, origin in variables], factors)
+            for powers, left, right in halves:
+                sums[powers] += found[left].dot(found[right])
+        return sums
 
     def count(self) -> Floats:
         return scalar(self.size) if self.cell is None and not self.looks else self(np.ones(self.size))
@@ -120,44 +132,49 @@ class _Adder:
 
 
 @cache
-def _halves(wanted: tuple[Powers, ...]) -> tuple[list[tuple[Powers, Powers]], tuple[Powers, ...]]:
-    """Each product as two factors of about equal degree, whose dot product is its sum; and all such factors."""
-    pairs = []
+def _halves(wanted: tuple[Powers, ...]) -> tuple[list[tuple[Powers, Powers, Powers]], tuple[Powers, ...]]:
+    """Each product with two factors of about equal degree, whose dot product is its sum; and all such factors."""
+    halves = []
     for powers in wanted:
         each = np.repeat(np.arange(len(powers)), powers)
         left, right = (tuple(np.bincount(half, minlength=len(powers)).tolist()) for half in np.array_split(each, 2))
-        pairs.append((left, right))
-    return pairs, tuple({factor for pair in pairs for factor in pair})
+        halves.append((powers, left, right))
+    return halves, tuple({factor for _, *pair in halves for factor in pair})
 
 
 def _moments(
-    summary: Summary, numbers: Mapping[str, Floats], add: _Adder, n: Floats
-) -> tuple[list[Floats], dict[tuple[int, ...], Floats], list[float]]:
-    """The means, central moments and units of `Cells`."""
+    summary: Summary, variables: list[Floats], squares: list[Floats], add: _Adder, n: Floats
+) -> tuple[list[Floats], dict[Powers, Floats], list[float]]:
+    """The means, central moments and units of `Cells`. `squares` has each variable's sum of squares."""
     at_once, final_n = (replace(add, first_look=None, looks=0), n[-1]) if add.looks else (add, n)
-    means, deviations, units = [], [], []
-    for values in summary.variables(numbers):
-        largest = max(-np.minimum.reduce(values, initial=0), np.maximum.reduce(values, initial=0))
-        exponent = math.frexp(largest)[1]
-        units.append(math.ldexp(0.5, exponent) if abs(exponent) > _PLAIN_EXPONENT else 1.0)
-        values = values if units[-1] == 1 else values / units[-1]
-        mean = at_once(values) / final_n
-        deviations.append(values - add.for_each_row(mean))
-        rounding = at_once(deviations[-1]) / final_n  # a mean far from zero was rounded by enough to matter
-        deviations[-1] -= add.for_each_row(rounding)
-        means.append((mean + rounding) * units[-1])
+    means, centred, units = [], [], []
+    for values, square in zip(variables, squares, strict=False):
+        unit = 1.0 if 1 / _PLAIN_SQUARES < square < _PLAIN_SQUARES else _unit(values)
+        values = values if unit == 1 else values / unit
+        mean = origin = at_once(values) / final_n
+        if add.shape or unit != 1 or 2 * final_n * mean * mean > square:
+            # A mean that is farther from zero than the values are from it was rounded by enough to matter.
+            values = values - add.for_each_row(mean)
+            origin = at_once(values) / final_n
+            mean = mean + origin
+        means.append(mean * unit)
+        centred.append((values, origin))
+        units.append(unit)
     if summary.detrended:
-        x, y = deviations
-        deviations[1] = y - (x @ y) / (x @ x) * x
+        x, y = (values - origin for values, origin in centred)
+        centred[1] = y - (x @ y) / (x @ x) * x, ZERO
     if not (add.looks and means):
-        return means, add.powers(deviations, summary.moments), units
+        return means, add.powers(centred, summary.moments), units
     # Measured from its first value, a run that is constant so far has a spread of exactly 0.
-    firsts = [add.first(column) for column in deviations]
-    shifted = [column - add.for_each_row(first) for column, first in zip(deviations, firsts, strict=True)]
-    sums = {powers: add(term) for powers, term in products(shifted, summary.lower_powers).items()}
-    offsets, moments = about_means(n, sums, summary.moments)
-    parts = zip(means, firsts, offsets, units, strict=True)
-    return [mean + (first + offset) * unit for mean, first, offset, unit in parts], moments, units
+    from_first = [(values, add.first(values)) for values, _ in centred]
+    offsets, moments = about_means(n, add.powers(from_first, tuple(summary.lower_powers)), summary.moments)
+    parts = zip(means, centred, from_first, offsets, units, strict=True)
+    return [mean + (first - own + offset) * unit for mean, (_, own), (_, first), offset, unit in parts], moments, units
+
+
+def _unit(values: Floats) -> float:
+    """A power of two near the largest of the values."""
+    return math.ldexp(0.5, math.frexp(abs(values).max(initial=0) or 1)[1])
 
 
 def looks(size: int) -> Indices:

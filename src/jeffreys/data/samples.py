@@ -43,7 +43,7 @@ class Members:
     @cached_property
     def moments(self) -> tuple[Moments, ...]:
         with np.errstate(all="ignore"):
-            return tuple(Moments(own.n, own.means[0], own.sd() * own.units[0]) for own in self._cells())
+            return tuple(Moments(*own.described()) for own in self._cells())
 
     def __getstate__(self) -> dict[str, Any]:
         return {"moments": self.moments}
@@ -114,7 +114,7 @@ def _of_pairs(source: Source, difference: Summary) -> tuple[Cells, Members]:
     # Among many groups some would be constant, and so need the second pass.
     rough = not getattr(source, "keys", ())
     cells, *members = source.reduce(difference, *(replace(member, rough=rough) for member in _MEMBERS))
-    if rough and not all(abs(own.means[0]) < _NEAR_ZERO * own.sd() * own.units[0] for own in members):
+    if rough and not all(abs(own.means[0]) < _NEAR_ZERO * own.described()[2] for own in members):
         members = source.reduce(*_MEMBERS)
     return cells, Members(lambda: members)
 
@@ -139,9 +139,9 @@ def _rows_of_ids(columns: Terms) -> Terms:
 
 
 def _moments(cells: Cells) -> Moments:
-    skew = cells.moments[(3,)] * np.sqrt(cells.n) / cells.moments[(2,)] ** 1.5
+    skew = cells.moments[(3,)] * cells.n**0.5 / cells.moments[(2,)] ** 1.5
     # Infinity minus infinity is NaN, which some engines skip. Only the size of what was subtracted shows it.
-    return Moments(cells.n, cells.means[0] + 0 * cells.magnitude, cells.sd() * cells.units[0], skew)
+    return Moments(cells.n, cells.means[0] + 0 * cells.magnitude, cells.described()[2], skew)
 
 
 def _samples(

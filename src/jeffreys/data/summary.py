@@ -58,7 +58,7 @@ class Summary:
         return sorted({low for powers in self.moments for low in product(*(range(p + 1) for p in powers)) if any(low)})
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cells:
     """A reduced summary. Arrays have an axis for the groups if there are any, then one for each split.
 
@@ -90,15 +90,25 @@ class Cells:
 
     def size(self, variable: int) -> Floats:
         """How large a variable's values are, in its unit, which says how they were rounded."""
-        return np.fmax(abs(self.means[variable]), self.magnitude) / self.units[variable]
+        mean = abs(self.means[variable])
+        return choose(mean > self.magnitude, mean, self.magnitude) / self.units[variable]
 
-    def sd(self, variable: int = 0) -> Floats:
-        """In the variable's unit. It is 0 where the values are constant, and NaN where they cannot be squared."""
-        squares = self.moments[tuple(2 * (index == variable) for index in range(len(self.means)))]
-        size, sd = self.size(variable), np.sqrt(abs(squares) / np.maximum(self.n - 1, 1))
-        sd = sd * ((sd > ROUNDING / 2 * size) & (self.n > 1))
-        reach = size + sd
-        return choose((reach < LARGEST_SQUARABLE) & ((reach > 1 / LARGEST_SQUARABLE) | (reach == 0)), sd, np.nan)
+    @cached_property
+    def sds(self) -> list[Floats]:
+        """In each variable's unit. It is 0 where the values are constant, and NaN where they cannot be squared."""
+        found = []
+        for variable in range(count := len(self.means)):
+            squares = self.moments[(0,) * variable + (2,) + (0,) * (count - variable - 1)]
+            size, sd = self.size(variable), choose(self.n > 1, abs(squares) / (self.n - 1), 0) ** 0.5
+            sd = choose(sd <= ROUNDING / 2 * size, 0, sd)
+            reach = size + sd
+            in_range = (reach < LARGEST_SQUARABLE) & ((reach > 1 / LARGEST_SQUARABLE) | (reach == 0))
+            found.append(choose(in_range, sd, np.nan))
+        return found
+
+    def described(self, variable: int = 0) -> tuple[Floats, Floats, Floats]:
+        """A variable's number of values, their mean and their sd."""
+        return self.n, self.means[variable], self.sds[variable] * self.units[variable]
 
 
 class Source(Protocol):
@@ -124,8 +134,8 @@ def products(variables: list[Any], wanted: Iterable[Powers]) -> dict[Powers, Any
     """Products of powers of the variables, each built from a lower one."""
     found: dict[Powers, Any] = {}
     for powers, variable, lower in _multiplications(wanted := tuple(wanted)):
-        found[powers] = found[lower] * variables[variable] if any(lower) else variables[variable]
-    return {powers: found[powers] for powers in wanted}
+        found[powers] = found[lower] * variables[variable] if lower in found else variables[variable]
+    return found if len(found) == len(wanted) else {powers: found[powers] for powers in wanted}
 
 
 @cache

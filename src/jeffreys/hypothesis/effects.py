@@ -132,7 +132,7 @@ def posterior(
 
 
 def _edges(segment: Segment, anchor: Floats, centre: Floats, width: Floats, reach: Floats) -> list[Floats]:
-    peak = np.clip(centre, *segment)
+    peak = np.minimum(np.maximum(centre, segment[0]), segment[1])
     outer = np.minimum(peak, anchor) - reach, np.maximum(peak, anchor) + reach
     return [anchor, peak - 4 * width, peak, peak + 4 * width, *outer]
 

@@ -342,7 +342,7 @@ class Evidence(BayesFactor):
         return plain(value) if getattr(value, "shape", ()) == shape else np.broadcast_to(value, shape)
 
     def _count(self, value: Any) -> Value:
-        return self._per_test(np.asarray(value, np.int64) if np.isfinite(value).all() else value)
+        return self._per_test(value if checks.anywhere(~np.isfinite(value)) else np.asarray(value, np.int64))
 
 
 def _history(analyse: Analysis, over_time: Callable[[], Source], whole: Test) -> History:

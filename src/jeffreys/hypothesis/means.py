@@ -13,7 +13,7 @@ from jeffreys.data.summary import Source
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.base import claims_of
 from jeffreys.hypothesis.priors import StudentPrior
-from jeffreys.hypothesis.tally import worded
+from jeffreys.hypothesis.tally import Tally, worded
 from jeffreys.numerics.blocks import ZERO, Floats
 from jeffreys.options import FileOptions
 from jeffreys.results import words
@@ -107,6 +107,12 @@ def sample_faults(samples: Samples, least: int) -> Iterator[tuple[Any, str]]:
     for arm, subject in zip(samples.arms, subjects, strict=True):
         yield arm.n < least, f"There are too few {subject}: the test needs at least {least}."
         yield ~np.isfinite(arm.mean), f"The {subject} include infinity. Correct it, or mark it as missing."
+
+
+def tally_of(samples: Samples, note: Any, error: Floats, caution: Any = "") -> Tally:
+    """What became of the rows of these samples, whose mean or difference of means has this standard `error`."""
+    n = sum(arm.n for arm in samples.arms)
+    return Tally(n, samples.dropped, samples.excluded, samples.keys, note, caution, samples=samples, raw_error=error)
 
 
 @np.errstate(all="ignore")

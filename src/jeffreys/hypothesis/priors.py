@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from jeffreys.checks import anywhere
 from jeffreys.hypothesis import effects
 from jeffreys.numerics.blocks import ZERO, Floats, scalar
 from jeffreys.results import words
@@ -91,9 +92,9 @@ class StudentPrior(EffectPrior):
 
     def name(self) -> str:
         scale, location = words.setting(self.scale, "scale"), words.setting(self.location, "location")
-        if np.all(self.df == effects.NORMAL_DF):
+        if not anywhere(self.df != effects.NORMAL_DF):
             return f"{self.symbol} ~ Normal({location}, sd {scale})"
-        if np.all(self.df == 1):
+        if not anywhere(self.df != 1):
             return f"{self.symbol} ~ Cauchy({location}, {scale})"
         return f"{self.symbol} ~ t({location}, {scale}, df {words.setting(self.df, 'prior_df')})"
 

@@ -38,7 +38,7 @@ def reasons(faults: Iterable[tuple[Any, str]]) -> tuple[Any, Any]:
     note: Any = ""
     failed: Any = np.False_
     for condition, reason in faults:
-        if np.count_nonzero(condition):
+        if condition is not np.False_ and np.count_nonzero(condition):
             if not np.ndim(condition):
                 raise InputError(reason)
             note = np.where(condition & ~failed, np.array(reason, object), note)
@@ -48,7 +48,7 @@ def reasons(faults: Iterable[tuple[Any, str]]) -> tuple[Any, Any]:
 
 def worded(condition: Any, text: str) -> Any:
     """`text` for the groups in which `condition` holds, and "" for the others."""
-    return np.array(["", text], object)[np.asarray(condition, np.intp)] if np.any(condition) else ""
+    return np.array(["", text], object)[np.asarray(condition, np.intp)] if np.count_nonzero(condition) else ""
 
 
 def blanked(failed: Any, *arrays: Floats) -> tuple[Floats, ...]:

@@ -29,7 +29,9 @@ ZERO, ONE, NAN = scalar(0), scalar(1), scalar(np.nan)
 
 
 def choose(condition: ArrayLike, if_true: ArrayLike, if_false: ArrayLike) -> Floats:
-    """`np.where`, which gives a scalar for scalars."""
+    """`np.where`, which gives a scalar for scalars, and for those takes a tenth of the time."""
+    if type(condition) is np.bool_ and isinstance(if_true, (float, int)) and isinstance(if_false, (float, int)):
+        return scalar(if_true if condition else if_false)
     chosen: Floats = np.where(condition, if_true, if_false)[()]
     return chosen
 

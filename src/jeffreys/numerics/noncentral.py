@@ -4,14 +4,16 @@ from functools import cache
 from typing import cast
 
 import numpy as np
-from numpy.polynomial import Polynomial, polynomial
+from numpy.polynomial import Polynomial
 from scipy import special
 
+from jeffreys.checks import anywhere
 from jeffreys.numerics.blocks import Floats, patch
 from jeffreys.numerics.special import LOG_2, LOG_SQRT_2PI
 
 _TERMS = 10
 _LEAST_DF_FOR_SERIES = 10  # its error is then below 2e-11
+_NEGLIGIBLE = 1e-14
 _LEAST_Z_UPWARDS = -1.7
 _START = 90
 
@@ -25,8 +27,10 @@ def log_likelihood_ratio(ncp: Floats, t: Floats, df: Floats) -> Floats:
     total = df + t * t
     z = ncp * (t / np.sqrt(total))
     few = df < _LEAST_DF_FOR_SERIES
-    rest = np.zeros(np.shape(z)) if np.all(few) else _by_series(z, df)
-    return patch(rest, np.broadcast_to(few, np.shape(z))[()], _by_recurrence, z, df) - ncp * ncp * (df / total / 2)
+    rest = _by_series(z, df) if anywhere(~few) else np.zeros(z.shape)
+    if anywhere(few):
+        rest = patch(rest, np.broadcast_to(few, z.shape)[()], _by_recurrence, z, df)
+    return rest - ncp * ncp * (df / total / 2)
 
 
 def _by_series(z: Floats, df: Floats) -> Floats:
@@ -37,7 +41,10 @@ def _by_series(z: Floats, df: Floats) -> Floats:
     cosh = np.sqrt(1 + square)
     growth = abs(s) + square / (1 + cosh)  # exp(|asinh s|) − 1
     decay = np.where(s < 0, 1 + growth, 1 / (1 + growth))  # exp(−asinh s)
-    powers = polynomial.polyval(-0.5 / a, _olver_coefficients())
+    powers = np.power.outer(-0.5 / a, np.arange(_TERMS + 1)) @ _olver_coefficients()
+    # With many degrees of freedom, the higher powers are lost in the rounding of the lower ones.
+    needed = np.fmax.reduce(abs(powers).reshape(-1, powers.shape[-1]), initial=0) > _NEGLIGIBLE
+    powers = powers.transpose(-1, *range(a.ndim))[: max(2, 1 + needed.nonzero()[0].max(initial=0))]
     tanh = s / cosh
     series = powers[-1] * tanh
     for coefficient in powers[-2:0:-1]:

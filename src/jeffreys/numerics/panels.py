@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -31,7 +31,7 @@ _NEWTON_STEPS, _SETTLED = 3, 1e-7
 
 @dataclass(frozen=True)
 class Panels:
-    """Densities on panels. Panel j is part of integral `owner[j]`; `shares[:, j]` is density × half its width."""
+    """Densities on panels, in order. Panel j is part of integral `owner[j]`; `shares[:, j]` is density × half width."""
 
     log_total: Floats
     owner: Indices
@@ -50,43 +50,31 @@ class Panels:
 
     def cdf(self, which: Indices, x: Floats) -> Floats:
         """The mass of density `which[i]` below `x[i]`."""
-        panel = self._last_panel_from(self._in_order(self.low, np.inf), which, x)
+        panel = self._last_panel_from(self.low, which, x)
         local = np.clip(2 * (x - self.low[panel]) / (self.high[panel] - self.low[panel]) - 1, -1, 1)
-        inside = _sum_series(local, _TO_ANTIDERIVATIVE @ self.shares[:, panel])
-        return np.clip(self._mass_before[panel] + inside, 0, 1) + 0 * self.log_total[which]
+        inside = np.add.reduce(_TO_ANTIDERIVATIVE @ self.shares[:, panel] * _chebyshev_terms(local))
+        return cast(Floats, np.clip(self._mass_before[panel] + inside, 0, 1) + 0 * self.log_total[which])
 
     def icdf(self, which: Indices, level: Floats) -> Floats:
         """The point with mass `level[i]` below it under density `which[i]`."""
-        panel = self._last_panel_from(self._in_order(self._mass_before, np.inf), which, level)
+        panel = self._last_panel_from(self._mass_before, which, level)
         local = _point_with_mass(self.shares[:, panel], level - self._mass_before[panel])
         return self.low[panel] + (self.high[panel] - self.low[panel]) * (local + 1) / 2 + 0 * self.log_total[which]
 
     @cached_property
-    def _table(self) -> Indices:
-        """Each integral's panels from left to right, padded with -1."""
-        order = np.lexsort((self.low, self.owner))
-        counts = np.bincount(self.owner, minlength=len(self.log_total))
-        table = np.full((len(counts), counts.max(initial=1)), -1)
-        table[np.arange(table.shape[1]) < counts[:, None]] = order
-        return table
-
-    @cached_property
     def _mass_before(self) -> Floats:
-        masses = self._in_order(_WEIGHTS @ self.shares, 0)
-        before, used = np.empty(len(self.owner)), self._table >= 0
-        before[self._table[used]] = (masses.cumsum(axis=1) - masses)[used]
+        """Each integral is summed in a row of its own, so that the masses in its tail keep their digits."""
+        place = np.arange(len(self.owner)) - self.owner.searchsorted(self.owner)
+        masses = np.zeros((len(self.log_total), place.max() + 2))
+        masses[self.owner, place + 1] = _WEIGHTS @ self.shares
+        before: Floats = masses.cumsum(axis=1)[self.owner, place]
         return before
 
-    def _in_order(self, values: Floats, padding: float) -> Floats:
-        return np.where(self._table >= 0, values[self._table], padding)
-
     def _last_panel_from(self, starts: Floats, which: Indices, x: Floats) -> Indices:
-        """By bisection, the last panel whose start is below x, or the first."""
-        position, last = np.zeros(len(which), np.intp), starts.shape[1] - 1
-        for step in 2 ** np.arange(last.bit_length())[::-1]:
-            candidate = np.minimum(position + step, last)
-            position = np.where(starts[which, candidate] < x, candidate, position)
-        return self._table[which, position]
+        """The last panel whose start is below x, or the first. Complex numbers sort by one part and then the other."""
+        known, wanted = self.owner.astype(complex), which.astype(complex)
+        known.imag, wanted.imag = starts, x
+        return np.maximum(known.searchsorted(wanted) - 1, self.owner[:-1].searchsorted(which))
 
 
 def log_integral_between(
@@ -116,7 +104,7 @@ def tabulate(kernel: Elementwise, edges: Floats, *args: Floats, magnitude: Float
     edges = np.sort(edges, axis=0)
     size = edges.shape[1]
     missing = np.isnan(sum(args, edges[-1]))
-    position, owner = np.nonzero((edges[1:] > edges[:-1]) & ~missing)
+    owner, position = ((edges[1:] > edges[:-1]) & ~missing).T.nonzero()
     low, high = edges[position, owner], edges[position + 1, owner]
     with np.errstate(all="ignore"):
         stats, values = _sample(kernel, low, high, take(args, owner))
@@ -134,12 +122,11 @@ def tabulate(kernel: Elementwise, edges: Floats, *args: Floats, magnitude: Float
                 break
             if np.bincount(owner).max() > _MOST_PANELS:
                 raise AccuracyError("An integral did not reach its tolerance: the integrand is too rough.")
-            middle = (low[split] + high[split]) / 2
-            new = [np.concatenate(pair) for pair in ((owner[split],) * 2, (low[split], middle), (middle, high[split]))]
-            halves = (*new, *_sample(kernel, new[1], new[2], take(args, new[0])))
-            owner, low, high, stats, values = (
-                _replaced(old, split, half) for old, half in zip((owner, low, high, stats, values), halves, strict=True)
-            )
+            copies = np.arange(len(split)).repeat(1 + split)
+            owner, low, high, new = owner[copies], low[copies], high[copies], split[copies].nonzero()[0]
+            stats, values = stats.take(copies, axis=1), values.take(copies, axis=1)
+            high[new[::2]] = low[new[1::2]] = (low[new[::2]] + high[new[::2]]) / 2
+            stats[:, new], values[:, new] = _sample(kernel, low[new], high[new], take(args, owner[new]))
         return Panels(np.where(missing, np.nan, log_total), owner, low, high, values * np.exp(log_share))
 
 
@@ -153,23 +140,23 @@ def _point_with_mass(shares: Floats, mass: Floats) -> Floats:
     low, high, short = _POINTS[below], _POINTS[below + 1], excess[below, columns]
     x = low + (high - low) * short / (short - excess[below + 1, columns])
     for _ in range(_NEWTON_STEPS):
-        terms = np.cos(_DEGREES * np.arccos(x))
+        terms = _chebyshev_terms(x)
         step = np.add.reduce(series * terms) / np.add.reduce(density * terms[:-1])
         x = x - step
-    if (lost := np.flatnonzero(~((abs(step) < _SETTLED) & (x >= low) & (x <= high)))).size:
-        found = find_root(lambda x, row: _sum_series(x, series[:, row]), low[lost], high[lost], lost, tolerance=1e-12)
+
+    def excess_at(x: Floats, column: Indices) -> Floats:
+        return cast(Floats, np.add.reduce(series[:, column] * _chebyshev_terms(x)))
+
+    if (lost := (~((abs(step) < _SETTLED) & (x >= low) & (x <= high))).nonzero()[0]).size:
+        found = find_root(excess_at, low[lost], high[lost], lost, tolerance=1e-12)
         # Rounding can leave a level just outside its bracket.
         x[lost] = np.where(np.isnan(found), np.where(short > 0, low, high)[lost], found)
     return cast(Floats, x)
 
 
-def _sum_series(x: Floats, series: Floats) -> Floats:
-    """Column i of Chebyshev `series` at x[i]. Clenshaw's loop would take 80 array operations where this takes 5."""
-    return cast(Floats, np.add.reduce(series * np.cos(_DEGREES * np.arccos(x))))
-
-
-def _replaced(old: Any, split: Any, halves: Any) -> Any:
-    return np.concatenate([old[..., ~split], halves], axis=-1)
+def _chebyshev_terms(x: Floats) -> Floats:
+    """The polynomials at x, one in each row. Clenshaw's loop would take 80 array operations where this takes 3."""
+    return cast(Floats, np.cos(_DEGREES * np.arccos(x)))
 
 
 def _nodes(low: Floats, high: Floats) -> Floats:
@@ -184,7 +171,7 @@ def _sample(kernel: Elementwise, low: Floats, high: Floats, args: tuple[Floats, 
         logs[:, part] = kernel(_nodes(low[part], high[part]), *take(args, part))
     best, columns = logs.argmax(axis=0), np.arange(len(low))
     top = logs[best, columns]
-    if not np.all(top < np.inf):
+    if not top.max(initial=0) < np.inf:
         raise AccuracyError("An integrand could not be evaluated. The inputs are beyond what can be certified.")
     values = np.exp(np.fmax(logs - top, -500))
     beside = np.minimum(logs[abs(best - 1), columns], logs[np.minimum(best + 1, len(_POINTS) - 1), columns])

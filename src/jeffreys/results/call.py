@@ -56,8 +56,8 @@ def records_call(function: Callable[P, R]) -> Callable[P, R]:
         _check_indexes(given, has_samples="paired" in names)
         with collecting_notes() as notes:
             result = function(*args, **options)
-        record_notes(notes)  # for an analysis that runs this one
         if notes:
+            record_notes(notes)  # for an analysis that runs this one
             object.__setattr__(result, "file_notes", tuple(dict.fromkeys(n for n in notes if isinstance(n, str))))
             object.__setattr__(result, "exclusion", next((n() for n in notes if callable(n)), None))
         words = [_literal(value, key) for key, value in zip(names, args, strict=False)]
@@ -94,9 +94,11 @@ def _check_indexes(given: Mapping[str, Any], has_samples: bool) -> None:
 
 
 def _literal(value: object, name: str) -> str:
+    if isinstance(value, np.ndarray) and value.size > _LONGEST_LIST:
+        return name
     if isinstance(value, os.PathLike) or (name == "data" and isinstance(value, str)):
         return repr(Path(value).name)  # a report must not reveal its author's folders
-    if isinstance(value, np.ndarray | np.generic) and value.size <= _LONGEST_LIST:
+    if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST:
         return f"[{', '.join(_literal(item, '...') for item in value)}]"

@@ -262,7 +262,9 @@ def as_frame(columns: Mapping[str, Any]) -> "pd.DataFrame":
 
 def plain(value: Any) -> Value:
     """A NumPy scalar as a Python one. Arrays stay arrays."""
-    return value.item() if isinstance(value, np.generic | np.ndarray) and not value.ndim else value
+    if isinstance(value, float):  # the commonest kind, for which `item` is ten times slower
+        return float(value)
+    return value.item() if isinstance(value, (np.generic, np.ndarray)) and not value.ndim else value
 
 
 @np.errstate(over="ignore")

@@ -102,7 +102,7 @@ class Tabulated(Distribution):
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(*(array.shape for array in self.args))
+        return np.broadcast(*self.args).shape
 
     def log_total(self) -> Floats:
         """The log of the kernel's integral over the support."""
@@ -140,11 +140,13 @@ class Tabulated(Distribution):
 
     def _checked(self, name: str, value: ArrayLike) -> Floats:
         array = checks.floats(checks.numbers(name, value))
-        checks.common_shape(**{name: array, "the batch": np.broadcast_to(0, self.shape)})
+        checks.common_shape(**{name: array, "the batch": np.broadcast_to(0, self.shape) if self.shape else None})
         return array
 
     def _each(self, method: Callable[[panels.Panels, Indices, Floats], Floats], x: Floats) -> Floats:
         """Apply a method of the tables at `x`, one block of the batch at a time."""
+        if not self.shape and len((only := self._table(0, 1, self.args)).owner):
+            return method(only, np.zeros(x.size, np.intp), x.ravel()).reshape(x.shape)[()]
         size = math.prod(self.shape)
         owners, x = np.broadcast_arrays(np.arange(size).reshape(self.shape), x)
         order = np.argsort(owners, axis=None, kind="stable")

@@ -44,9 +44,8 @@ def fit_of(source: Source) -> tuple[Fit, Cells, list[tuple[Any, str]]]:
     (cells,) = source.reduce(SUMMARY)
     n, xx, yy = cells.n, cells.moments[2, 0], cells.moments[0, 2]
     faults = [(cells.unkeyed, UNKEYED), (n < 3, TOO_FEW)]
-    sds = cells.sd(0), cells.sd(1)
     for index, role in enumerate("xy"):
-        sd, subject = sds[index], f"The values of {source.names[role]!r}"
+        sd, subject = cells.sds[index], f"The values of {source.names[role]!r}"
         faults += [
             (~np.isfinite(cells.means[index]), f"{subject} include infinity. Correct it, or mark it as missing."),
             (sd == 0, f"{subject} are constant, so they have no correlation."),
@@ -56,7 +55,7 @@ def fit_of(source: Source) -> tuple[Fit, Cells, list[tuple[Any, str]]]:
     r = cells.moments[1, 1] / xy
     unexplained = (1 - r) * (1 + r)
     if np.count_nonzero(close := (unexplained < NEARLY_PERFECT) & (n >= 3)):
-        noise = sum((ROUNDING / 2 * (1 + cells.size(index) / sd)) ** 2 for index, sd in enumerate(sds))
+        noise = sum((ROUNDING / 2 * (1 + cells.size(index) / sd)) ** 2 for index, sd in enumerate(cells.sds))
         sums = source.reduce(_RESIDUALS)[0].moments
         exact = (sums[0, 2] - sums[1, 1] ** 2 / sums[2, 0]) / yy
         unexplained = choose(close, choose(exact > noise + n * ROUNDING * sums[0, 2] / yy, exact, 0), unexplained)
@@ -77,7 +76,7 @@ def fit_of(source: Source) -> tuple[Fit, Cells, list[tuple[Any, str]]]:
 @np.errstate(all="ignore")
 def samples(cells: Cells, source: Source) -> Samples:
     """Each column's mean and sd over the complete pairs."""
-    arms = tuple(Moments(cells.n, cells.means[index], cells.sd(index) * cells.units[index]) for index in range(2))
+    arms = tuple(Moments(*cells.described(index)) for index in range(2))
     return Samples(arms, "", (source.names["x"], source.names["y"]), cells.rows - cells.n)
 
 
@@ -85,5 +84,5 @@ def samples(cells: Cells, source: Source) -> Samples:
 def described(source: Source, roles: Sequence[str], given: Sequence[str] = ()) -> Samples:
     """As `samples`, for a test that has no use for them. A row counts if it has all the `roles` and the `given`."""
     found = source.reduce(*(Summary(tuple(dict.fromkeys([role, *roles, *given])), moments=((2,),)) for role in roles))
-    arms = tuple(Moments(cells.n, cells.means[0], cells.sd() * cells.units[0]) for cells in found)
+    arms = tuple(Moments(*cells.described()) for cells in found)
     return Samples(arms, "", tuple(source.names[role] for role in roles), found[0].rows - found[0].n)

@@ -17,7 +17,7 @@ from jeffreys.hypothesis.tally import Tally, blanked, reasons
 from jeffreys.hypothesis.ttest import kernel
 from jeffreys.hypothesis.ttest import welch as welch_kernel
 from jeffreys.hypothesis.ttest.test import MixedTest, TTest, WelchTest
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, choose
 from jeffreys.options import (
     ERROR_MATTERS,
     MEDIUM_SCALE,
@@ -254,9 +254,9 @@ def _analyse(settings: _Settings, samples: Samples) -> tuple[EffectTest, Tally]:
         # A constant group has no variance to model. It is pooled where that errs on the safe side.
         too_wide = (error > ERROR_MATTERS * welch) & (first.sd > 0) & (second.sd > 0)
         unpooled = unpooled | ((too_wide | (welch > ERROR_MATTERS * error)) & (first.n > 1) & (second.n > 1))
-        error = np.where(unpooled, welch, error)[()]
+        error = choose(unpooled, welch, error)
     t = (first.mean - (second.mean if two else 0) - settings.null) / error
-    sd_ratio = np.where(unpooled, first.sd / second.sd, 1)[()]
+    sd_ratio = choose(unpooled, first.sd / second.sd, 1)
     subject = "The values in each group" if two else "The differences" if samples.labels else "The values"
     note, failed = reasons(
         [
@@ -274,8 +274,7 @@ def _analyse(settings: _Settings, samples: Samples) -> tuple[EffectTest, Tally]:
     t, sd_ratio, *counts = blanked(failed, t, sd_ratio, *sizes)
     design = "Two-sample" if two else "Paired" if samples.labels else "One-sample"
     contrast = means.Contrast(design, samples.variable, samples.labels, settings.null)
-    tally = Tally(sum(sizes), samples.dropped, samples.excluded, samples.keys, note, means.skew_caution(samples, t))
-    tally = replace(tally, samples=samples, raw_error=error)
+    tally = means.tally_of(samples, note, error, means.skew_caution(samples, t))
     if not np.count_nonzero(unpooled):
         return TTest(settings.prior, contrast, t, tuple(counts)), tally
     groups = welch_kernel.Groups(t, counts[0], counts[1], sd_ratio, settings.shape)

@@ -96,7 +96,7 @@ def _analyse(prior: StudentPrior, null: float, sd: float, source: Source) -> tup
     note, failed = reasons([*means.sample_faults(samples, 1), too_far])
     z, n = blanked(failed, z, arm.n)
     test = ZTest(prior, z, n, means.Contrast("One-sample", samples.variable, (), null))
-    return test, Tally(arm.n, samples.dropped, 0, samples.keys, note, samples=samples, raw_error=sd / np.sqrt(n))
+    return test, means.tally_of(samples, note, sd / np.sqrt(n))
 
 
 @dataclass(frozen=True)
