@@ -236,9 +236,16 @@ def test_summaries_may_come_from_any_engine_or_a_file(sd, tmp_path):
         same(run(source, **options).to_frame(), run(data, **options).to_frame())
 
 
+def test_the_interval_without_the_prior_is_that_of_the_delta_method():
+    row = jf.experiment(group=["a", "b"], control="a", n=[10_000] * 2, mean=[4, 5], sd=[8, 10]).to_frame().iloc[1]
+    ends = np.expm1(np.log(1.25) + np.array([-1, 1]) * 1.959963984540054 * np.hypot(0.02, 0.02))
+    assert [row.observed_low, row.observed_high] == close(list(ends))
+
+
 def test_a_learnt_share_of_nulls_is_shown():
     result = run(users(), lift=jf.learn_prior("log_lift", "standard_error", data="examples/past.csv"))
-    assert "70.9% of past experiments" in str(result)
+    assert "70.9% of such experiments" in str(result)
+    assert "70.9% of such experiments" in str(run(users(), null_share=0.709))
     assert f"{result.to_frame().p_null[2]:.1%}" in str(result)
 
 

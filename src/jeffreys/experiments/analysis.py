@@ -42,6 +42,7 @@ def experiment(
     metrics: Sequence[str] = (),
     covariates: Mapping[str, str] | None = None,
     lift: float | LearntPrior = TYPICAL_LIFT,
+    null_share: float | None = None,
     allocation: Allocation = None,
     minimise: Sequence[str] = (),
     date: Annotated[str | None, Option(names_columns=True, is_one_word=True)] = None,
@@ -65,6 +66,7 @@ def experiment(
         covariates: For any metric, a column or ratio from before the experiment, which is regressed out of it to narrow
             the interval; in a command, as METRIC=COLUMN.
         lift: A typical relative change, such as 0.05 for 5%, or the result of `learn_prior`.
+        null_share: The probability of no lift before the data. By default it is that of a learnt prior, or else 1/2.
         allocation: Each arm's planned share of the users, equal by default; in a command, as ARM=SHARE.
         minimise: The metrics for which less is better.
         date: The column of the day on which each user entered, for the evidence over time.
@@ -85,6 +87,9 @@ def experiment(
         Deng, Xu, Kohavi and Walker (2013), doi:10.1145/2433396.2433413.
     """
     typical = checked_lift(lift)
+    if null_share is None:
+        null_share = lift.null_share if isinstance(lift, LearntPrior) else EVEN_ODDS
+    null_share = checks.single("null_share", checks.probability("null_share", null_share))
     labels, summaries = {"group": group, "date": date}, {"n": n, "mean": mean, "sd": sd}
     if group is None:
         raise InputError("Give group, the column that says which arm each row is in.")
@@ -124,7 +129,6 @@ def experiment(
     rows = arms.by_look(cells, cells.rows)[-1]
     trial = Trial(wanted, sums, arm_names, position, cells.keys, cells.unkeyed, rows, scalar(np.log1p(typical)), days)
     ratio = _sample_ratio(cells, rows, allocation, found.names["group"])
-    null_share = lift.null_share if isinstance(lift, LearntPrior) else EVEN_ODDS
     return Experiment.of(trial, ratio, null_share)
 
 

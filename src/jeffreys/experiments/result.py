@@ -32,8 +32,8 @@ _WEAK = (
     "experiment needs more users."
 )
 _PULLED = (
-    "The observed lift is far larger than the prior expects, which pulls the estimate towards zero. If such lifts are "
-    "usual here, raise lift."
+    "The observed lift is far larger than the prior expects, which pulls the estimate towards zero. Report the "
+    "interval without the prior or, if such lifts are usual here, raise lift."
 )
 
 
@@ -112,6 +112,8 @@ class Experiment(Result):
         columns |= {name: estimates[name] for name in ("lift", "lift_low", "lift_high")}
         columns |= {"p_value": evidence.p_value, "log_bf10": evidence.log_bf10} | estimates
         columns |= {"bf10": evidence.bf10, "p_null": evidence.p_null(self.null_share)} | _observed(self.rows)
+        observed, reach = self.rows.test.log_ratio, Z_95 * self.rows.test.error
+        columns |= {"observed_low": np.expm1(observed - reach), "observed_high": np.expm1(observed + reach)}
         difference, error = (
             choose(self.rows.is_control, np.nan, part) for part in (found.difference, found.difference_error)
         )

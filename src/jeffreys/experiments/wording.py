@@ -77,7 +77,7 @@ def view(result: "Experiment", most: int) -> View:
     rows, trial, test, ratio = result.rows, result.rows.trial, result.of_rows.description, result.sample_ratio
     facts = [("Prior", f"{test.prior}, on the {test.effect_meaning}")]
     if result.null_share != EVEN_ODDS:
-        facts.append(("No lift in", f"{result.null_share:.1%} of past experiments, which P(no lift) allows for"))
+        facts.append(("No lift in", f"{result.null_share:.1%} of such experiments, which P(no lift) allows for"))
     data = words.rows_used(trial.sizes[..., :-1].sum(), "user", 0)
     if unassigned := trial.sizes[..., -1].sum():
         data += f"; {words.counted(unassigned, 'row')} dropped for a missing arm"
@@ -117,9 +117,16 @@ def _grids(result: "Experiment", most: int) -> list[Grid]:
     def cells(name: str, show: Any) -> list[str]:
         return ["" if np.isnan(value) else show(value) for value in column[name]]
 
-    ends = zip(cells("lift_low", percent), cells("lift_high", percent), strict=True)
+    def intervals(name: str) -> list[str]:
+        ends = zip(cells(f"{name}_low", percent), cells(f"{name}_high", percent), strict=True)
+        return [low and f"[{low}, {high}]" for low, high in ends]
+
     lifts = {"n": cells("n", words.given), "mean": cells("mean", lambda mean: words.number(mean, 4))}
-    lifts |= {"lift": cells("lift", percent), "95% interval": [low and f"[{low}, {high}]" for low, high in ends]}
+    lifts |= {
+        "lift": cells("lift", percent),
+        "95% interval": intervals("lift"),
+        "without the prior": intervals("observed"),
+    }
     choice = {"p": cells("p_value", words.number), "BF10": cells("log_bf10", words.from_log)}
     choice |= {"P(no lift)": cells("p_null", words.percent)} if result.null_share != EVEN_ODDS else {}
     choice |= {name: cells(f"p_{name}", words.percent) for name in ("better", "best")}
