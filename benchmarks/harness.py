@@ -1,5 +1,6 @@
 """Timing, peers and memory, for every `bench_*.py`. Each of those has a `cases(rng)` that yields `Case`s."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -40,8 +42,10 @@ def seconds(work: Callable[[], object], count: int = 1, budget: float = 0.5) -> 
 
 
 def process_seconds(*words: object) -> float:
-    """The best wall time of a whole command, start-up included."""
-    return seconds(lambda: subprocess.run(list(map(str, words)), check=True, capture_output=True, cwd=ROOT), budget=2)
+    """The best wall time of a whole command, start-up included. Its first run may keep the modules it compiles."""
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    run = partial(subprocess.run, list(map(str, words)), check=True, capture_output=True, cwd=ROOT, env=settings)
+    return seconds(run, budget=2)
 
 
 def peak_megabytes(work: Callable[[], object]) -> float:

@@ -63,3 +63,15 @@ def test_a_derived_prior_can_be_passed_back():
 def test_a_notebook_shows_labels_as_text():
     shown = jf.contingency(["<b>", "a", "a", "<b>"], ["x", "x", "y", "y"])._repr_html_()
     assert ("&lt;b&gt;" in shown, "<b>" in shown, "<table" in shown) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["ttest", "--t", 2, "--n", 9, "--unequal-var"], "needs --unequal-var together with n2 and --sd-ratio."),
+        (["correlation", VISITS, "--x", "a", "--y", "b", "--given", "c", "--method", "kendall"], '--method "pearson"'),
+        (["ttest", VISITS, "--value", "null_interval"], "no column 'null_interval'"),
+    ],
+)
+def test_an_error_names_flags_and_leaves_the_users_words(words, named):
+    assert named in command(*words).error

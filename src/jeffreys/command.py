@@ -78,6 +78,10 @@ class Command:
         """An option's first spelling, without its dashes."""
         return (self.flags.get(name, "").partition("/")[0].split() or [name])[0].removeprefix("--").replace("_", "-")
 
+    def off_flag(self, name: str) -> str:
+        """The flag that turns an option off."""
+        return self.flags.get(name, "").partition("/")[2] or "--no-" + name.replace("_", "-")
+
 
 def require(situation: str, /, **options: object) -> None:
     """Refuse a command that lacks one of these options."""

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+import lazy_loader
+
 import jeffreys
 from jeffreys.command import Command
 from jeffreys.errors import JeffreysError
@@ -40,7 +42,7 @@ def main(words: Sequence[str] | None = None) -> int:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
     try:
-        return _run(words)
+        return _run(sys.argv[1:] if words is None else words, is_own_process=words is None)
     except BaseException as error:
         # DuckDB, and a library that is being imported, raise errors of their own from an interrupt.
         cause: BaseException | None = error
@@ -51,7 +53,15 @@ def main(words: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
 
 
-def _run(words: Sequence[str] | None) -> int:
+def _put_off_numpys_tools() -> None:
+    """SciPy touches every part of NumPy as it loads. These two, which no command uses, took a tenth of the time."""
+    import numpy as np
+
+    for name in ("f2py", "testing"):
+        setattr(np, name, lazy_loader.load(f"numpy.{name}", suppress_warning=True))
+
+
+def _run(words: Sequence[str], is_own_process: bool) -> int:
     from cyclopts import App, CycloptsError, Parameter
 
     for stream in (sys.stdout, sys.stderr):
@@ -59,8 +69,10 @@ def _run(words: Sequence[str] | None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     app = App("jeffreys", help=HELP, help_format="markdown", default_parameter=Parameter(negative=()))
     # cyclopts knows -4 for a number, but without the space it would take -4% for a flag.
-    words = [re.sub(r"^(?=-[\d.]+%$)", " ", word) for word in (sys.argv[1:] if words is None else words)]
+    words = [re.sub(r"^(?=-[\d.]+%$)", " ", word) for word in words]
     if words and words[0] in COMMANDS:
+        if is_own_process:
+            _put_off_numpys_tools()
         from jeffreys.cli.function import function_of
 
         app.command(function_of(COMMANDS[words[0]]), name=words[0])

@@ -23,20 +23,17 @@ class Argument:
     option: Option
     group: str = "Options"
 
-    def annotation(self, flags: str, help: str) -> Any:
+    def annotation(self, flags: str, off: str, help: str) -> Any:
         """The type that cyclopts parses. Words stay text until `value`, which knows whether there is a file."""
-        on, _, off = flags.partition("/")
         choices = [choice for kind in self.kinds if get_origin(kind) is Literal for choice in get_args(kind)]
         words: Any = list[str] if self._takes_several else bool if self.kinds == (bool,) else str
         if choices and len(self.kinds) == 1:
             words = Literal[*choices]
-        if words is bool and self.default is not False and not off:
-            off = "--no-" + self.name.replace("_", "-")
         has_default = self.default is not None and self.default is not inspect.Parameter.empty and words is not bool
         shown = f"{self.default:.3g}" if isinstance(self.default, float) else self.default
         parameter = Parameter(
-            name=on.split() or None,
-            negative=off.split(),
+            name=flags.partition("/")[0].split() or None,
+            negative=[off] if words is bool and self.default is not False else [],
             help=help,
             metavar=self._placeholder,
             group=self.group,
@@ -50,24 +47,32 @@ class Argument:
         """What the function gets."""
         if isinstance(words, bool):
             return words
-        words = _as_typed(words) if isinstance(words, str) else list(map(_as_typed, words))
-        if self.option.names_columns and has_file and isinstance(words, str):
-            return words
-        if self._mappings and (len(self._mappings) == len(self.kinds) or "=" in "".join(words)) and self._takes_several:
-            pairs = {name.strip(): text for name, _, text in (word.partition("=") for word in words)}
-            if not all(pairs.values()) or len(pairs) < len(words):
-                raise InputError(f"--{flag} takes each name once, as NAME=VALUE, not {' '.join(words)!r}.")
-            numeric = get_args(self._mappings[0])[1] is float
-            return {name: number(flag, text) if numeric else text for name, text in pairs.items()}
-        if not self._takes_several:
-            is_number = {float, int} & set(self.kinds) and not (str in self.kinds or self._is_choice(words))
-            return number(flag, words) if is_number else words
-        if self.option.names_columns and has_file:
+        are_columns = self.option.names_columns and has_file
+        if isinstance(words, str):
+            return _as_typed(words) if are_columns else self._of_one(flag, _as_typed(words))
+        words = list(map(_as_typed, words))
+        if self._mappings and (len(self._mappings) == len(self.kinds) or "=" in "".join(words)):
+            return self._of_pairs(flag, words)
+        if are_columns:
             return words[0] if len(words) == 1 else words
+        return self._of_several(flag, words)
+
+    def _of_one(self, flag: str, word: str) -> str | float:
+        is_choice = any(get_origin(kind) is Literal and word in get_args(kind) for kind in self.kinds)
+        is_number = {float, int} & set(self.kinds) and not (str in self.kinds or is_choice)
+        return number(flag, word) if is_number else word
+
+    def _of_pairs(self, flag: str, words: list[str]) -> dict[str, str | float]:
+        pairs = {name.strip(): text for name, _, text in (word.partition("=") for word in words)}
+        if not all(pairs.values()) or len(pairs) < len(words):
+            raise InputError(f"--{flag} takes each name once, as NAME=VALUE, not {' '.join(words)!r}.")
+        numeric = get_args(self._mappings[0])[1] is float
+        return {name: number(flag, text) if numeric else text for name, text in pairs.items()}
+
+    def _of_several(self, flag: str, words: list[str]) -> Any:
         if self.option.is_formula and "(" in words[0]:
             return " ".join(words)
-        items = [get_args(kind)[0] for kind in self.kinds if get_origin(kind) is Sequence]
-        if not items:
+        if not (items := [get_args(kind)[0] for kind in self.kinds if get_origin(kind) is Sequence]):
             return _numbers(flag, words)
         return [number(flag, word) for word in words] if items[0] in (int, float) else words
 
@@ -88,9 +93,6 @@ class Argument:
             return "NAME=VALUE..." if len(self._mappings) == len(kinds) else "[NAME=]VALUE..."
         is_number = kinds & {float, int, Sequence[int], Sequence[float]} and (complex in kinds or str not in kinds)
         return ("N" if is_number or complex in kinds else "TEXT") + several
-
-    def _is_choice(self, word: str) -> bool:
-        return any(get_origin(kind) is Literal and word in get_args(kind) for kind in self.kinds)
 
     @property
     def _mappings(self) -> list[Any]:

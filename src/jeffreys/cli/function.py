@@ -11,10 +11,15 @@ from cyclopts import Parameter
 from jeffreys.cli.arguments import Argument, arguments_of
 from jeffreys.cli.output import Output, TestOutput
 from jeffreys.command import Command
+from jeffreys.errors import JeffreysError
 from jeffreys.options import FileOptions
 
 _FILE = "The data file, or - for standard input."
 _Slot = inspect.Parameter
+_KEYWORD = re.compile(
+    r"""(?<!\w)(?:'[^']*'|"[^"]*")"""  # the user's own text, which stays as it is
+    r"""|(?<![\w(-])(?P<name>\w+)(?:=(?P<value>True|False|"[^"]*"|'[^']*'|(?=[ ,.]))|(?![\w=]))"""
+)
 
 
 def function_of(command: Command) -> Callable[..., None]:
@@ -29,12 +34,17 @@ def function_of(command: Command) -> Callable[..., None]:
             file = _file_after_columns(parsed, arguments)
         output.check_targets(file)
         given = {name: arguments[name].value(command.flag(name), typed, bool(file)) for name, typed in parsed.items()}
-        output.show(command.result(given if file is None else given | {"data": file}))
+        try:
+            output.show(command.result(given if file is None else given | {"data": file}))
+        except JeffreysError as error:
+            error.args = (_in_flags(str(error), command, arguments),)
+            raise
 
     file_flag = command.flags.get("data")
     slots = [] if data is None or file_flag else [_file_slot(data)]
     for name in sorted(arguments, key=lambda name: name != command.positional):
-        annotation = arguments[name].annotation(command.flags.get(name, ""), _help(command, name, arguments))
+        text = _help(command, name, arguments)
+        annotation = arguments[name].annotation(command.flags.get(name, ""), command.off_flag(name), text)
         kind = _Slot.POSITIONAL_OR_KEYWORD if name == command.positional else _Slot.KEYWORD_ONLY
         slots.append(_Slot(name, kind, default=None, annotation=annotation))
     if data and file_flag:
@@ -78,3 +88,19 @@ def _help(command: Command, name: str, arguments: dict[str, Argument]) -> str:
     """The docstring's text, with flags for the parameters that it names."""
     text = arguments[name].option.help.replace("`data`", "a file")
     return re.sub(r"`(\w+)`", lambda word: f"--{command.flag(word[1])}" if word[1] in arguments else word[0], text)
+
+
+def _in_flags(message: str, command: Command, arguments: dict[str, Argument]) -> str:
+    """An error's message, with the command's flags where it names Python's keywords."""
+
+    def as_flag(found: re.Match[str]) -> str:
+        name, value = found["name"], found["value"]
+        if name == "data" and value == "":
+            return "a file"
+        if name not in arguments or (value is None and "_" not in name):  # a plain word need not mean the option
+            return found[0]
+        if value == "False":
+            return command.off_flag(name)
+        return f"--{command.flag(name)}" + ("" if value in (None, "", "True") else f" {value}")
+
+    return _KEYWORD.sub(as_flag, message)
