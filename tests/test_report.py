@@ -100,7 +100,7 @@ def test_a_million_tests_stay_under_5_mb(tmp_path):
 
 
 def test_the_data_are_never_replaced(tmp_path):
-    data = shutil.copy(SLEEP, tmp_path)
+    data = shutil.copy(SLEEP, tmp_path / "sleep")
     with pytest.raises(jf.InputError, match="data file"):
         jf.report(jf.ttest("extra", data=data), data)
     assert command("ttest", data, "--value", "extra", "--report", data).status == 2

@@ -31,6 +31,7 @@ from .hypothesis.meta.result import MetaAnalysis as MetaAnalysis
 from .hypothesis.meta.result import MetaEstimate as MetaEstimate
 from .hypothesis.multinomial.analysis import multinomial as multinomial
 from .hypothesis.multinomial.test import MultinomialEvidence as MultinomialEvidence
+from .hypothesis.planning import PlanOptions as PlanOptions
 from .hypothesis.proportions.analysis import proportions as proportions
 from .hypothesis.proportions.result import ProportionsEvidence as ProportionsEvidence
 from .hypothesis.ranks.analysis import ranktest as ranktest

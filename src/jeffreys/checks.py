@@ -22,6 +22,9 @@ LARGEST = 1e50
 
 LARGEST_COUNT = 1e18
 
+PICTURES, PAGES = (".png", ".svg", ".pdf"), (".html", ".htm", "")
+"""The endings of the files that a plot and a report are saved as."""
+
 _SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 
 
@@ -171,3 +174,12 @@ def hint(word: object, known: Iterable[object]) -> str:
     spellings = {str(item).casefold(): item for item in known}
     nearest = difflib.get_close_matches(str(word).casefold(), spellings, n=1)
     return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def file_name(name: str, path: object, endings: Collection[str]) -> Path:
+    """The name of a file to write, which must have one of these endings."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"{name} must be the name of a file, not {type(path).__name__}.")
+    if Path(path).suffix.lower() not in endings:
+        raise InputError(f"{name} cannot be {Path(path).name!r}. End the name in {' or '.join(filter(None, endings))}.")
+    return Path(path)

@@ -2,19 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import Annotated, cast
 
 from cyclopts import Parameter
 
 import jeffreys as jf
+from jeffreys import checks
 from jeffreys.cli.arguments import number
 from jeffreys.command import forbid
-from jeffreys.errors import InputError
-
-if TYPE_CHECKING:
-    from jeffreys.results.display import Result
-
-_PLOTS, _PAGES = (".png", ".svg", ".pdf"), (".html", ".htm", "")
+from jeffreys.results.display import Result
 
 
 @Parameter(name="*", group="Output", show_default=False)
@@ -39,13 +35,11 @@ class Output:
             from jeffreys.io.writers import checked_extension
 
             checked_extension(self.output)
-        for flag, path, endings in [("--plot", self.plot, _PLOTS), ("--report", self.report, _PAGES)]:
-            if path and path.suffix.lower() not in endings:
-                raise InputError(
-                    f"{flag} cannot be {path.name!r}. End the name in {' or '.join(filter(None, endings))}."
-                )
+        for flag, path, endings in [("--plot", self.plot, checks.PICTURES), ("--report", self.report, checks.PAGES)]:
+            if path:
+                checks.file_name(flag, path, endings)
 
-    def show(self, result: "Result | str") -> None:
+    def show(self, result: Result | str) -> None:
         """Write the files asked for, and print `result`. Text, such as exported code, is only printed."""
         if isinstance(result, str):
             forbid("With --export", **vars(self))
@@ -81,7 +75,7 @@ class TestOutput(Output):
     )
     """With several tests, list the discoveries at this Bayesian false discovery rate."""
 
-    def show(self, result: "Result | str") -> None:
+    def show(self, result: Result | str) -> None:
         evidence = cast(jf.Evidence, result)
         evidence = evidence.detailed() if self.detail else evidence
         super().show(evidence if self.fdr is None else jf.discoveries(evidence, fdr=self.fdr))

@@ -1,7 +1,5 @@
 """Power curves, and how sequential studies end."""
 
-from typing import cast
-
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -11,7 +9,7 @@ from jeffreys.design.result import Power, SequentialDesign
 from jeffreys.hypothesis.planning import LARGEST_N, Plan
 from jeffreys.numerics.blocks import Floats
 from jeffreys.plots import style, ticks
-from jeffreys.plots.layout import Plot, Unavailable, plot_of
+from jeffreys.plots.layout import Plot, Unavailable, evenly, plot_of
 from jeffreys.results import words
 
 _OUTCOMES = (*style.LINES[:2], {"color": style.GREY, "linestyle": ":"})
@@ -42,7 +40,7 @@ def power_by_n(ax: Axes, result: Power) -> list[str]:
     wide, points = sizes[-1] > 30 * sizes[0], 10 if settings.batch == 1 else 30 if spread else 60
     last = min(max(2 * sizes[-1] if len(sizes) <= _MOST_MARKS else sizes[-1], 20), LARGEST_N)
     n = np.union1d(*(spacing(settings.least_n, last, points).round() for spacing in (np.geomspace, np.linspace)))
-    n, shown = np.union1d(n, sizes[:: 1 + len(sizes) // _MOST_MARKS]), _some(effects)
+    n, shown = np.union1d(n, sizes[:: 1 + len(sizes) // _MOST_MARKS]), evenly(effects, len(style.LINES))
     curves = power_of(settings, n[None], result.effects if spread else checked_effects(shown[:, None], settings))
     _curves(ax, n, curves, [f"{settings.symbol} = {effect:.4g}" for effect in shown])
     _designs(ax, result, result.n, np.isin(result.effect, shown) | spread)
@@ -59,7 +57,7 @@ def power_by_n(ax: Axes, result: Power) -> list[str]:
 def power_by_effect(ax: Axes, result: Power) -> list[str]:
     """The chances against the true effect, for each sample size."""
     sizes, effects = _distinct(result.n), _distinct(result.effect)
-    shown = _some(sizes)
+    shown = evenly(sizes, len(style.LINES))
     settings, null = result.settings, result.settings.null_effect
     reach = max(abs(effects - null).max(), 6 * settings.standard_error(shown[0]) if len(effects) < 3 else 0)
     low = -reach if effects[0] < null or settings.side < 0 else 0
@@ -79,11 +77,6 @@ def _distinct(values: Floats) -> Floats:
     if not found.size:
         raise Unavailable("There is no design to plot: n or effect is missing.")
     return found
-
-
-def _some(values: Floats) -> Floats:
-    """As many values as there are styles of line, spread over the range."""
-    return cast(Floats, values[np.linspace(0, len(values) - 1, min(len(values), len(style.LINES))).round().astype(int)])
 
 
 def _share_of(shown: Floats, values: Floats, noun: str) -> str:

@@ -12,7 +12,7 @@ from jeffreys.hypothesis import wording
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.groups import MOST_ABREAST, Groups, Means, Rates
 from jeffreys.numerics.blocks import Floats
-from jeffreys.plots import layout, style
+from jeffreys.plots import intervals, layout, style
 from jeffreys.plots.layout import Plot, plot_of
 from jeffreys.results import words
 
@@ -47,8 +47,7 @@ def _rows_of_groups(ax: Axes, result: Evidence, groups: Groups) -> list[str]:
     count, part = len(groups.names), slice(layout.MOST_ROWS)
     centre, lower, upper = (end[part] for end in groups.intervals())
     rows = np.arange(len(centre))
-    ax.hlines(rows, lower, upper, color=style.BLUE)
-    ax.plot(centre, rows, marker="o", color=style.BLUE, label=f"{_kind(groups)} and 95% interval", **style.POINT)
+    intervals.estimates(ax, centre, lower, upper, f"{_kind(groups)} and 95% interval")
     if isinstance(groups, Rates) and groups.expected is not None:
         expected = (groups.expected / groups.total)[part]
         ax.plot(expected, rows, marker="|", color=style.H0, label="expected under H0", **_TICK)
@@ -107,11 +106,11 @@ def _samples(ax: Axes, result: Evidence, groups: Means, paired: bool) -> list[st
     outwards = np.array([-1, 1][-len(samples) :])
     drawn = []
     for place, (values, side) in enumerate(zip(samples, outwards, strict=True)):
-        typical = _evenly(np.sort(values), _MOST_POINTS)
+        typical = layout.evenly(np.sort(values), _MOST_POINTS)
         if np.ptp(typical):
             shape = ax.violinplot(typical, [place + 0.12 * side], widths=0.6, showextrema=False, side=_HALVES[side])
             shape["bodies"][0].set(color=style.BLUE, alpha=0.2, linewidth=0)  # type: ignore[index]
-        points = _evenly(values, _MOST_LINES) if paired else typical
+        points = layout.evenly(values, _MOST_LINES) if paired else typical
         across = place - 0.13 * side + 0.16 * (np.arange(len(points)) * _GOLDEN % 1 - 0.5)
         ax.plot(across, points, **_dots(len(points)))
         drawn.append((across, points))
@@ -133,7 +132,9 @@ def scatter(ax: Axes, x: Floats, y: Floats) -> str:
     """Complete pairs with their least-squares line. This gives a line of the title, if some are left out."""
     complete = ~np.isnan(x + y)
     x, y = x[complete], y[complete]
-    spots, counts = np.unique([_evenly(x, _MOST_POINTS), _evenly(y, _MOST_POINTS)], axis=1, return_counts=True)
+    spots, counts = np.unique(
+        [layout.evenly(x, _MOST_POINTS), layout.evenly(y, _MOST_POINTS)], axis=1, return_counts=True
+    )
     dots = _dots(len(counts))
     sizes = dots["markersize"] ** 2 * counts * min(1, _LARGEST_AREA / counts.max())
     label = f"area shows the number of pairs, up to {counts.max():,}" if counts.max() > 1 else ""
@@ -151,10 +152,6 @@ _LARGEST_AREA = 16
 def _dots(count: int) -> dict[str, Any]:
     size, alpha = (4.5, 0.55) if count <= _MOST_LINES else (2.8, 0.35)
     return {"linestyle": "none", "marker": "o", "markersize": size, "alpha": alpha, "color": style.INK, "mew": 0}
-
-
-def _evenly(values: Floats, most: int) -> Floats:
-    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(np.intp)]
 
 
 def _thinned(shown: int, size: int, what: str) -> str:

@@ -4,12 +4,7 @@ import numpy as np
 
 from jeffreys.checks import Numbers
 from jeffreys.errors import AccuracyError
-from jeffreys.numerics.blocks import (
-    Elementwise,
-    Floats,
-    as_vectors,
-    take,
-)
+from jeffreys.numerics.blocks import Elementwise, Floats, as_vectors, take
 
 
 def find_root(function: Elementwise, low: Floats, high: Floats, *args: Numbers, tolerance: float = 1e-13) -> Floats:

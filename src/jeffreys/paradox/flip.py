@@ -7,15 +7,7 @@ from typing import cast
 import numpy as np
 
 from jeffreys import checks
-from jeffreys.numerics.blocks import (
-    Elementwise,
-    Floats,
-    Mask,
-    as_vectors,
-    elementwise,
-    in_parallel,
-    take,
-)
+from jeffreys.numerics.blocks import Elementwise, Floats, Mask, as_vectors, elementwise, in_parallel, take
 from jeffreys.numerics.roots import find_root
 
 # Log scales in units of the standard error: the limit at zero, then even steps to well past the observed effect.

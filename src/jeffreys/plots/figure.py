@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -39,28 +38,13 @@ def plot(
         checks.choice("For this result, kind", kind, kinds)
     if ax is not None and not isinstance(ax, Axes):
         raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
-    form = "" if path is None else _format(path)
+    form = "" if path is None else checks.file_name("path", path, checks.PICTURES).suffix[1:].lower()
     names = sorted(kinds, key=lambda name: name == "data") if kind is None else [kind]
     figure = _first_available([kinds[name].panels for name in names], ax)
     if path is not None:
         with replacing(path, result) as draft:
             style.save(figure, draft, form)
     return figure
-
-
-def checked_path(path: object) -> Path:
-    """The name of a file to write."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must be the name of a file, not {type(path).__name__}.")
-    return Path(path)
-
-
-def _format(path: object) -> str:
-    name = checked_path(path)
-    form = name.suffix[1:].lower()
-    if form not in style.FORMATS:
-        raise InputError(f"Cannot save a plot as {name.name!r}. End the name in .png, .svg or .pdf.")
-    return form
 
 
 def _first_available(choices: Sequence[Sequence[Panel]], ax: Axes | None) -> Figure:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, cast
 
+import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,6 +14,7 @@ from matplotlib.transforms import Bbox, ScaledTranslation
 from numpy.typing import ArrayLike
 
 from jeffreys.errors import InputError
+from jeffreys.numerics.blocks import Floats
 from jeffreys.plots import style, ticks
 from jeffreys.results.display import printable
 
@@ -55,6 +57,11 @@ def plot_of(
 def height_of_rows(count: int) -> float:
     """The height of a panel of named rows. Up to twelve have room for two lines each."""
     return max(1.2, 0.34 * (min(count, 12) + 0.2), 0.23 * min(count, MOST_ROWS))
+
+
+def evenly(values: Floats, most: int) -> Floats:
+    """At most so many of the values, evenly spaced among them."""
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(np.intp)]
 
 
 def literal(text: str) -> str:

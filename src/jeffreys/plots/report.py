@@ -8,10 +8,11 @@ from importlib.metadata import version
 
 import numpy as np
 
+from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.io.atomic import replacing
 from jeffreys.plots import style
-from jeffreys.plots.figure import checked_path, plot
+from jeffreys.plots.figure import plot
 from jeffreys.plots.layout import Unavailable
 from jeffreys.plots.subjects import as_result
 from jeffreys.results.display import Result, View, page
@@ -27,11 +28,7 @@ def report(result: object, path: str | os.PathLike[str]) -> None:
         >>> jf.report(jf.ttest("extra", data="examples/sleep.csv", group="drug", pair="id"), "sleep.html")
     """
     result = as_result(result)
-    with replacing(checked_path(path), result) as draft:
-        if draft.suffix.lower() not in (".html", ".htm", ""):
-            raise InputError(
-                f"A report is a web page, and cannot be {checked_path(path).name!r}. End the name in .html."
-            )
+    with replacing(checks.file_name("path", path, checks.PAGES), result) as draft:
         figures, failures = _figures(result)
         text = page(
             "report.html",

@@ -31,7 +31,6 @@ POINT: dict[str, Any] = {"linestyle": "none", "markersize": 7, "markeredgecolor"
 
 _METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _ONE_AT_A_TIME = threading.RLock()
-FORMATS = tuple(_METADATA)
 _MISSING_GLYPH = "Glyph .* missing from|Matplotlib currently does not support"
 
 # For the scripts that matplotlib's own font lacks: what Linux, macOS and Windows bring.

@@ -11,16 +11,7 @@ from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.numerics import panels
-from jeffreys.numerics.blocks import (
-    ZERO,
-    Elementwise,
-    Floats,
-    Indices,
-    as_vectors,
-    elementwise,
-    in_parallel,
-    take,
-)
+from jeffreys.numerics.blocks import ZERO, Elementwise, Floats, Indices, as_vectors, elementwise, in_parallel, take
 from jeffreys.results import words
 from jeffreys.results.display import Value, plain
 

@@ -28,13 +28,9 @@ def number(value: float, digits: int = 3) -> str:
 
 def given(value: float) -> str:
     """An option or a count as the user gave it, without padding zeros."""
-    return (
-        MISSING
-        if math.isnan(value)
-        else f"{value:,.0f}"
-        if value == round(value, 0) and abs(value) < 1e18
-        else f"{value:.10g}"
-    )
+    if math.isnan(value):
+        return MISSING
+    return f"{value:,.0f}" if value == round(value, 0) and abs(value) < 1e18 else f"{value:.10g}"
 
 
 def column(values: Sequence[float]) -> list[str]:

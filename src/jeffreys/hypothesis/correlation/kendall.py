@@ -39,11 +39,9 @@ class Yoked(StretchedBeta):
     def name(self) -> str:
         return f"sin(πτ/2) ~ stretched beta of width κ = {words.setting(self.kappa, 'kappa')}"
 
-    def logpdf(self, effect: Floats) -> Floats:
+    def _log_shape(self, effect: Floats) -> Floats:
         cosine = np.sin(np.pi / 2 * np.maximum(1 - abs(effect), 0))
-        density = xlogy(2 / self.kappa - 1, cosine) + np.log(np.pi / 2) - special.log_beta_half(1 / self.kappa)
-        inside = (self.side * effect >= 0) & (abs(effect) <= 1)
-        return np.where(inside, density + abs(self.side) * special.LOG_2, -np.inf)
+        return np.asarray(xlogy(2 / self.kappa - 1, cosine) + np.log(np.pi / 2), float)
 
 
 @dataclass(frozen=True)

@@ -43,9 +43,12 @@ class StretchedBeta(EffectPrior):
         return f"ρ ~ stretched beta of width κ = {words.setting(self.kappa, 'kappa')}"
 
     def logpdf(self, effect: Floats) -> Floats:
-        density = xlog1py(1 / self.kappa - 1, -np.minimum(effect * effect, 1)) - special.log_beta_half(1 / self.kappa)
+        density = self._log_shape(effect) - special.log_beta_half(1 / self.kappa)
         inside = (self.side * effect >= 0) & (abs(effect) <= 1)
         return np.where(inside, density + abs(self.side) * special.LOG_2, -np.inf)
+
+    def _log_shape(self, effect: Floats) -> Floats:
+        return np.asarray(xlog1py(1 / self.kappa - 1, -np.minimum(effect * effect, 1)), float)
 
 
 @dataclass(frozen=True)
