@@ -104,7 +104,7 @@ def test_the_data_are_never_replaced(tmp_path):
     with pytest.raises(jf.InputError, match="data file"):
         jf.report(jf.ttest("extra", data=data), data)
     assert command("ttest", data, "--value", "extra", "--report", data).status == 2
-    assert (tmp_path / "sleep.csv").read_bytes() == SLEEP.read_bytes()
+    assert data.read_bytes() == SLEEP.read_bytes()
 
 
 def test_a_plot_that_cannot_be_computed_is_named(tmp_path):

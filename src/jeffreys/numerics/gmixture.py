@@ -5,7 +5,7 @@ from typing import Literal, cast
 import numpy as np
 from numpy.polynomial import laguerre
 
-from jeffreys.checks import Numbers, anywhere
+from jeffreys.checks import Numbers
 from jeffreys.numerics.blocks import ONE, Floats, choose, elementwise, patch
 from jeffreys.numerics.quadrature import TOLERANCE, log_integral_positive
 
@@ -14,6 +14,8 @@ _LOG_SQRT_PI = np.log(np.pi) / 2
 _NODES, _WEIGHTS = laguerre.laggauss(12)
 _TO_TERMS = laguerre.lagvander(_NODES, len(_NODES) - 1).T[[0, -2, -1]] * _WEIGHTS * np.exp(_NODES)
 """From the values at the nodes to the first term of their Laguerre series, which is the integral, and the last two."""
+_WORTH_TRYING = 200
+"""For fewer tests, the fixed cost of a second rule exceeds what its few nodes save."""
 _FAR_POLE = 8
 """With its pole this far below zero, the integrand's series falls steadily enough for its last terms to judge it."""
 
@@ -72,7 +74,8 @@ def _kernel(
 
 def log_g_mixture_of_one(explained: Floats, unexplained: Floats, power: Floats, rate: Floats) -> Floats:
     """`log_g_mixture` for p = 1. In a large sample the integrand is nearly exponential, and needs far fewer nodes."""
-    if not anywhere(far := rate * unexplained > _FAR_POLE):
+    far = rate * unexplained > _FAR_POLE
+    if not far.ndim or np.count_nonzero(far) < _WORTH_TRYING:
         return log_g_mixture(explained, unexplained, power, ONE, rate)
     value = elementwise(_by_gauss, explained, unexplained, power, rate, block=4096)
     return patch(value, ~far | (value != value), log_g_mixture, explained, unexplained, power, ONE, rate)
