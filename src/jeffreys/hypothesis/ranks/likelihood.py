@@ -5,13 +5,13 @@ lattice. A short block advances it by one cumulative integral for each value, an
 two ends.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.polynomial import legendre
-from scipy import signal, special
+from scipy import linalg, special
 
 from jeffreys.hypothesis.ranks.latent import RANK_STEP, Latent, Order, with_sum
 from jeffreys.numerics.blocks import Floats, Mask
@@ -134,8 +134,7 @@ def _one_by_one(latent: Latent, state: State, blocks: Floats) -> State:
     """Short blocks. The density is divided by an exponential, so that a wide window cannot overflow."""
     (z, densities), width = latent.nodes(state.nodes), state.nodes.shape[1]
     rate = float(np.ptp(latent.count_below(z[:, [0, -1]]), axis=1).mean()) / width
-    tilt = rate * np.arange(width)
-    taps = _step_weights() * np.exp(rate * (_AHEAD - 1 - np.arange(2 * _AHEAD)))
+    tilt, integral = rate * np.arange(width), _cumulative_integral(rate, width)
     logs = state.log_density - tilt
     log_unit = logs.max(axis=1, keepdims=True)
     density = np.exp(logs - log_unit)[None]
@@ -143,15 +142,42 @@ def _one_by_one(latent: Latent, state: State, blocks: Floats) -> State:
         # Row i holds the orders in which, of the values placed so far, `fewest` + i are of the first kind.
         fewest = 0
         for placed in range(1, a + b + 1):
-            below = signal.lfilter(taps, [1, -np.exp(-rate)], density)[..., _AHEAD - 1 :]
-            density = np.zeros((len(below) + 1, *z.shape))
-            density[1:, :, : 1 - _AHEAD] = below * densities[0, :, : 1 - _AHEAD]
-            density[:-1, :, : 1 - _AHEAD] += below * densities[1, :, : 1 - _AHEAD]
-            density, fewest = density[max(placed - b, 0) - fewest : a + 1 - fewest], max(placed - b, 0)
+            below, now = integral(density), max(placed - b, 0)
+            if not b or not a:
+                density = below * densities[int(not a)]
+            else:
+                density = np.zeros((len(below) + 1, *z.shape))
+                density[1:] = below * densities[0]
+                density[:-1] += below * densities[1]
+                density, fewest = density[now - fewest : a + 1 - fewest], now
             unit = density.max(axis=(0, 2))[:, None]
             density /= unit
             log_unit = log_unit + np.log(unit)
     return State(state.nodes, np.log(np.maximum(density[0], 0)) + log_unit + tilt)
+
+
+def _cumulative_integral(rate: float, width: int) -> Callable[[Floats], Floats]:
+    """The integral up to each node, along the last axis, of a density that was divided by exp(rate·node).
+
+    That is a linear filter, which matrix products run several times faster than `scipy.signal.lfilter`. Each run of
+    nodes takes the values near it one by one, and all earlier ones as a single decaying sum.
+    """
+    run = 2 * _AHEAD
+    runs, steps = -(-width // run), np.arange(run)
+    response = np.pad(_step_weights(), (0, run)).cumsum() * np.exp(rate * (_AHEAD - 1 - np.arange(2 * run)))
+    own, previous = (linalg.toeplitz(response[start - steps], response[start + steps]) for start in (0, run))
+    own, fading = np.triu(own), np.exp(-rate * steps)
+    earlier = np.triu(linalg.toeplitz(np.exp(-rate * run * (np.arange(runs + 1) - 2).clip(0))), 2)
+    weights = np.vstack([previous, own, np.exp(-rate * (run + 2 - _AHEAD)) * fading])
+
+    def integral(density: Floats) -> Floats:
+        padded = np.zeros((density.size // width, runs + 2, run))
+        padded.reshape(len(padded), -1)[:, run + 1 - _AHEAD :][:, :width] = density.reshape(-1, width)
+        carried = (padded[:, :-1] @ fading[::-1]) @ earlier
+        near = np.concatenate([padded[:, :-2], padded[:, 1:-1], carried[:, 1:, None]], axis=-1)
+        return (near.reshape(-1, 2 * run + 1) @ weights).reshape(*density.shape[:-1], -1)[..., :width]
+
+    return integral
 
 
 def _moved(state: State, nodes: Floats) -> State:
