@@ -179,4 +179,4 @@ def test_the_reported_rate_of_an_outcome_that_hardly_occurred():
     result = jf.binomial([0, 98, 40], 100, null=2e-4)
     assert result.effect.icdf(0.025) == close(stats.beta.ppf(0.025, [0.5, 98.5, 41], [100.5, 2.5, 61]))
     assert result.posterior.icdf(0.025) == close(stats.beta.ppf(0.025, [1, 99, 41], [101, 3, 61]))
-    assert result.to_dict(detail=True)["effect_prior"] == ["Jeffreys", "Jeffreys", "uniform"]
+    assert result.to_dict(detail=True)["effect_prior"] == ["Jeffreys", "Jeffreys", "test's"]

@@ -236,3 +236,8 @@ def test_an_empty_cell_of_a_small_row_leaves_the_odds_ratio_open():
     assert result.to_dict()["effect_lower"] < 0 < result.posterior.interval()[0]
     assert result.effect.mean() == close(special.digamma([0.5, 50.5, 30.5, 99_970.5]) @ [1, -1, -1, 1])
     assert "under the Jeffreys prior" in result.apa()
+
+
+def test_one_sparse_row_beside_a_full_one_gets_the_matched_prior():
+    cells = np.random.default_rng(0).multinomial([30, 1000], np.ones(30) / 30)
+    assert jf.contingency(cells).log_bf10 == close(min(with_matched_prior(cells), with_matched_prior(cells.T)))

@@ -80,3 +80,18 @@ def test_heavy_tails_lower_the_sample_size_by_the_delta_method():
     assert jf.correlation(x, y, by=[0] * 200).log_bf10 == close([result.log_bf10])
     assert result.history.log_bf10[[-101, -1]] == close([jf.correlation(x[:100], y[:100]).log_bf10, result.log_bf10])
     assert jf.correlation(x, y, robust=False).log_bf10 == close(jf.logbf.correlation(result.statistic, 200))
+
+
+@pytest.mark.parametrize(("sizes", "shape"), [((3, 5), 0.5), ((4, 99), 0.5), ((7, 99), 1), ((3, 4), 0), ((8, 99), 0)])
+def test_a_group_too_small_to_show_its_spread_is_not_pooled(sizes, shape):
+    x, y = (stats.zscore(np.arange(n), ddof=1) + mean for n, mean in zip(sizes, (1, 0), strict=True))
+    model = {"equal_var": False, "variance_prior": shape} if shape else {"equal_var": True}
+    rows = pd.DataFrame({"y": np.r_[x, y], "arm": np.repeat(["a", "b"], sizes)})
+    found = [jf.ttest(x, y).log_bf10, *jf.anova("y ~ arm", rows).post_hoc("arm").log_bf10]
+    assert found == close([jf.ttest(x, y, **model).log_bf10] * 2)
+
+
+def test_a_prior_that_outweighs_the_data_is_widened_for_the_estimate():
+    default, wide = (jf.ttest_from_stats(2.5, [4, 5], [4, 5], **options) for options in ({}, {"scale": 5}))
+    assert default.effect.median() == close([wide.posterior.median()[0], default.posterior.median()[1]])
+    assert default.effect_prior.tolist() == ["wide", "test's"]

@@ -127,3 +127,22 @@ def test_an_estimate_survives_pickling():
 def test_bad_input_is_named(options, named):
     with pytest.raises(jf.InputError, match=named):
         jf.meta(**options)
+
+
+def test_few_studies_are_estimated_under_the_jeffreys_prior():
+    few = {"estimate": [0.5, 0.55, 0.4], "se": 0.2}
+    result, jeffreys = jf.meta(**few), jf.meta(**few, prior="jeffreys").to_dict()
+    names = [f"{name}_upper" for name in ("effect", "tau", "predictive")]
+    assert [result.to_dict()[name] for name in names] == close([jeffreys[name] for name in names])
+    assert result.posterior.interval()[1] < result.effect.interval()[1]
+    assert "under the Jeffreys prior" in result.apa()
+    chosen = jf.meta(**few, scale=0.5)
+    assert chosen.effect is chosen.posterior
+
+
+@pytest.mark.parametrize(
+    ("estimate", "se", "warns"),
+    [([0.5, 0.55, 0.4], 0.2, True), ([0.5, 0.55, 0.4], 0.05, False), ([0.1, 0], 0.2, False)],
+)
+def test_a_caution_needs_evidence_that_the_classical_test_does_not_bear_out(estimate, se, warns):
+    assert bool(jf.meta(estimate=estimate, se=se).caution) == warns

@@ -41,7 +41,11 @@ def test_two_categories_are_the_binomial_test():
 def test_the_classical_test_and_the_shares():
     result = jf.multinomial([5, 0, 12])
     assert (result.statistic, result.p_value) == close(tuple(stats.chisquare([5, 0, 12])))
-    assert result.shares.quantiles(0.9)[0] == close(stats.beta.ppf(0.9, [6, 1, 13], [14, 19, 7]), 1e-8)
+    assert result.shares.quantiles(0.9)[0] == close(stats.beta.ppf(0.9, [5.5, 0.5, 12.5], [12.5, 17.5, 5.5]), 1e-8)
+    assert "each under the Jeffreys prior" in str(result)
+    assert result.posterior.median() == close(stats.beta.median(6, 14), 1e-8)
+    batch = jf.multinomial([[5, 0, 12], [50, 40, 60]])
+    assert batch.shares.mean()[:, 0] == close([5.5 / 18, 51 / 153]) == batch.effect.mean()
 
 
 @pytest.mark.parametrize("engine", [pd.DataFrame, pl.DataFrame, pl.LazyFrame])

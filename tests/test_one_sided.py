@@ -11,9 +11,9 @@ AGAINST_GREATER = {
     "z": lambda **options: jf.ztest_from_stats(-1.5, 50, **options),
     "correlation": lambda **options: jf.correlation_from_stats(-0.3, 50, **options),
     "binomial": lambda **options: jf.binomial(15, 50, **options),
-    "proportions": lambda **options: jf.proportions([10, 20], [50, 50], **options),
+    "proportions": lambda **options: jf.proportions([100, 120], [500, 500], **options),
     "contingency": lambda **options: jf.contingency([[10, 40], [20, 30]], **options),
-    "meta": lambda **options: jf.meta([-2.1, 0.3, -1.1], [8, 50, 20], **options),
+    "meta": lambda **options: jf.meta([-2.1, 0.3, -1.1] * 3, [8, 50, 20] * 3, **options),
 }
 
 

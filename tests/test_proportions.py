@@ -240,11 +240,12 @@ def test_a_test_against_the_data_reports_their_lift():
     assert against.lift < 0 < against.log_risk_ratio.median()
 
 
-def test_an_effect_far_beyond_the_prior_is_estimated_under_a_wide_one_or_named():
-    counts = [[27, 3], [20, 10], [27_000, 3000]], [[30, 30], [30, 30], [30_000, 30_000]]
-    default, wide = jf.proportions(*counts), jf.proportions(*counts, scale=5)
-    assert default.effect.median() == close([wide.posterior.median()[0], *default.posterior.median()[1:]])
-    assert default.lift[0] == close(wide.lift[0])
-    assert "under the wide prior" in str(jf.proportions([27, 3], [30, 30]))
+def test_an_effect_that_the_prior_would_pull_is_estimated_under_the_jeffreys_prior_or_named():
+    counts = [[27, 3], [0, 100], [27_000, 3000]], [[30, 30], [500, 100_000], [30_000, 30_000]]
+    default, shapes = jf.proportions(*counts), np.array([[27, 3, 3, 27], [0, 500, 100, 99_900]]) + 0.5
+    assert default.effect.mean() == close([*special.digamma(shapes) @ [1, -1, -1, 1], default.posterior.mean()[2]])
+    first, second = np.random.default_rng(0).beta(shapes[0, ::2], shapes[0, 1::2], (400_000, 2)).T
+    assert default.lift[0] == pytest.approx(np.median(first / second) - 1, rel=0.01)
+    assert "under the Jeffreys prior" in str(jf.proportions([27, 3], [30, 30]))
     result = jf.proportions(*counts, scale=0.9)
     assert ["larger than the prior" in caution for caution in result.caution] == [True, False, False]

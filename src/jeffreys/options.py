@@ -32,9 +32,6 @@ MEDIUM_SCALE = 0.5**0.5
 ERROR_MATTERS = 1.25
 """Defaults give up a simpler model whose standard error is off by this factor: its 95% intervals cover 88%."""
 
-VARIANCE_PRIOR = 1.0
-"""With unequal variances, the default shape of the beta prior on one group's share of the precision."""
-
 
 class FileOptions(TypedDict, total=False):
     """Reading the data.

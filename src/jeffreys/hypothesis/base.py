@@ -4,19 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import log_ndtr
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.hypothesis.priors import EffectPrior
+from jeffreys.hypothesis.priors import EffectPrior, StudentPrior
 from jeffreys.numerics import special
-from jeffreys.numerics.blocks import Elementwise, Floats, Mask, elementwise, scalar
+from jeffreys.numerics.blocks import Elementwise, Floats, Mask, choose, elementwise, scalar
 from jeffreys.paradox.flip import scale_landmarks
 from jeffreys.results import words
 from jeffreys.results.distribution import Distribution
+
+_WIDE_SCALE = 5.0
+"""As a standardised effect, this is beyond nearly all that studies find."""
 
 
 class ScaleCurve(NamedTuple):
@@ -87,6 +90,9 @@ class Test(ABC):
 
     prior: EffectPrior
 
+    relaxed_prior: ClassVar[str] = "wide"
+    """The name of the prior that `relaxed` gives."""
+
     @abstractmethod
     def describe(self) -> Description:
         """The test in words."""
@@ -124,6 +130,15 @@ class Test(ABC):
     def two_sided(self) -> Self:
         """This test with no direction in its prior: itself, unless it is one-sided."""
         return replace(self, prior=replace(self.prior, side=0)) if self.prior.side else self
+
+    def is_pulled(self) -> Any:
+        """Where the default prior would pull the 95% interval off the true effect. A chosen prior is left to pull."""
+        return np.False_
+
+    def relaxed(self, where: Any) -> "Test":
+        """This test with a prior that suits estimation, `where` its own does not. By default that is a wide one."""
+        assert isinstance(self.prior, StudentPrior)
+        return replace(self, prior=replace(self.prior, scale=choose(where, _WIDE_SCALE, self.prior.scale)))
 
     def scale_curve(self) -> ScaleCurve:
         """The evidence as a function of the prior's width."""

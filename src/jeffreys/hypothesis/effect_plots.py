@@ -43,9 +43,10 @@ def prior_and_posterior(ax: Axes, result: Evidence) -> list[str]:
         prior = np.exp(result.test.prior.logpdf(x))
         at_null = float(result.test.prior.logpdf(scalar(null))), float(posterior.logpdf(null))
     ax.plot(x, prior, color=style.GREY, linestyle="--", label="prior")
-    truncated = result.one_sided and not test.null_interval
-    top = max(shaded(ax, result.effect, x, "untruncated posterior" if truncated else "posterior"), peak(x, prior))
-    if truncated:
+    differs = result.effect is not posterior and not test.null_interval
+    label = f"posterior under the {result.effect_prior} prior" if differs else "posterior"
+    top = max(shaded(ax, result.effect, x, label), peak(x, prior))
+    if differs:
         under_h1 = posterior.pdf(x)
         ax.plot(x, under_h1, color=style.BLUE, linestyle=":", label="posterior under H1")
         top = max(top, peak(x, under_h1))

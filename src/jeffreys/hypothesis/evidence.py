@@ -170,9 +170,27 @@ class Evidence(BayesFactor):
         return bool(self.test.prior.side)
 
     @cached_property
+    def _is_pulled(self) -> Any:
+        return self.test.is_pulled()
+
+    @cached_property
+    def _estimating(self) -> Test:
+        """The test whose posterior is reported."""
+        test = self.test.two_sided()
+        return test.relaxed(self._is_pulled) if self._is_pulled.any() else test
+
+    @cached_property
     def effect(self) -> Distribution:
-        """The estimate to report: the posterior under the untruncated prior, which may fall on either side."""
-        return self.test.two_sided().posterior() if self.one_sided else self.posterior
+        """The estimate to report: the posterior under the untruncated prior, or a weaker one where that would pull."""
+        return self.posterior if self._estimating is self.test else self._estimating.posterior()
+
+    @property
+    def effect_prior(self) -> Value:
+        """The name of the prior behind `effect`; "" if it is that of H1 in every test."""
+        own = "untruncated" if self.one_sided or self.description.null_interval else ""
+        if not self._is_pulled.any():
+            return own
+        return self._per_test(np.where(self._is_pulled, self.test.relaxed_prior, own or "test's"))
 
     @cached_property
     def paradox(self) -> Diagnosis:
@@ -227,8 +245,8 @@ class Evidence(BayesFactor):
 
     def _reported_effect(self) -> Columns:
         """The summary, labelled where it is not that of the effect under H1."""
-        untruncated = self.one_sided or self.description.null_interval
-        return self.effect_summary() | ({"effect_prior": "untruncated"} if untruncated else {})
+        prior = self.effect_prior
+        return self.effect_summary() | ({"effect_prior": prior} if np.any(prior != "") else {})
 
     def to_dict(self, *, detail: bool | None = None) -> dict[str, Any]:
         """The columns as Python numbers, strings and lists. `detail=True` adds posteriors and flips to a batch."""

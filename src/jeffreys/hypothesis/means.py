@@ -22,7 +22,8 @@ _MOST_SKEW = 0.2
 """The skewness of a mean at which one tail of a 5% test holds 4% in place of 2.5%, by Edgeworth's expansion."""
 _CLEAR = 3.0
 """Standard errors of the skewness of a normal sample."""
-_SIGNIFICANT = 2.0
+_STRONG = 2.5
+"""No smaller t gives strong evidence under the default prior."""
 _SKEWED = (
     "The values look skewed, and are too few for their mean to be normal: the Bayes factor may be too large and the "
     "interval too short. Compare the result of ranktest, or analyse their logarithms."
@@ -120,7 +121,7 @@ def skew_caution(samples: Samples, t: Floats) -> Any:
     """For each group, the words for values too skewed for a t test of so few, or "".
 
     A sample that misses the long tail has both its mean and its spread too small. So t overstates the evidence on the
-    side away from the tail, and there a significant t needs only half the skew, and one standard error of it.
+    side away from the tail, and there a large t needs only half the skew, however unclear that is.
     """
     errors = [arm.sd / np.sqrt(arm.n) for arm in samples.arms]
     total = np.hypot(errors[0], errors[1] if len(errors) == 2 else 0)
@@ -129,5 +130,5 @@ def skew_caution(samples: Samples, t: Floats) -> Any:
     for sign, arm, error in zip((1, -1), samples.arms, errors, strict=False):
         of_mean = of_mean + sign * arm.skew / np.sqrt(arm.n) * (error / total) ** 3
         clearness = np.fmax(clearness, abs(arm.skew) * np.sqrt((arm.n + 1) * (arm.n + 3) / (6 * (arm.n - 2))))
-    overstated = (np.sign(of_mean) * t < -_SIGNIFICANT) & (abs(of_mean) > _MOST_SKEW / 2) & (clearness > 1)
+    overstated = (np.sign(of_mean) * t < -_STRONG) & (abs(of_mean) > _MOST_SKEW / 2)
     return worded(overstated | ((abs(of_mean) > _MOST_SKEW) & (clearness > _CLEAR)), _SKEWED)

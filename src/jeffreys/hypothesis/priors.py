@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
 from jeffreys.checks import anywhere
 from jeffreys.hypothesis import effects
-from jeffreys.numerics.blocks import ZERO, Floats, scalar
+from jeffreys.numerics.blocks import ZERO, Floats, Mask, scalar
+from jeffreys.options import MEDIUM_SCALE
 from jeffreys.results import words
 from jeffreys.results.distribution import half_line
 
@@ -71,6 +73,11 @@ class StudentPrior(EffectPrior):
     @property
     def width(self) -> Floats:
         return self.scale
+
+    @property
+    def is_usual(self) -> Mask:
+        """Whether it is the Cauchy prior that a test has when given no option."""
+        return cast(Mask, (self.scale == MEDIUM_SCALE) & self.is_default)
 
     @property
     def shape(self) -> effects.Prior:

@@ -18,10 +18,6 @@ from jeffreys.hypothesis.tally import Tally, blanked, reasons
 from jeffreys.numerics.blocks import ONE, Floats
 from jeffreys.options import FileOptions, Unit
 from jeffreys.results import words
-from jeffreys.results.display import Columns, plain
-
-FEW_EVENTS = 2
-"""Up to this count, the one event that a uniform prior adds makes a 95% interval miss a rare rate too often."""
 
 
 def reported(successes: Any, trials: Any, success: Any, unit: Unit | None) -> tuple[Floats, Floats]:
@@ -161,10 +157,3 @@ class RatesEvidence(Evidence):
     def sample_size(self) -> str:
         trials, clusters = super().sample_size(), self.arms().clusters
         return f"N = {words.given(float(clusters.rows))}, with {trials}" if clusters else trials
-
-
-def with_jeffreys_label(effect: Columns, few_events: Any) -> Columns:
-    """The summary of an effect, which says where it is under the Jeffreys prior in place of the uniform one."""
-    if not few_events.any():
-        return effect
-    return effect | {"effect_prior": plain(np.where(few_events, "Jeffreys", effect.get("effect_prior", "uniform")))}

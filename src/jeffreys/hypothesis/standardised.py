@@ -1,12 +1,12 @@
 """What the tests of a standardised effect δ share, whatever their likelihood."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from numpy.typing import ArrayLike
 
 from jeffreys.checks import Numbers
+from jeffreys.data.summary import ROUNDING
 from jeffreys.hypothesis import base, effects
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.means import Contrast
@@ -36,9 +36,9 @@ class EffectTest(base.Test):
     prior: StudentPrior
     contrast: Contrast
 
-    @abstractmethod
     def likelihood(self) -> tuple[effects.Likelihood, tuple[Floats, ...]]:
-        """The likelihood of δ, and its data."""
+        """The likelihood of δ, and its data. A test that gives its own `estimate` and `posterior` needs none."""
+        raise NotImplementedError
 
     def estimate(self) -> Floats:
         likelihood, data = self.likelihood()
@@ -49,6 +49,10 @@ class EffectTest(base.Test):
 
     def centred(self) -> Numbers:
         return cast(Numbers, (self.prior.location == 0) & (self.prior.null_interval is None))
+
+    def is_pulled(self) -> Any:
+        """Where the prior is no wider than the standard error, as with four values against four."""
+        return self.prior.is_usual & (self.standard_error() * (1 + ROUNDING) > self.prior.scale)
 
     def posterior(self) -> Distribution:
         likelihood, data = self.likelihood()

@@ -1,8 +1,8 @@
 """The binomial test, on counts and on rows of outcomes."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Unpack
+from functools import partial
+from typing import Any, Self, Unpack
 
 import numpy as np
 from scipy import special
@@ -16,7 +16,7 @@ from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.priors import EffectPrior
 from jeffreys.hypothesis.tally import Tally, blanked, reasons
-from jeffreys.numerics.blocks import ZERO, Floats, elementwise, scalar
+from jeffreys.numerics.blocks import ZERO, Floats, choose, elementwise, scalar
 from jeffreys.numerics.concave import widening_edges
 from jeffreys.numerics.logistic import below_tangent, score
 from jeffreys.options import Alternative, By, FileOptions, Reported, Unit
@@ -24,6 +24,9 @@ from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Columns, Value
 from jeffreys.results.distribution import Distribution, Link, Tabulated
+
+_MOST_SHIFT = 0.15
+"""In standard deviations. Few counts make coverage uneven, so even this much takes its dips below 90%."""
 
 
 @records_call
@@ -115,6 +118,8 @@ class BinomialTest(base.Test):
     contrast: str = ""
     clusters: Clusters | None = None
 
+    relaxed_prior = "Jeffreys"
+
     @property
     def null(self) -> Floats:
         return scalar(self.prior.null)
@@ -158,6 +163,21 @@ class BinomialTest(base.Test):
         successes, trials = self.independent(ZERO)
         return self.prior.after(successes, trials - successes)
 
+    def is_pulled(self) -> Any:
+        successes, trials = self.independent()
+        return is_rate_pulled(successes, trials, 1) & (self.prior.a == 1) & (self.prior.b == 1)
+
+    def relaxed(self, where: Any) -> Self:
+        shape = choose(where, 0.5, 1)
+        return replace(self, prior=replace(self.prior, a=shape, b=shape))
+
+
+def is_rate_pulled(successes: Floats, trials: Floats, b: float) -> Any:
+    """Whether Beta(1, b) moves a rate's posterior by much from where the Jeffreys prior, Beta(1/2, 1/2), puts it."""
+    rate = (successes + 0.5) / (trials + 1)
+    shift = (successes + 1) / (trials + 1 + b) - rate
+    return abs(shift) > _MOST_SHIFT * np.sqrt(rate * (1 - rate) / (trials + 2))
+
 
 class BinomialEvidence(rates.RatesEvidence):
     """`Evidence` that also gives the number of successes."""
@@ -168,23 +188,6 @@ class BinomialEvidence(rates.RatesEvidence):
     def successes(self) -> Value:
         """The successes among the `n` trials."""
         return self._count(self.test.successes)
-
-    @cached_property
-    def effect(self) -> Distribution:
-        """The untruncated posterior, with the Jeffreys prior for a uniform one where an outcome hardly occurred."""
-        if not self._few_events.any():
-            return super().effect
-        shape = np.where(self._few_events, 0.5, 1)[()]
-        return replace(self.test, prior=replace(self.test.prior, side=0, a=shape, b=shape)).posterior()
-
-    @cached_property
-    def _few_events(self) -> Any:
-        test = self.test
-        rarer = np.minimum(test.successes, test.trials - test.successes)
-        return (rarer <= rates.FEW_EVENTS) & (test.prior.a == 1) & (test.prior.b == 1)
-
-    def _reported_effect(self) -> Columns:
-        return rates.with_jeffreys_label(super()._reported_effect(), self._few_events)
 
     def count_columns(self) -> Columns:
         return {"successes": self.successes} | (self.test.clusters.columns() if self.test.clusters else {})

@@ -12,7 +12,6 @@ from jeffreys.errors import InputError
 from jeffreys.hypothesis.contingency.test import ContingencyTest, Labels
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.groups import Rates
-from jeffreys.hypothesis.rates import FEW_EVENTS, with_jeffreys_label
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import apa, words
 from jeffreys.results.display import Columns, Grid, Value, View
@@ -48,22 +47,6 @@ class ContingencyEvidence(Evidence):
         (even, uneven), for_h1 = self.test.leanings(), np.asarray(self.log_bf10) > 0
         which = (even & for_h1) + 2 * (uneven & ~for_h1)
         return self._per_test(np.array(["", _EVEN_TOTALS, _UNEVEN_TOTALS], object)[which])
-
-    @cached_property
-    def effect(self) -> Distribution:
-        """The untruncated posterior; by default under the Jeffreys prior where one of its cells is nearly empty."""
-        if not self._nearly_empty.any():
-            return super().effect
-        prior = replace(self.test.prior, side=0, concentration=np.where(self._nearly_empty, 0.5, 1)[()])
-        return replace(self.test, prior=prior).posterior()
-
-    @cached_property
-    def _nearly_empty(self) -> Any:
-        least = self.test.cells[..., :2, :2].min(axis=(-2, -1))
-        return (least <= FEW_EVENTS) & self.test.by_default & (self.test.prior.concentration == 1)
-
-    def _reported_effect(self) -> Columns:
-        return with_jeffreys_label(super()._reported_effect(), self._nearly_empty)
 
     @property
     def table(self) -> Floats:

@@ -1,9 +1,9 @@
 """The test of independence, on a table of counts or on rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.special import polygamma
@@ -13,13 +13,15 @@ from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.contingency import kernel, totals
 from jeffreys.hypothesis.priors import EffectPrior
 from jeffreys.numerics import two_logits
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, choose
 from jeffreys.numerics.gamma import log_chi2_sf
 from jeffreys.results import words
 from jeffreys.results.distribution import Distribution, Tabulated
 
 Labels = tuple[tuple[str, ...], tuple[str, ...]]
 
+_FEW_EVENTS = 2
+"""Up to this count, the one event that a uniform prior adds makes a 95% interval miss too often."""
 _FIXED = {"poisson": "no total", "joint": "the grand total", "rows": "row totals", "columns": "column totals"}
 
 
@@ -54,6 +56,8 @@ class ContingencyTest(base.Test):
     """Which rows and columns each `by` group has; it is tested on those alone. None where all have all."""
     by_default: bool
     """Whether the user left the plan open, so that the priors may suit the table."""
+
+    relaxed_prior = "Jeffreys"
 
     @property
     def fourfold(self) -> bool:
@@ -102,7 +106,7 @@ class ContingencyTest(base.Test):
             # Matching removes the lean of one uneven margin, but not that of two.
             return np.False_, 2 * np.maximum(by_columns, by_rows) < totals.LOG_FOR_H0
         factor = {"rows": by_columns, "columns": by_rows}.get(self.sampling, by_columns + by_rows)
-        sparse = self.cells.mean(axis=(-2, -1)) < totals.SPARSE * (not self.fourfold)
+        sparse = totals.is_sparse(self.cells.swapaxes(-2, -1) if self.sampling == "columns" else self.cells)
         return sparse & (factor > totals.LOG_FOR_H1), factor < totals.LOG_FOR_H0
 
     def _of_each_table(self, function: Callable[[Floats], Floats]) -> Floats:
@@ -156,6 +160,13 @@ class ContingencyTest(base.Test):
 
     def posterior(self) -> Distribution:
         return self.part((0, 1), (0, 1))
+
+    def is_pulled(self) -> Any:
+        least = self._cells_first[:2, :2].min(axis=(0, 1))
+        return (least <= _FEW_EVENTS) & self.by_default & (self.prior.concentration == 1)
+
+    def relaxed(self, where: Any) -> Self:
+        return replace(self, prior=replace(self.prior, concentration=choose(where, 0.5, 1)))
 
     def part(self, rows: Sequence[int], columns: Sequence[int]) -> Distribution:
         """The posterior of the log odds ratio of two rows and two columns."""

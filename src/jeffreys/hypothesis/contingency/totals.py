@@ -11,16 +11,23 @@ import numpy as np
 from scipy.special import gammaln
 
 from jeffreys.hypothesis.contingency.kernel import MOST_CONCENTRATED, log_occam
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
-SPARSE = 10
-"""From this mean count in a cell, the cells outweigh what even totals add to the evidence for H1."""
+_SPARSE, _SPARSE_ROW = 10, 3
+"""From these mean counts in a cell, overall and in every row, the cells outweigh what even totals add for H1."""
 LOG_FOR_H1 = np.log(1.5)
 """Totals that favour H1 by less leave false alarms rare."""
 LOG_FOR_H0 = -np.log(10)
 """Totals that are by themselves strong evidence for H0."""
 _ROUNDING = 1e-12
 """A bound on the error of a sum of log gammas, for each unit of their arguments."""
+
+
+def is_sparse(table: Floats) -> Mask:
+    """Whether a table larger than 2 × 2 has few counts for its cells, as a whole or in one row."""
+    (height, width), rows = table.shape[-2:], np.einsum("...ij->i...", table)
+    thin_row = ((rows > 0) & (rows < _SPARSE_ROW * width)).any(axis=0)
+    return cast(Mask, (thin_row | (rows.mean(axis=0) < _SPARSE * width)) & (height * width > 4))
 
 
 def log_column_factor(table: Floats, a: Floats) -> Floats:
@@ -40,7 +47,7 @@ def misleading_part(table: Floats, a: Floats) -> Floats:
     """
     rows, columns = _totals(table)
     (height, width), total = table.shape[-2:], rows.sum(axis=0)
-    sparse = (total < SPARSE * height * width) & (height * width > 4)
+    sparse = is_sparse(table)
     # The part is at least the columns' factor, and plain log gammas give that well enough to clear most tables.
     matched, usual = _matched(rows, width, a), height * (a - 1) + 1
     rough = _log_sequence(columns, matched, total) - _log_sequence(columns, usual, total)

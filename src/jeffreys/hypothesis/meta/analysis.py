@@ -12,7 +12,7 @@ from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.evidence import History
 from jeffreys.hypothesis.means import Contrast
-from jeffreys.hypothesis.meta.heterogeneity import JeffreysHypothesis, Model, Studies, TStudies
+from jeffreys.hypothesis.meta.heterogeneity import Estimates, JeffreysHypothesis, Model, Studies, TStudies
 from jeffreys.hypothesis.meta.result import MetaAnalysis, MetaEstimate
 from jeffreys.hypothesis.meta.test import MetaTest
 from jeffreys.hypothesis.standardised import checked_prior
@@ -25,12 +25,6 @@ from jeffreys.results.display import as_python
 
 _MOST_LOOKS = 100
 _MOST_STUDIES = 10_000
-_ENOUGH = 8
-"""With fewer studies, simulated intervals cover under 90% where τ is twice what its prior expects."""
-_FEW_STUDIES = (
-    "So few studies say little about τ. If their true effects differ more than its prior expects, the Bayes factor "
-    'is too large and the interval too short. Compare the estimate under prior="jeffreys".'
-)
 _LARGEST_STANDARDISED_SE = 2.0
 """A standardised difference has a standard error near 1 with two values in each group."""
 
@@ -107,7 +101,7 @@ def meta(
             )
         if len(labels) < 2:
             raise InputError("The Jeffreys prior needs at least 2 studies: with one, the posterior is improper.")
-        return MetaEstimate(JeffreysHypothesis.of(studies), labels, dropped)
+        return MetaEstimate(Estimates(JeffreysHypothesis.of(studies), "random"), labels, dropped)
     if scale is None and t is None and np.median(studies.se) > _LARGEST_STANDARDISED_SE:
         raise InputError(
             f"The median standard error is {words.number(np.median(studies.se))}, so these effects are not "
@@ -115,8 +109,9 @@ def meta(
             'or prior="jeffreys".'
         )
     test = MetaTest(on_effect, Contrast("Meta-analytic"), studies, model)
-    tally = Tally(len(labels), dropped, caution=_FEW_STUDIES if model != "fixed" and len(labels) < _ENOUGH else "")
-    return MetaAnalysis(test, tally, float(test.log_bf10()), partial(_history, test), labels=labels)
+    return MetaAnalysis(
+        test, Tally(len(labels), dropped), float(test.log_bf10()), partial(_history, test), labels=labels
+    )
 
 
 def _gather(given: dict[str, Any], label: Any, data: Any, file: FileOptions) -> tuple[Studies, tuple[str, ...], int]:

@@ -271,13 +271,36 @@ class JeffreysHypothesis(Hypothesis):
         return np.log(error) - _TAIL / 2, np.log(max(self.studies.moment_tau(), np.median(se) / count**0.25)), high
 
 
-def posterior(mixture: Mixture, support: effects.Segment, prior: effects.Prior) -> Distribution:
-    """δ after the data."""
-    likelihood = effects.Likelihood(mixture.log_ratio, mixture.span)
-    return effects.posterior(likelihood, support, prior, landmarks=mixture.landmarks())
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """The posteriors under one model, and a hypothesis that gives δ one range."""
+
+    hypothesis: Hypothesis
+    model: Model
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        return self.hypothesis.mixture(self.model)
+
+    @cached_property
+    def effect(self) -> Distribution:
+        mixture, (support,) = self.mixture, self.hypothesis.segments
+        likelihood = effects.Likelihood(mixture.log_ratio, mixture.span)
+        return effects.posterior(likelihood, support, self.hypothesis.prior, landmarks=mixture.landmarks())
+
+    @cached_property
+    def predictive(self) -> Distribution:
+        return self.effect if self.model == "fixed" else _predictive(self.mixture, self.hypothesis.prior)
+
+    @cached_property
+    def summaries(self) -> dict[str, tuple[float, ...]]:
+        """The median and 95% interval of δ, of τ and of a new study's effect."""
+        levels = 0.5, 0.025, 0.975
+        tau = (0.0, 0.0, 0.0) if self.model == "fixed" else self.hypothesis.tau.quantiles(*levels)
+        return {"effect": self.effect.quantiles(*levels), "tau": tau, "predictive": self.predictive.quantiles(*levels)}
 
 
-def predictive(mixture: Mixture, prior: effects.Prior) -> Distribution:
+def _predictive(mixture: Mixture, prior: effects.Prior) -> Distribution:
     """The true effect of a new study, under the untruncated prior.
 
     Student's t is a normal whose precision is Gamma(df/2, df/2). Given that precision and τ, and with the curves taken

@@ -44,30 +44,31 @@ def forest(ax: Axes, result: MetaAnalysis | MetaEstimate) -> list[str]:
     ax.scatter(
         estimate, rows, 12 + 50 * se.min() / se, style.INK, marker="s", label="estimate and 95% confidence interval"
     )
-    summaries = {"Mean effect": result.effect.quantiles(0.5, 0.025, 0.975)}
+    summaries = {"Mean effect": result.reported.summaries["effect"]}
     median, low, high = summaries["Mean effect"]
-    untruncated = ", untruncated" if isinstance(result, MetaAnalysis) and result.one_sided else ""
-    label = f"posterior median and 95% interval{untruncated}"
+    prior = result.effect_prior if isinstance(result, MetaAnalysis) else ""
+    label = "posterior median and 95% interval" + f", {prior} prior" * bool(prior)
     ax.fill([low, median, high, median], last + np.array([0, 0.35, 0, -0.35]), color=style.BLUE, label=label)
-    if result.predictive() is not result.effect:
-        summaries["A new study"] = _, low, high = result.predictive().quantiles(0.5, 0.025, 0.975)
+    if result.reported.model != "fixed":
+        summaries["A new study"] = _, low, high = result.reported.summaries["predictive"]
         ax.plot([low, high], [last + 1] * 2, color=style.ORANGE, linewidth=3, label="95% prediction interval")
     figures = [
         " ".join(words.interval(*row)) for row in (*zip(estimate, lower, upper, strict=True), *summaries.values())
     ]
     layout.name_rows(ax, [*names, *summaries], "Study", figures, "Effect and 95% interval")
     which = f"The {last} most precise of {result.n:,} studies" if last < result.n else ""
+    ax.set_xlabel("Effect")
     if isinstance(result, MetaEstimate):
         ax.axvline(0, **style.GUIDE)
-        ax.set_xlabel("Effect")
         return [result.title, which]
     mark_null(ax, result.description)
-    ax.set_xlabel("Effect")
     return [result.description.heading, f"{words.odds(result.log_bf10)}: {words.verdict(result.log_bf10)}", which]
 
 
 def posterior_of(ax: Axes, result: MetaAnalysis | MetaEstimate, *, tau: bool) -> list[str]:
     """τ, or the mean effect."""
-    found, name = (result.tau, "Sd of the true effects τ") if tau else (result.effect, "Mean effect δ")
+    found, name = (
+        (result.reported.hypothesis.tau, "Sd of the true effects τ") if tau else (result.effect, "Mean effect δ")
+    )
     densities.distribution(ax, found, name, "posterior")
     return [result.title if isinstance(result, MetaEstimate) else result.description.heading]

@@ -1,16 +1,17 @@
 """The results of a meta-analysis: a test with its estimates, or under the Jeffreys prior the estimates alone."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from scipy.special import ndtri
 
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.evidence import Evidence
-from jeffreys.hypothesis.meta import heterogeneity
-from jeffreys.hypothesis.meta.heterogeneity import Hypothesis, Studies
+from jeffreys.hypothesis.groups import UPPER_END
+from jeffreys.hypothesis.meta.heterogeneity import Estimates
 from jeffreys.hypothesis.meta.test import MetaTest
 from jeffreys.results import apa, words
 from jeffreys.results.display import Columns, Result, View
@@ -21,13 +22,68 @@ if TYPE_CHECKING:
 
     from jeffreys.plots.layout import Plot
 
+_MODERATE, _STRONG, _MOST_FALSE_ALARMS = 3, 10, 0.02
+_RESTS_ON_TAU = (
+    "So few studies say little about τ, and this evidence rests on its prior, which expects their true effects to be "
+    "alike. The classical test assumes less and finds less. If the effects may differ much, go by that test and by the "
+    'interval under prior="jeffreys".'
+)
+
+
+class OfStudies(Result):
+    """What both results say of the studies, of τ and of a new study."""
+
+    labels: tuple[str, ...]
+
+    @property
+    @abstractmethod
+    def reported(self) -> Estimates:
+        """The posteriors that are printed, tabulated and drawn."""
+
+    def descriptive_columns(self) -> Columns:
+        studies = self.reported.hypothesis.studies
+        margin = ndtri(UPPER_END) * studies.se
+        ends = {"lower": studies.estimate - margin, "upper": studies.estimate + margin}
+        return {"label": np.array(self.labels, object), "estimate": studies.estimate, "se": studies.se} | ends
+
+    def studies(self) -> "pd.DataFrame":
+        """Each study's label, estimate, standard error and 95% confidence interval."""
+        return self.descriptives()
+
+    def plots(self) -> "dict[str, Plot]":
+        from jeffreys.hypothesis.meta import plots
+
+        return plots.of_studies(cast("MetaAnalysis | MetaEstimate", self))
+
+    def _summary_columns(self) -> Columns:
+        parts, summaries = ("median", "lower", "upper"), self.reported.summaries
+        return {f"{name}_{part}": x for name in summaries for part, x in zip(parts, summaries[name], strict=True)}
+
+    def _in_words(self, name: str) -> tuple[str, str]:
+        return words.interval(*self.reported.summaries[name])
+
+    def _spread_facts(self) -> list[tuple[str, str]]:
+        (tau, ends), condition = self._in_words("tau"), ", if they differ" * (self.reported.model == "averaged")
+        return [
+            ("Sd of effects", f"τ = {tau}, 95% credible interval {ends}{condition}"),
+            ("A new study", f"95% prediction interval {self._in_words('predictive')[1]} for its true effect"),
+        ]
+
+    def _spread_clause(self) -> str:
+        tau, ends = self._in_words("tau")
+        return f"τ = {tau}, 95% CrI {ends}; 95% prediction interval {self._in_words('predictive')[1]}"
+
 
 @dataclass(frozen=True, repr=False, eq=False)
-class MetaAnalysis(Evidence):
+class MetaAnalysis(OfStudies, Evidence):
     """`Evidence` about the mean effect, with the heterogeneity and a prediction for a new study."""
 
     test: MetaTest
     labels: tuple[str, ...] = field(default=(), kw_only=True)
+
+    @property
+    def reported(self) -> Estimates:
+        return cast(MetaTest, self._estimating).estimates
 
     @cached_property
     def log_heterogeneity_bf(self) -> float:
@@ -36,64 +92,49 @@ class MetaAnalysis(Evidence):
 
     @property
     def tau(self) -> Distribution:
-        """The standard deviation of the studies' true effects, given that they differ."""
+        """The standard deviation of the studies' true effects under the test's priors, given that they differ."""
         if self.test.model == "fixed":
             raise InputError('The fixed-effect model has τ = 0. For its posterior use model="averaged" or "random".')
-        return self.test.two_sided().shown.tau
+        return self.test.two_sided().estimates.hypothesis.tau
 
     def predictive(self) -> Distribution:
-        """The true effect of a new study, under the untruncated prior."""
-        return self._predictive
+        """The true effect of a new study, under the test's untruncated priors."""
+        return self.test.two_sided().estimates.predictive
 
-    @cached_property
-    def _predictive(self) -> Distribution:
-        if self.test.model == "fixed":
-            return self.effect
-        return heterogeneity.predictive(self.test.two_sided().mixture, self.test.prior.shape)
+    @property
+    def caution(self) -> str:
+        """Where the Hartung–Knapp test, which holds for any τ, does not bear out the evidence for an effect.
 
-    def descriptive_columns(self) -> Columns:
-        return _study_columns(self.labels, self.test.studies)
-
-    def studies(self) -> "pd.DataFrame":
-        """Each study's label, estimate, standard error and 95% confidence interval."""
-        return self.descriptives()
-
-    @cached_property
-    def _spread(self) -> dict[str, tuple[float, ...]]:
-        """The median and interval of τ, and of a new study's effect."""
-        tau = (0.0, 0.0, 0.0) if self.test.model == "fixed" else _summary(self.tau)
-        return {"tau": tau, "predictive": _summary(self.predictive())}
+        Strong evidence needs p < 0.02, so that at most 2% of null studies give it without a caution.
+        """
+        test = self.test
+        if test.model == "fixed" or not test.has_few_studies or self.bf10 < _MODERATE:
+            return ""
+        confirmed = self.p_value * min(self.bf10, _STRONG) < _MOST_FALSE_ALARMS * _STRONG
+        return "" if confirmed and self.n > 1 else _RESTS_ON_TAU
 
     def extra_columns(self) -> Columns:
         return {"model": self.test.model, "log_heterogeneity_bf": self.log_heterogeneity_bf}
 
     def details(self) -> Columns:
-        return super().details() | _as_columns(self._spread)
+        return super().details() | self._summary_columns()
 
     def extra_facts(self) -> list[tuple[str, str]]:
         log_bf = self.log_heterogeneity_bf
         verdict = f"{words.strength(log_bf)} evidence that the true effects {'differ' if log_bf > 0 else 'are equal'}"
         facts = [("Heterogeneity", f"BF = {words.from_log(log_bf)}: {verdict}")]
-        if self.test.model == "fixed":
-            return facts
-        return facts + _spread_facts(self._spread, ", if they differ" if self.test.model == "averaged" else "")
+        return facts if self.test.model == "fixed" else facts + self._spread_facts()
 
     def apa(self) -> str:
-        odds = apa.bayes_factor(self.log_heterogeneity_bf)
-        sentence = f"{super().apa()} For heterogeneity, {odds}"
-        return f"{sentence}." if self.test.model == "fixed" else f"{sentence}; {_spread_words(self._spread)}."
-
-    def plots(self) -> "dict[str, Plot]":
-        from jeffreys.hypothesis.meta import plots
-
-        return plots.of_studies(self)
+        sentence = f"{super().apa()} For heterogeneity, {apa.bayes_factor(self.log_heterogeneity_bf)}"
+        return f"{sentence}." if self.test.model == "fixed" else f"{sentence}; {self._spread_clause()}."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class MetaEstimate(Result):
+class MetaEstimate(OfStudies):
     """The random-effects model under the Jeffreys prior. That prior is improper, so there is no Bayes factor."""
 
-    hypothesis: Hypothesis
+    estimates: Estimates
     labels: tuple[str, ...]
     dropped: int
     """The studies left out for missing values."""
@@ -101,103 +142,50 @@ class MetaEstimate(Result):
     title = "Random-effects meta-analysis under the Jeffreys prior"
 
     @property
+    def reported(self) -> Estimates:
+        return self.estimates
+
+    @property
     def n(self) -> int:
         """The studies used."""
         return len(self.labels)
 
-    @cached_property
-    def _mixture(self) -> heterogeneity.Mixture:
-        return self.hypothesis.mixture("random")
-
-    @cached_property
+    @property
     def posterior(self) -> Distribution:
         """The mean effect."""
-        return heterogeneity.posterior(self._mixture, self.hypothesis.segments[0], self.hypothesis.prior)
+        return self.estimates.effect
 
-    @property
-    def effect(self) -> Distribution:
-        """The mean effect, under the name that a test gives its reported estimate."""
-        return self.posterior
+    effect = posterior
 
     @property
     def tau(self) -> Distribution:
         """The standard deviation of the studies' true effects."""
-        return self.hypothesis.tau
+        return self.estimates.hypothesis.tau
 
     def predictive(self) -> Distribution:
         """The true effect of a new study."""
-        return heterogeneity.predictive(self._mixture, self.hypothesis.prior)
-
-    def descriptive_columns(self) -> Columns:
-        return _study_columns(self.labels, self.hypothesis.studies)
-
-    def studies(self) -> "pd.DataFrame":
-        """Each study's label, estimate, standard error and 95% confidence interval."""
-        return self.descriptives()
-
-    @cached_property
-    def _summaries(self) -> dict[str, tuple[float, ...]]:
-        found = {"effect": self.posterior, "tau": self.tau, "predictive": self.predictive()}
-        return {name: _summary(distribution) for name, distribution in found.items()}
+        return self.estimates.predictive
 
     def columns(self) -> Columns:
-        return {
-            "model": "random",
-            "prior": "jeffreys",
-            "n": self.n,
-            "dropped": self.dropped,
-            "excluded": self.excluded,
-        } | _as_columns(self._summaries)
+        counts = {"n": self.n, "dropped": self.dropped, "excluded": self.excluded}
+        return {"model": "random", "prior": "jeffreys"} | counts | self._summary_columns()
 
     def view(self) -> View:
-        median, ends = words.interval(*self._summaries["effect"])
+        median, ends = self._in_words("effect")
         facts = [
             ("Prior", "flat on the mean effect δ; Jeffreys on τ"),
             ("Data", words.rows_used(self.n, "study", self.dropped)),
             ("Effect", f"δ = {median}, 95% credible interval {ends}"),
         ]
-        return View(self.title, facts + _spread_facts(self._summaries))
+        return View(self.title, facts + self._spread_facts())
 
     def conclusion(self) -> str:
-        median, ends = words.interval(*self._summaries["effect"])
+        median, ends = self._in_words("effect")
         return f"The mean effect of {words.counted(self.n, 'study')} is {median} (95% interval {ends})."
 
-    def plots(self) -> "dict[str, Plot]":
-        from jeffreys.hypothesis.meta import plots
-
-        return plots.of_studies(self)
-
     def apa(self) -> str:
-        median, ends = words.interval(*self._summaries["effect"])
+        median, ends = self._in_words("effect")
         return (
             f"A Bayesian random-effects meta-analysis ({words.counted(self.n, 'study')}; Jeffreys prior) gave a "
-            f"posterior median δ = {median}, 95% CrI {ends}; {_spread_words(self._summaries)}."
+            f"posterior median δ = {median}, 95% CrI {ends}; {self._spread_clause()}."
         )
-
-
-def _summary(distribution: Distribution) -> tuple[float, ...]:
-    return distribution.quantiles(0.5, 0.025, 0.975)
-
-
-def _as_columns(summaries: dict[str, tuple[float, ...]]) -> Columns:
-    parts = ("median", "lower", "upper")
-    return {f"{name}_{part}": x for name, found in summaries.items() for part, x in zip(parts, found, strict=True)}
-
-
-def _spread_facts(summaries: dict[str, tuple[float, ...]], condition: str = "") -> list[tuple[str, str]]:
-    (tau, tau_ends), (_, predicted) = (words.interval(*summaries[name]) for name in ("tau", "predictive"))
-    return [
-        ("Sd of effects", f"τ = {tau}, 95% credible interval {tau_ends}{condition}"),
-        ("A new study", f"95% prediction interval {predicted} for its true effect"),
-    ]
-
-
-def _spread_words(summaries: dict[str, tuple[float, ...]]) -> str:
-    (tau, tau_ends), (_, predicted) = (words.interval(*summaries[name]) for name in ("tau", "predictive"))
-    return f"τ = {tau}, 95% CrI {tau_ends}; 95% prediction interval {predicted}"
-
-
-def _study_columns(labels: tuple[str, ...], studies: Studies) -> Columns:
-    margin = ndtri(0.975) * studies.se
-    ends = {"lower": studies.estimate - margin, "upper": studies.estimate + margin}
-    return {"label": np.array(labels, object), "estimate": studies.estimate, "se": studies.se} | ends

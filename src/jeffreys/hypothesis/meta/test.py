@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import ndtri_exp
@@ -11,7 +11,7 @@ from jeffreys.checks import Numbers
 from jeffreys.hypothesis import base, effects
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.meta import heterogeneity
-from jeffreys.hypothesis.meta.heterogeneity import Hypothesis, Model, Studies, TStudies
+from jeffreys.hypothesis.meta.heterogeneity import Estimates, Hypothesis, JeffreysHypothesis, Model, Studies, TStudies
 from jeffreys.hypothesis.standardised import EffectTest
 from jeffreys.numerics import special
 from jeffreys.numerics.blocks import ZERO, Floats, scalar
@@ -21,6 +21,8 @@ from jeffreys.results.distribution import Distribution
 _TITLES = {"averaged": "Model-averaged", "fixed": "Fixed-effect", "random": "Random-effects"}
 _WIDEST = 1e6
 """In units of the data's range. Past it the Bayes factor follows a power of the scale."""
+_ENOUGH = 8
+"""With fewer studies, simulated intervals cover under 90% where τ is twice what its prior expects."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class MetaTest(EffectTest):
 
     studies: Studies
     model: Model
+    jeffreys: bool = False
+    """Whether the estimates are under the Jeffreys prior, in place of the test's."""
+
+    relaxed_prior = "Jeffreys"
 
     @cached_property
     def h0(self) -> Hypothesis:
@@ -40,14 +46,12 @@ class MetaTest(EffectTest):
         return Hypothesis(self.studies, self.prior.shape, self.prior.regions.h1())
 
     @cached_property
-    def shown(self) -> Hypothesis:
-        """The hypothesis whose posterior users see."""
+    def estimates(self) -> Estimates:
+        if self.jeffreys:
+            return Estimates(JeffreysHypothesis.of(self.studies), "random")
         segments = [self.prior.support]
-        return self.h1 if segments == self.h1.segments else Hypothesis(self.studies, self.prior.shape, segments)
-
-    @cached_property
-    def mixture(self) -> heterogeneity.Mixture:
-        return self.shown.mixture(self.model)
+        shown = self.h1 if segments == self.h1.segments else Hypothesis(self.studies, self.prior.shape, segments)
+        return Estimates(shown, self.model)
 
     @cached_property
     def _two_sided(self) -> "MetaTest":
@@ -66,11 +70,18 @@ class MetaTest(EffectTest):
         random, fixed = (np.logaddexp(self.h0.log_evidence(model), self.h1.log_evidence(model)) for model in models)
         return random - fixed
 
-    def likelihood(self) -> tuple[effects.Likelihood, tuple[Floats, ...]]:
-        return effects.Likelihood(self.mixture.log_ratio, self.mixture.span), ()
-
     def posterior(self) -> Distribution:
-        return heterogeneity.posterior(self.mixture, self.prior.support, self.prior.shape)
+        return self.estimates.effect
+
+    @property
+    def has_few_studies(self) -> bool:
+        return len(self.studies.se) < _ENOUGH
+
+    def is_pulled(self) -> Any:
+        return self.prior.is_usual & self._allows_for_tau & self.has_few_studies
+
+    def relaxed(self, where: Any) -> "MetaTest":
+        return replace(self, jeffreys=True)
 
     def scale_curve(self) -> base.ScaleCurve:
         extent = (abs(self.studies.estimate) + self.studies.se).max() + abs(self.prior.location)

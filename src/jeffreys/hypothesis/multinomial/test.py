@@ -1,16 +1,16 @@
 """Counts of categories, with given shares under H0 and a Dirichlet prior under H1."""
 
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
 from jeffreys.hypothesis import base
-from jeffreys.hypothesis.binomial.test import BetaPrior
+from jeffreys.hypothesis.binomial.test import BetaPrior, is_rate_pulled
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.groups import MOST_ABREAST, Rates
 from jeffreys.numerics import gamma
-from jeffreys.numerics.blocks import ONE, Floats, scalar
+from jeffreys.numerics.blocks import ONE, Floats, choose, scalar
 from jeffreys.results import words
 from jeffreys.results.display import Grid, View
 from jeffreys.results.distribution import Distribution
@@ -25,6 +25,8 @@ class MultinomialTest(base.Test):
     null: Floats
     labels: tuple[str, ...]
     variable: str = ""
+
+    relaxed_prior = "Jeffreys"
 
     @property
     def total(self) -> Floats:
@@ -70,6 +72,14 @@ class MultinomialTest(base.Test):
     def posterior(self) -> Distribution:
         return self.prior.after(self.counts[..., 0], self.total - self.counts[..., 0])
 
+    def is_pulled(self) -> Any:
+        shares = is_rate_pulled(self.counts, self.total[..., None], float(self.prior.b))
+        return shares.any(axis=-1) & (self.prior.a == 1)
+
+    def relaxed(self, where: Any) -> Self:
+        a, b = (choose(where, 0.5, shape) for shape in (self.prior.a, self.prior.b))
+        return replace(self, prior=replace(self.prior, a=a, b=b))
+
 
 class MultinomialEvidence(Evidence):
     """`Evidence` that also gives each category's count and share."""
@@ -88,8 +98,9 @@ class MultinomialEvidence(Evidence):
 
     @property
     def shares(self) -> Distribution:
-        """The posterior under H1 of each category's share, on the last axis."""
-        return self.test.prior.after(self.test.counts, self.test.total[..., None] - self.test.counts)
+        """The posterior of each category's share, on the last axis, under the same prior as `effect`."""
+        prior = self.test.relaxed(self._is_pulled[..., None]).prior
+        return prior.after(self.test.counts, self.test.total[..., None] - self.test.counts)
 
     def groups(self, at: Any = ...) -> Rates:
         counts = self.test.counts[at]
@@ -110,5 +121,6 @@ class MultinomialEvidence(Evidence):
             for label, expected, *share in zip(*(column[:rows] for column in columns), strict=True)
         ]
         which = f" of the first {rows} of {len(self.labels):,} categories" if len(self.labels) > rows else ""
-        grid = Grid(["category", "under H0", "under H1", "95% interval"], lines, f"The shares{which}:")
+        basis = f", each under the {self.effect_prior} prior" if self.effect_prior else ""
+        grid = Grid(["category", "under H0", "estimate", "95% interval"], lines, f"The shares{which}{basis}:")
         return replace(view, facts=[fact for fact in view.facts if fact[0] != "Effect"], grids=[grid])

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 import numpy as np
 from scipy.special import expit
@@ -11,7 +11,7 @@ from jeffreys.hypothesis.proportions import difference
 from jeffreys.hypothesis.proportions.test import ProportionsTest, TwoRates
 from jeffreys.hypothesis.rates import Arms, RatesEvidence
 from jeffreys.hypothesis.tally import worded
-from jeffreys.numerics.blocks import ZERO, choose
+from jeffreys.numerics.blocks import ZERO
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Value, View, plain
 from jeffreys.results.distribution import Distribution
@@ -20,10 +20,6 @@ _BASELINES = {
     "jeffreys": "Beta(0.5, 0.5), the Jeffreys prior, on the overall rate",
     "normal": "Normal(0, sd 1), on the mean of the two logits",
 }
-
-
-_WIDE_SCALE = 5.0
-"""The prior's 95% range then holds odds ratios of up to 18,000."""
 
 _BEYOND_PRIOR = (
     "The observed effect is far larger than the prior expects, which pulls the estimates towards no difference. To "
@@ -42,28 +38,9 @@ class ProportionsEvidence(RatesEvidence):
         return self.test.log_risk_ratio()
 
     @cached_property
-    def _widened(self) -> Any:
-        """Where the default prior would pull a very large effect in. A prior that the user chose is left to do so."""
-        test = self.test
-        is_default = isinstance(test, ProportionsTest) and test.lift is None and test.prior.scale == 1
-        return test.understated() & is_default
-
-    @cached_property
-    def _estimating(self) -> TwoRates:
-        """The test whose posterior is reported."""
-        test = self.test.two_sided()
-        if not (isinstance(test, ProportionsTest) and self._widened.any()):
-            return test
-        return replace(test, prior=replace(test.prior, scale=choose(self._widened, _WIDE_SCALE, test.prior.scale)))
-
-    @cached_property
-    def effect(self) -> Distribution:
-        """The untruncated posterior; by default under a wide prior where the observed effect is very large."""
-        return self.posterior if self._estimating is self.test else self._estimating.posterior()
-
-    @cached_property
     def _untruncated_ratio(self) -> Distribution:
-        return self.log_risk_ratio if self._estimating is self.test else self._estimating.log_risk_ratio()
+        test = cast(TwoRates, self._estimating)
+        return self.log_risk_ratio if test is self.test else test.log_risk_ratio()
 
     @property
     def lift(self) -> Value:
@@ -96,16 +73,14 @@ class ProportionsEvidence(RatesEvidence):
     def _has_margin(self) -> bool:
         return not isinstance(self.test, ProportionsTest)
 
-    def _reported_effect(self) -> Columns:
-        effect = self.effect_summary() if self._has_margin else super()._reported_effect()
-        if not self._widened.any():
-            return effect
-        return effect | {"effect_prior": plain(np.where(self._widened, "wide", effect.get("effect_prior", "test's")))}
+    @property
+    def effect_prior(self) -> Value:
+        return "" if self._has_margin else super().effect_prior
 
     @cached_property
     def caution(self) -> Value:
         """Where the data show an effect so far beyond a chosen prior that its estimate is understated."""
-        return self._per_test(worded(self.test.understated() & ~self._widened, _BEYOND_PRIOR))
+        return self._per_test(worded(self.test.understated() & ~self._is_pulled, _BEYOND_PRIOR))
 
     def count_columns(self) -> Columns:
         counts = dict(zip(("s1", "n1", "s2", "n2"), map(self._count, self.test.counts), strict=True))

@@ -1,9 +1,9 @@
 """The A/B test of two proportions, on counts and on rows of outcomes."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -13,12 +13,14 @@ from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.proportions import kernel
 from jeffreys.numerics import two_logits
-from jeffreys.numerics.blocks import ZERO, Floats, elementwise
+from jeffreys.numerics.blocks import ZERO, Floats, choose, elementwise
 from jeffreys.numerics.gamma import cross_difference
 from jeffreys.options import BaselinePrior
 from jeffreys.results import words
 from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
 
+_MOST_SHIFT = 0.3
+"""In standard errors. An end of a 95% interval that moves in by this much misses twice as often."""
 _LARGE_PULL = 0.65
 """A bias of this many standard deviations leaves a 95% interval a coverage of 90%."""
 
@@ -76,6 +78,10 @@ class ProportionsTest(TwoRates):
     prior: StudentPrior
     baseline_prior: BaselinePrior
     lift: float | None
+    own_rates: Any = False
+    """Where the estimates give each rate the Jeffreys prior, in place of the priors above."""
+
+    relaxed_prior = "Jeffreys"
 
     def describe(self) -> Description:
         first, second = (f"rate({label})" for label in self.labels)
@@ -112,16 +118,34 @@ class ProportionsTest(TwoRates):
         s1, n1, s2, n2 = self.independent()
         return (n1 + n2 + 1) * np.sqrt((1 / n1 + 1 / n2) / ((s1 + s2 + 0.5) * (n1 - s1 + (n2 - s2) + 0.5)))
 
+    def _observed(self) -> tuple[Floats, Floats, Floats]:
+        """The observed effect's size in standard errors, that error, and the data's share of the precision."""
+        s1, n1, s2, n2 = self.independent()
+        error = np.sqrt(sum(1 / (cell + 0.5) for cell in (s1, n1 - s1, s2, n2 - s2)))
+        return abs(self._log_odds_ratio(0.5)) / error, error, 1 / (1 + (error / self.prior.scale) ** 2)
+
+    def is_pulled(self) -> Any:
+        z, _, share = self._observed()
+        far_end_moves = z * (1 - share) + 2 * (1 - np.sqrt(share))
+        is_default = self.lift is None and self.prior.scale == 1 and self.baseline_prior == "jeffreys"
+        return (far_end_moves > _MOST_SHIFT) & is_default
+
+    def relaxed(self, where: Any) -> Self:
+        return replace(self, own_rates=where)
+
     def understated(self) -> Any:
         """Whether a clear effect lies outside the prior's 95% range, and the prior pulls it in by much."""
-        s1, n1, s2, n2 = self.independent()
-        size, variance = abs(self._log_odds_ratio(0.5)), sum(1 / (cell + 0.5) for cell in (s1, n1 - s1, s2, n2 - s2))
-        pull = size / self.prior.scale * np.sqrt(variance / (variance + self.prior.scale**2))
-        return (size > 2 * self.prior.scale) & (abs(self.statistic()) > 2) & (pull > _LARGE_PULL)
+        z, error, share = self._observed()
+        pull = z * (1 - share) / np.sqrt(share)
+        return (z * error > 2 * self.prior.scale) & (abs(self.statistic()) > 2) & (pull > _LARGE_PULL)
 
     def anchored(self) -> tuple[Floats, ...]:
-        counts = self.independent(ZERO)
-        return two_logits.anchored(self.prior.side, *kernel.arms(self.baseline_prior, self.prior.scale, *counts))
+        arms = kernel.arms(self.baseline_prior, self.prior.scale, *self.independent(ZERO))
+        if np.any(self.own_rates):
+            # The baseline's half a success and half a failure move to the first arm, and the second gets its own.
+            own: dict[str, Any] = {"lean": 0.5, "s2": arms.s2 + 0.5, "f2": arms.f2 + 0.5, "psi_precision": 0}
+            arms = arms._replace(**{name: choose(self.own_rates, x, getattr(arms, name)) for name, x in own.items()})
+        return two_logits.anchored(self.prior.side, *arms)
 
     def posterior(self) -> Distribution:
         edges = partial(two_logits.psi_edges, self.prior.side)

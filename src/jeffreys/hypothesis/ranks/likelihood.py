@@ -175,7 +175,7 @@ def _cumulative_integral(rate: float, width: int) -> Callable[[Floats], Floats]:
         padded.reshape(len(padded), -1)[:, run + 1 - _AHEAD :][:, :width] = density.reshape(-1, width)
         carried = (padded[:, :-1] @ fading[::-1]) @ earlier
         near = np.concatenate([padded[:, :-2], padded[:, 1:-1], carried[:, 1:, None]], axis=-1)
-        return (near.reshape(-1, 2 * run + 1) @ weights).reshape(*density.shape[:-1], -1)[..., :width]
+        return cast(Floats, near.reshape(-1, 2 * run + 1) @ weights).reshape(*density.shape[:-1], -1)[..., :width]
 
     return integral
 

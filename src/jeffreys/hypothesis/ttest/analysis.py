@@ -21,7 +21,6 @@ from jeffreys.numerics.blocks import Floats, choose
 from jeffreys.options import (
     ERROR_MATTERS,
     MEDIUM_SCALE,
-    VARIANCE_PRIOR,
     Alternative,
     By,
     Column,
@@ -76,7 +75,7 @@ def ttest(
     alternative: Alternative = "two-sided",
     null_interval: ArrayLike | None = None,
     equal_var: bool | None = None,
-    variance_prior: float = VARIANCE_PRIOR,
+    variance_prior: float | None = None,
     by: By = None,
     **file: Unpack[FileOptions],
 ) -> MeansEvidence:
@@ -100,8 +99,10 @@ def ttest(
         alternative: A one-sided test truncates the prior.
         null_interval: The lower and upper δ of an interval H0, for practical equivalence.
         equal_var: Whether two groups share one variance; for the other model see `logbf.welch`. By default they do,
-            unless the pooled standard error is 1.25 times off Welch's, either way.
-        variance_prior: The shape of that model's beta prior on one group's share of the precision.
+            unless the pooled standard error is 1.25 times off Welch's, either way, or a group has under eight values
+            and the other far more.
+        variance_prior: The shape of that model's beta prior on one group's share of the precision: by default 1,
+            or 1/2 where a group has under five values.
         by: Run one test for each value of these columns.
         **file: How to read a path; see `FileOptions`.
 
@@ -138,7 +139,7 @@ def ttest_from_stats(
     null_interval: ArrayLike | None = None,
     equal_var: bool | None = None,
     sd_ratio: ArrayLike | None = None,
-    variance_prior: float = VARIANCE_PRIOR,
+    variance_prior: float | None = None,
 ) -> MeansEvidence:
     """The Bayesian t test, from sample sizes with a reported t, or with means and sds. Arrays give a batch.
 
@@ -184,7 +185,7 @@ def ttest_from_stats(
     statistic = base.option("t", checks.within("t", t))
     kernel.check_shapes(prior.shape, statistic, sizes)
     test: EffectTest
-    if (equal_var is None or equal_var) and sd_ratio is None and variance_prior == VARIANCE_PRIOR:
+    if (equal_var is None or equal_var) and sd_ratio is None and variance_prior is None:
         contrast = means.Contrast("One-sample or paired" if n2 is None else "Two-sample")
         test = TTest(prior, contrast, statistic, sizes)
     elif equal_var is None or equal_var or n2 is None or sd_ratio is None:
@@ -204,18 +205,19 @@ class _Settings:
     prior: StudentPrior
     null: float
     equal_var: bool | None
-    shape: Floats
+    variance_prior: float | None
 
 
 def _checked_null(null: float) -> float:
     return checks.single("null", checks.within("null", null, -1e308, 1e308))
 
 
-def _shape(equal_var: bool | None, variance_prior: float) -> Floats:
-    """The shape of the prior on the variance ratio."""
-    if equal_var is not None and checks.flag("equal_var", equal_var) and variance_prior != VARIANCE_PRIOR:
+def _shape(equal_var: bool | None, variance_prior: float | None) -> float | None:
+    """The shape of the prior on the variance ratio, if one was chosen."""
+    if equal_var is not None and checks.flag("equal_var", equal_var) and variance_prior is not None:
         raise InputError("variance_prior does not apply with equal_var=True.")
-    return base.option("variance_prior", welch_kernel.checked_variance_prior(variance_prior), of_data=True)
+    shape = None if variance_prior is None else checks.within("variance_prior", variance_prior, *welch_kernel.SHAPES)
+    return None if shape is None else checks.single("variance_prior", shape)
 
 
 def _reported_samples(reported: dict[str, ArrayLike], sizes: tuple[Floats, ...], prior: StudentPrior) -> Samples:
@@ -243,7 +245,7 @@ def _analyse(settings: _Settings, samples: Samples) -> tuple[EffectTest, Tally]:
     first, second, two = arms[0], arms[-1], len(arms) == 2
     if not two and not (settings.equal_var is None or settings.equal_var):
         raise InputError("equal_var=False needs two independent samples.")
-    if not two and settings.shape != VARIANCE_PRIOR:
+    if not two and settings.variance_prior is not None:
         raise InputError("variance_prior needs two independent samples.")
     n, df = kernel.design(*sizes)
     sd = np.hypot(*(arm.sd * np.sqrt((arm.n - 1) / df) for arm in arms)) if two else first.sd
@@ -252,8 +254,9 @@ def _analyse(settings: _Settings, samples: Samples) -> tuple[EffectTest, Tally]:
     if two and not settings.equal_var:
         welch = np.hypot(*(arm.sd / np.sqrt(arm.n) for arm in arms))
         # A constant group has no variance to model. It is pooled where that errs on the safe side.
-        too_wide = (error > ERROR_MATTERS * welch) & (first.sd > 0) & (second.sd > 0)
-        unpooled = unpooled | ((too_wide | (welch > ERROR_MATTERS * error)) & (first.n > 1) & (second.n > 1))
+        both_vary = (first.sd > 0) & (second.sd > 0)
+        doubtful = ((error > ERROR_MATTERS * welch) | welch_kernel.is_unsafe_to_pool(*sizes)) & both_vary
+        unpooled = unpooled | ((doubtful | (welch > ERROR_MATTERS * error)) & (first.n > 1) & (second.n > 1))
         error = choose(unpooled, welch, error)
     t = (first.mean - (second.mean if two else 0) - settings.null) / error
     sd_ratio = choose(unpooled, first.sd / second.sd, 1)
@@ -277,7 +280,8 @@ def _analyse(settings: _Settings, samples: Samples) -> tuple[EffectTest, Tally]:
     tally = means.tally_of(samples, note, error, means.skew_caution(samples, t))
     if not np.count_nonzero(unpooled):
         return TTest(settings.prior, contrast, t, tuple(counts)), tally
-    groups = welch_kernel.Groups(t, counts[0], counts[1], sd_ratio, settings.shape)
+    shape = welch_kernel.checked_variance_prior(settings.variance_prior, *sizes)
+    groups = welch_kernel.Groups(t, counts[0], counts[1], sd_ratio, shape)
     if np.all(unpooled):
         return WelchTest(settings.prior, replace(contrast, design=_UNEQUAL), groups), tally
     return MixedTest(settings.prior, contrast, groups, unpooled.astype(float)), tally

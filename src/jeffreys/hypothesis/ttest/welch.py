@@ -13,13 +13,15 @@ from numpy.typing import ArrayLike
 from jeffreys import checks
 from jeffreys.hypothesis import effects
 from jeffreys.hypothesis.ttest import kernel
-from jeffreys.numerics.blocks import ZERO, Elementwise, Floats, elementwise, patch
+from jeffreys.numerics.blocks import ZERO, Elementwise, Floats, Mask, choose, elementwise, patch
 from jeffreys.numerics.panels import log_integral_between
 from jeffreys.numerics.quadrature import log_integral_line
 from jeffreys.numerics.special import expm1_excess
-from jeffreys.options import MEDIUM_SCALE, VARIANCE_PRIOR, Alternative
+from jeffreys.options import MEDIUM_SCALE, Alternative
 
 BLOCK = 512
+SHAPES = 0.01, 1e9
+"""The least and the greatest `variance_prior`."""
 _TAIL = 40.0
 _NEAR = 5.0
 """Standard errors from the observed effect. The integrand of an effect this near has no second peak that matters."""
@@ -27,6 +29,12 @@ _DENSE = 3.0
 """The prior bends at equal variances. Farther from the peak than this, the nodes are too sparse to follow that."""
 _BROAD_SHAPE = 2.0
 """A beta prior of up to this shape is too broad to make a peak of its own."""
+_VERY_SMALL = 5
+"""The uniform prior counts as two values with the other group's variance, which outweighs a group below this size."""
+_SMALL = 8
+"""Below this size, a group with twice the other's sd looks alike so often that pooling gives 2% of false alarms."""
+_LOPSIDED = 1.5, 2.5
+"""Up to these ratios of sizes, pooling gives a very small group, or a small one, fewer false alarms than that."""
 
 
 class Groups(NamedTuple):
@@ -50,12 +58,13 @@ def welch(
     prior_df: ArrayLike = 1,
     alternative: Alternative = "two-sided",
     null_interval: ArrayLike | None = None,
-    variance_prior: ArrayLike = VARIANCE_PRIOR,
+    variance_prior: ArrayLike | None = None,
 ) -> Floats:
     """log BF10 for two groups with unequal variances, from Welch's t and the ratio sd1/sd2 of the sample sds.
 
     Under both hypotheses the first group's share of the precision, σ₂²/(σ₁² + σ₂²), is Beta(a, a), where a is
-    `variance_prior`. The effect is δ = (μ₁ − μ₂)/√((n₁σ₁² + n₂σ₂²)/(n₁ + n₂)), with the prior of `t`.
+    `variance_prior`: by default 1, or 1/2 where a group has under five values. The effect is
+    δ = (μ₁ − μ₂)/√((n₁σ₁² + n₂σ₂²)/(n₁ + n₂)), with the prior of `t`.
 
     Examples:
         >>> print(np.exp(jf.logbf.welch(-4.68, 5, 12, 0.166)).round(1))
@@ -71,17 +80,26 @@ def welch(
 
 
 def checked_groups(
-    t: ArrayLike, n1: ArrayLike, n2: ArrayLike, sd_ratio: ArrayLike, variance_prior: ArrayLike
+    t: ArrayLike, n1: ArrayLike, n2: ArrayLike, sd_ratio: ArrayLike, variance_prior: ArrayLike | None = None
 ) -> Groups:
     """The statistics of two groups that each have a variance."""
     sizes = checks.count("n1", n1, 2), checks.count("n2", n2, 2)
     ratio = checks.positive("sd_ratio", sd_ratio)
-    return Groups(checks.within("t", t), *sizes, ratio, checked_variance_prior(variance_prior))
+    checks.common_shape(n1=sizes[0], n2=sizes[1])
+    return Groups(checks.within("t", t), *sizes, ratio, checked_variance_prior(variance_prior, *sizes))
 
 
-def checked_variance_prior(variance_prior: ArrayLike) -> checks.Numbers:
-    """The shape of the beta prior."""
-    return checks.within("variance_prior", variance_prior, 0.01, 1e9)
+def checked_variance_prior(variance_prior: ArrayLike | None, n1: Floats, n2: Floats) -> checks.Numbers:
+    """The shape of the beta prior. By default it is uniform, or the Jeffreys prior beside a very small group."""
+    if variance_prior is None:
+        return choose(np.minimum(n1, n2) < _VERY_SMALL, 0.5, 1)
+    return checks.within("variance_prior", variance_prior, *SHAPES)
+
+
+def is_unsafe_to_pool(n1: Floats, n2: Floats) -> Mask:
+    """Whether the standard error rests on a group too small to show that it is the noisier one."""
+    fewer = np.minimum(n1, n2)
+    return (fewer < _SMALL) & (np.maximum(n1, n2) >= fewer * np.where(fewer < _VERY_SMALL, *_LOPSIDED))
 
 
 def log_bf(hypotheses: effects.Hypotheses, scale: Floats, location: Floats, df: Floats, *groups: Floats) -> Floats:

@@ -21,7 +21,6 @@ from jeffreys.hypothesis.ttest.test import WelchTest
 from jeffreys.linear.anova.pairs import Difference, Weights
 from jeffreys.linear.anova.result import Anova
 from jeffreys.numerics.blocks import Floats, scalar
-from jeffreys.options import VARIANCE_PRIOR
 from jeffreys.results import apa, words
 from jeffreys.results.display import Columns, plain
 
@@ -125,5 +124,4 @@ def _test(prior: StudentPrior, contrast: Contrast, found: Difference) -> EffectT
         raise InputError("This contrast has no variance to test against: too few subjects have its levels.")
     if np.isnan(found.sd_ratio):
         return ContrastTest(prior, contrast, *map(scalar, (found.t, found.n, found.estimate.df)))
-    groups = map(scalar, (found.t, found.n1, found.n2, found.sd_ratio, VARIANCE_PRIOR))
-    return WelchTest(prior, contrast, welch.Groups(*groups))
+    return WelchTest(prior, contrast, welch.checked_groups(found.t, found.n1, found.n2, found.sd_ratio))

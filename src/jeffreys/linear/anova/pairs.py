@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from jeffreys.hypothesis.ttest.welch import is_unsafe_to_pool
 from jeffreys.linear.anova.layout import Codes, Layout
 from jeffreys.linear.anova.scores import Estimate
 from jeffreys.numerics.blocks import Floats
@@ -90,6 +91,8 @@ def _separate(samples: Sequence[_Sample], weights: Floats, equal_var: bool | Non
     if squares.min() <= _CONSTANT:
         return found
     variances = squares / (sizes - 1)
+    if equal_var is None and len(sizes) == 2 and is_unsafe_to_pool(*sizes):
+        equal_var = False
     found = found.unpooled_if_needed(Estimate.of_parts(value, weights**2 * variances / sizes, sizes - 1), equal_var)
     if found.pooled or len(sizes) > 2:
         return found
