@@ -135,6 +135,20 @@ def test_an_undeclared_code_is_settled_by_missing(saved):
     assert [evidence(path, missing=missing).n for missing in ([-999], [])] == [30, 31]
 
 
+@pytest.mark.parametrize("statistics", [True, False])
+def test_a_code_in_parquet_that_is_scanned(tmp_path, statistics):
+    def scores(last):
+        frame = CLEAN.assign(score=[*CLEAN.score[:-1], last])
+        frame.to_parquet(tmp_path / "a.parquet", write_statistics=statistics, row_group_size=7)
+        return tmp_path / "a.parquet"
+
+    for analysis in (evidence, lambda path: jf.regression("id ~ score", path)):
+        with pytest.raises(jf.InputError, match=r"'score': -999 .*missing to -999"):
+            analysis(scores(-999))
+    assert [evidence(scores(-999), missing=missing).n for missing in ([-999], [])] == [29, 30]
+    assert evidence(scores(99)).n == 30
+
+
 @pytest.mark.parametrize(
     "lines", [["id, no,arm,score", *ROWS], ['"arm","score","note"', *(f'"{i}","a",{i}.5,' for i in range(1, 5))]]
 )
@@ -224,12 +238,13 @@ def test_parquet_is_read_as_it_was_written(tmp_path):
             jf.read(path)
 
 
-def test_a_far_cell_is_refused_before_the_sheet_is_loaded(tmp_path):
+@pytest.mark.parametrize(("column", "row"), [("CA", 10**6), ("Z", 10**6), ("XFD", 1000)])
+def test_a_far_cell_is_refused_before_the_sheet_is_loaded(tmp_path, column, row):
     book = openpyxl.Workbook()
     book.active.append(["arm", "score"])
-    book.active["CA1000000"] = "stray"
+    book.active[f"{column}{row}"] = "stray"
     book.save(tmp_path / "a.xlsx")
-    with pytest.raises(jf.InputError, match="column CA and row 1,000,000"):
+    with pytest.raises(jf.InputError, match=f"column {column} and row {row:,}"):
         evidence(tmp_path / "a.xlsx")
 
 

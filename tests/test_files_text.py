@@ -58,6 +58,7 @@ FORMS = {
     "index column": ",arm,score\n" + "".join(f"{i},{arm},{x}\n" for i, (x, arm) in enumerate(ROWS)),
     "R write.table": '"arm" "score"\n' + "".join(f'"{i}" "{arm}" {x}\n' for i, (x, arm) in enumerate(ROWS, 1)),
     "repeated header": CLEAN.replace("\ntémoin,1302", "\narm,score\ntémoin,1302"),
+    "rows of dashes": CLEAN.replace("score\n", "score\n---,-----\n") + "---------\n",
     "padded quotes": CLEAN.replace("1215.5", '   "1,215.5" '),
     "side note": CLEAN.replace("score", "score,,").replace("1215.5", "1215.5,,checked twice"),
     "comment with a line break": CLEAN.replace("score", "score,note").replace("1215.5", '1215.5,"slow,\nbut sure"'),
@@ -88,6 +89,24 @@ def test_a_last_row_of_data_is_not_taken_for_a_total(read):
 
 def test_a_row_of_units_is_left_out_and_counted(read):
     assert read(CLEAN.replace("score\n", "score\n,(ms)\n")) == [*ROWS, LEFT_OUT]
+
+
+def test_a_row_of_minus_signs_is_data(read):
+    assert read("arm,score\n+,1\n-,-\n-,2\n") == [(1, "+"), (None, "-"), (2, "-")]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_columns_that_are_not_used_still_show_what_a_row_is(read, end):
+    rows = [f"p{i},{'ab'[i % 2]},{i % 7},x,{i * i}.25" for i in range(1500)]
+    expected, squares = [(i % 7, "ab"[i % 2]) for i in range(1500)], sum(i * i + 0.25 for i in range(1500))
+
+    def ending(*lines):
+        return read(end.join(["id,arm,score,site,cost", *rows, *lines, ""]))
+
+    assert ending(",,,,", f"All,,,,{squares}") == [*expected, LEFT_OUT]
+    assert ending(",,,y,", "p,b,1,x") == [*expected, (None, None), (1, "b")]
+    with pytest.raises(jf.InputError, match=r"Line 1502, after column 'cost'"):
+        ending("p,a,1,250.5,x,3")
 
 
 def test_one_column_keeps_its_decimal_commas(read):
@@ -163,10 +182,10 @@ def test_the_size_limit(tmp_path, read, monkeypatch):
         read(gzip.compress(CLEAN.encode() * 10**4))
 
 
-def test_a_small_file_needs_no_pandas():
+def test_a_small_file_loads_no_library_that_it_does_not_need():
     script = (
         f"import sys; from jeffreys.cli import main; main(['ttest', {str(SLEEP)!r}, '--value', 'extra', '--group', "
-        "'drug', '--pair', 'id']); assert 'pandas' not in sys.modules"
+        "'drug', '--pair', 'id']); assert not {'pandas', 'duckdb', 'chardet'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
 

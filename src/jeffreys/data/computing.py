@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import narwhals.stable.v2 as nw
 
 from jeffreys import names
-from jeffreys.data.engines import collect
+from jeffreys.data.engines import Loaded, collect
 from jeffreys.errors import InputError
 from jeffreys.expr.columns import Computed, Input, comparisons, is_comparison, is_condition, is_constant
 from jeffreys.expr.syntax import Node
@@ -191,12 +191,12 @@ class Query:
     def _as_spelt(self, role: str, column: nw.Expr, labels: list[str]) -> list[str]:
         """As in `levels`, a label that the column lacks stands for the one that differs from it only in case."""
         present: list[Any] = []
-        for rows in (self.frame.head(_FIRST_ROWS), self.frame):
-            present = [
-                label for label in collect(rows.select(column.alias(role)).unique())[role] if isinstance(label, str)
-            ]
-            if set(labels) <= set(present):
+        if isinstance(source := self.table.frame, Loaded):
+            present = source.read.distinct(role)
+        for rows in () if present else (self.frame.head(_FIRST_ROWS), self.frame):
+            if set(labels) <= set(present := list(collect(rows.select(column.alias(role)).unique())[role])):
                 return labels
+        present = [label for label in present if isinstance(label, str)]
         alike, place = set(map(names.folded, present)), f"column {self.table.names[role]!r}"
         return [present[names.find(x, present, "label", place)] if names.folded(x) in alike else x for x in labels]
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Mapping
 from datetime import UTC
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -15,12 +15,33 @@ from numpy.typing import NDArray
 from jeffreys import names
 from jeffreys.errors import InputError
 
+if TYPE_CHECKING:
+    from jeffreys.io.files import Columns
+
 Frame = Any
 """A Narwhals frame, eager or lazy."""
 
 _NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 _MANY_COLUMNS = 100
 """With more, copying them as one block takes pandas less time than picking each."""
+
+
+class Loaded:
+    """A file's columns in memory, standing in for their DuckDB frame.
+
+    Starting DuckDB takes longer than reading a small file, so it waits for the first query.
+    """
+
+    implementation = nw.Implementation.DUCKDB
+
+    def __init__(self, read: "Columns") -> None:
+        self.read = read
+
+    def collect_schema(self) -> nw.Schema:
+        return nw.Schema.from_arrow(self.read.types)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(nw.from_native(self.read.relation), name)
 
 
 def select(data: Any, wanted: Mapping[str, Any], numbers: Collection[str]) -> Frame:
@@ -129,6 +150,8 @@ def filtered(frame: Frame, roles: Collection[str], condition: str) -> Frame:
 
 def collect(frame: Frame) -> dict[str, NDArray[Any]]:
     """Run the query in its own engine, and return its columns. A missing value is NaN, NaT or None."""
+    if isinstance(frame, Loaded):
+        return frame.read.arrays()
     if frame.implementation.is_duckdb():
         return _from_duckdb(frame.to_native())
     if frame.implementation.is_spark_like():

@@ -184,7 +184,7 @@ def _read(
     roles = ({role: called[role] for role in given} for given in (numbers, labels))
     read = files.load(Path(data), next(roles), next(roles), file, either, whole_rows)
     small = read.size is not None and not keys and read.size <= FEW_ROWS
-    frame = nw.from_native(read.relation)
+    frame = engines.Loaded(read) if read.loaded else nw.from_native(read.relation)
     return Table(
         frame, called, keys, read.size is not None, small, tuple(read.notes), read.orders, padding=read.left_out
     )

@@ -1,7 +1,7 @@
 """Pass columns between Arrow and NumPy. PyArrow's own conversions import pandas, which would slow every command."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +20,26 @@ def texts(cells: Iterable[str]) -> Array:
     return pa.Array.from_buffers(TEXT, len(encoded), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))])
 
 
+EMPTY = texts([""])[0]
+
+
 def from_numpy(values: NDArray[Any], missing: NDArray[np.bool_] | None = None) -> Array:
     """Numbers, with null where they are `missing`."""
     present = None if missing is None or not missing.any() else pa.py_buffer(np.packbits(~missing, bitorder="little"))
     buffers = [present, pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def to_numpy(array: Array) -> NDArray[Any]:
+    """A copy, in which a missing float is NaN and any other missing value is None."""
+    if pa.types.is_floating(array.type):
+        return floats(array).copy()
+    if not array.null_count and pa.types.is_integer(array.type):
+        return np.array(np.from_dlpack(array) if len(array) else [], str(array.type))
+    if not array.null_count and pa.types.is_boolean(array.type):
+        return flags(array)
+    found = array.dictionary_encode()
+    return np.array([*found.dictionary.to_pylist(), None], object)[np.fmax(floats(found.indices), -1).astype(np.intp)]
 
 
 def flags(array: Array) -> NDArray[np.bool_]:
@@ -39,10 +54,19 @@ def floats(array: Array) -> NDArray[np.float64]:
     return np.where(flags(array.is_null()), np.nan, values) if array.null_count else values
 
 
-def encoded(cells: Array) -> tuple[list[str], NDArray[np.int32]]:
-    """The distinct cells in the order in which they first occur, and each cell's position among them."""
+class Encoded(NamedTuple):
+    """The distinct cells in the order in which they first occur, each cell's position among them, and their counts."""
+
+    distinct: Array
+    kinds: NDArray[np.int32]
+    counts: NDArray[np.intp]
+
+
+def encoded(cells: Array) -> Encoded:
+    """Cells without nulls, by their distinct values."""
     found = cells.dictionary_encode()
-    return found.dictionary.to_pylist(), np.asarray(np.from_dlpack(found.indices) if len(cells) else [], np.int32)
+    kinds = np.asarray(np.from_dlpack(found.indices) if len(cells) else [], np.int32)
+    return Encoded(found.dictionary, kinds, np.bincount(kinds))
 
 
 def layout(cells: Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
@@ -51,9 +75,29 @@ def layout(cells: Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     return np.frombuffer(offsets, np.int64, len(cells) + 1, 8 * cells.offset), np.frombuffer(data or b"", np.uint8)
 
 
+def blank(cells: Array) -> NDArray[np.bool_]:
+    """Which cells of `TEXT` are empty."""
+    offsets = layout(cells)[0]
+    return np.asarray(offsets[1:] == offsets[:-1])
+
+
+def initials(cells: Array) -> NDArray[np.uint8]:
+    """Each cell's first byte, or 0 if it is empty."""
+    offsets, text = layout(cells)
+    return np.asarray((text.take(offsets[:-1], mode="clip") if len(text) else np.uint8(0)) * ~blank(cells))
+
+
 def emptied(cells: Array, missing: NDArray[np.bool_]) -> Array:
     """The cells, with null where they are `missing`."""
     return cells.take(from_numpy(np.arange(len(cells)), missing)) if missing.any() else cells
+
+
+def joined(column: Any) -> Array:
+    """A table's column in one piece, with its categories and its text as `TEXT`."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    kind = TEXT if kind in (pa.string(), pa.string_view()) else kind
+    chunks = (column if kind == column.type else column.cast(kind)).chunks
+    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks or [pa.nulls(0, kind)])
 
 
 def plain(cells: Array) -> Array:

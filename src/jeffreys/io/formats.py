@@ -1,4 +1,4 @@
-"""Get a file's bytes, and tell its format by the first of them, since instruments export text as .xls."""
+"""Choose a file's reader by its first bytes, since instruments export text as .xls."""
 
 import functools
 import gzip
@@ -7,10 +7,14 @@ import mmap
 import re
 import sys
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from jeffreys.errors import InputError
 from jeffreys.io import sheet
+from jeffreys.io.readers import typed
+
+if TYPE_CHECKING:
+    from jeffreys.io.readers.parquet import Scan
 
 STANDARD_INPUT = Path("-")
 
@@ -48,21 +52,35 @@ _NOT_READ = {
 }
 
 
-def is_scanned(path: Path) -> bool:
-    """Whether this is Parquet on a disk, which is never loaded."""
-    if path == STANDARD_INPUT:
-        return False
-    if "\0" in str(path) or (path.exists() and not path.is_file() and not path.is_dir()):
-        raise InputError(f"{str(path)!r} is not an ordinary file. Save the data to one, or give - for standard input.")
-    if path.is_dir():
-        return True
-    with path.open("rb") as file:
-        return bool(re.match(_READ["Parquet"], file.read(8)))
+def read(path: Path, request: sheet.Request) -> "sheet.Sheet | Scan":
+    """The table in a file of any format. Each reader's library is imported only when needed, to start sooner."""
+    raw, kind = _content(path, request)
+    if request.sheet is not None and kind != "workbook":
+        raise InputError(f"sheet applies only to a workbook, and {request.name} is not one. Leave it out.")
+    if request.encoding is not None and kind in ("workbook", "Parquet", "Feather"):
+        raise InputError(f"{request.name} states its own encoding. Leave that option out.")
+    if request.labels == "fold" and kind not in ("workbook", "text"):
+        raise InputError(f"The labels in {request.name} are exact, as in a data frame. Leave labels out.")
+    if raw is None:
+        from jeffreys.io.readers import parquet
+
+        return parquet.Scan(path, request)
+    if kind == "text":
+        from jeffreys.io.readers import delimited
+
+        return delimited.read(raw, request)
+    if kind == "workbook":
+        from jeffreys.io.readers import workbook
+
+        return workbook.read(bytes(raw), request)
+    return typed.read(bytes(raw), kind, request)
 
 
-def content(path: Path, request: sheet.Request) -> tuple[bytes | mmap.mmap, str]:
-    """The bytes, unpacked if they are gzipped, and the name of their format."""
+def _content(path: Path, request: sheet.Request) -> tuple[bytes | mmap.mmap | None, str]:
+    """The bytes, unpacked if they are gzipped, and the name of their format. Parquet on a disk is not loaded."""
     raw = _piped(sys.stdin) if path == STANDARD_INPUT else _stored(path, request)
+    if raw is None:
+        return None, "Parquet"
     if raw[:2] == b"\x1f\x8b":
         raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(sheet.LARGEST_BYTES + 1)
     request.check_size(len(raw))
@@ -72,9 +90,15 @@ def content(path: Path, request: sheet.Request) -> tuple[bytes | mmap.mmap, str]
     return raw, next((kind for kind, start in _READ.items() if re.match(start, raw)), "text")
 
 
-def _stored(path: Path, request: sheet.Request) -> bytes | mmap.mmap:
-    request.check_size(size := path.stat().st_size)
+def _stored(path: Path, request: sheet.Request) -> bytes | mmap.mmap | None:
+    if path.is_dir():
+        return None
+    if "\0" in str(path) or (path.exists() and not path.is_file()):
+        raise InputError(f"{str(path)!r} is not an ordinary file. Save the data to one, or give - for standard input.")
     with path.open("rb") as file:
+        if re.match(_READ["Parquet"], file.peek()):
+            return None
+        request.check_size(size := path.stat().st_size)
         return file.read() if size < _MAPPED_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 

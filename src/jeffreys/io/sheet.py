@@ -1,29 +1,30 @@
 """What is asked of a file, and what every format gives: its cells under their names, not yet interpreted."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from statistics import median_high
-from typing import Any
+from functools import cache, cached_property
+from itertools import islice, zip_longest
+from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from jeffreys import names
 from jeffreys.errors import InputError
 from jeffreys.io import arrow
 from jeffreys.io.cleaning import spelling
-from jeffreys.options import FileOptions
 
 HEAD_ROWS = 1000
-"""The header must be among this many rows, and they show what kind of cells each column holds."""
+"""The header must be among this many rows."""
 
 LARGEST_BYTES = 2_000_000_000
 """The most that a file which is read into memory may hold, once unpacked."""
 
-_SAMPLED_CELLS = 10_000
-"""A wide table is sampled in fewer rows, since each sampled cell passes through Python."""
+LEADING = 3
+"""A row that is not data shows it in one of this many first columns, so they are read even if they are not wanted."""
+
+_SAMPLED_CELLS, _FEWEST_SAMPLED = 10_000, 30
+_Found = TypeVar("_Found")
 
 Record = tuple[int, Sequence[str]]
 """A row, with the number by which its user finds it."""
@@ -31,17 +32,19 @@ Record = tuple[int, Sequence[str]]
 
 @dataclass(frozen=True)
 class Request:
-    """The name of a file, the columns wanted from it (none means all), and the record of what is done to it."""
+    """The name of a file, the columns wanted from it (none means all), its `FileOptions`, and what is done to it."""
 
     name: str
-    numbers: Sequence[str]
-    labels: Sequence[str]
-    options: FileOptions
+    wanted: Sequence[str]
+    wanted_labels: Sequence[str]
+    sheet: str | int | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    labels: str | None = None
+    missing: Sequence[str] | None = None
+    skip: Sequence[int] = ()
+    accept: Collection[int] = ()
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def wanted(self) -> list[str]:
-        return [*self.numbers, *self.labels]
 
     def check_size(self, size: int) -> None:
         """Refuse data of more than `LARGEST_BYTES`."""
@@ -51,81 +54,86 @@ class Request:
                 "Save it as Parquet, which has no limit."
             )
 
-    def accepts(self, line: int) -> bool:
-        """Whether the user has said that this line is as it should be."""
-        return line in (self.options.get("accept") or ())
+    def note_left_out(self, unit: str, lines: Iterable[int], reason: str) -> None:
+        self.notes.extend(f"{unit} {line} is left out: {reason}." for line in lines)
 
 
 @dataclass
 class Sheet:
-    """Columns of `arrow.TEXT` without nulls or, where the format has types, of those types."""
+    """A table whose columns are read only when they are asked for, and from which rows can be removed."""
 
     names: list[str]
-    columns: list[arrow.Array]
-    lines: NDArray[np.int64]
+    fetch: Callable[[int], arrow.Array]
+    """A column with all its rows: `arrow.TEXT` without nulls or, where the format has types, of its own type."""
+    lines: NDArray[np.integer]
     """The number by which the user finds each row."""
     unit: str = "Row"
+    head: Sequence[Sequence[str]] | None = None
+    """The `first_rows`. None where a program stored the cells, so that labels are exact and every row is data."""
     separator: str = ""
-    typed: bool = False
-    """Whether a program stored the cells, so that labels are exact and every row is data."""
-    stored: Mapping[int, NDArray[np.float64]] = field(default_factory=dict)
-    """By column, the cells that a workbook holds as numbers. The others are NaN."""
+    stored: Callable[[int], NDArray[np.float64] | None] = lambda _: None
+    """A column's cells that a workbook holds as numbers, if it has any. The others are NaN."""
     value_labels: Mapping[int, Mapping[float | str, str]] = field(default_factory=dict)
-    orders: Mapping[int, list[str]] = field(default_factory=dict)
-    """By column, the labels of an ordered category."""
-    _known: dict[tuple[str, int], Any] = field(default_factory=dict)
+    order: Callable[[int], list[str] | None] = lambda _: None
+    """The labels of a column that is an ordered category."""
+
+    def __post_init__(self) -> None:
+        self.fetch, self.typed = cache(self.fetch), self.head is None
+        self.positions = np.arange(len(self.lines), dtype=np.int32)
+        self._found: dict[tuple[str, int], Any] = {}
 
     def cells(self, at: int) -> arrow.Array:
-        """One column. Only those in use are joined from their chunks."""
-        if isinstance(self.columns[at], pa.ChunkedArray):
-            self.columns[at] = pa.concat_arrays(self.columns[at].chunks or [pa.nulls(0, self.columns[at].type)])
-        return self.columns[at]
+        """One column, in the rows that remain."""
+        if len(column := self.fetch(at)) == len(self.lines):
+            return column
+        return self._once(("cells", at), lambda: column.take(arrow.from_numpy(self.positions)))
 
     def initials(self, at: int) -> NDArray[np.uint8]:
         """Each cell's first byte, or 0 if it is empty. That rules out most rows at little cost."""
-        offsets, text = arrow.layout(self.cells(at))
-        if ("initials", at) not in self._known:
-            first = text.take(offsets[:-1], mode="clip") if len(text) else np.uint8(0)
-            self._known["initials", at] = first * (offsets[1:] > offsets[:-1])
-        return np.asarray(self._known["initials", at])
+        return self._once(("initials", at), lambda: arrow.initials(self.cells(at)))
 
-    def encoded(self, at: int) -> tuple[list[str], NDArray[np.int32]]:
-        """A column's distinct cells, and each cell's position among them."""
-        if ("encoded", at) not in self._known:
-            self._known["encoded", at] = arrow.encoded(self.cells(at))
-        distinct, kinds = self._known["encoded", at]
-        return distinct, kinds
+    def encoded(self, at: int) -> arrow.Encoded:
+        return self._once(("encoded", at), lambda: arrow.encoded(self.cells(at)))
 
-    def row(self, index: int) -> list[str]:
-        """One row's text, without padding."""
-        return [column[index].as_py().strip(spelling.PADDING) for column in self.columns]
+    def _once(self, key: tuple[str, int], work: Callable[[], _Found]) -> _Found:
+        found: _Found = self._found[key] if key in self._found else self._found.setdefault(key, work())
+        return found
 
-    def remove(self, unwanted: NDArray[np.bool_]) -> None:
-        """Take rows out."""
-        if unwanted.any():
-            kept = np.flatnonzero(~unwanted)
-            unbroken, positions = len(kept) and kept[-1] - kept[0] < len(kept), arrow.from_numpy(kept)
-            self.columns = [c.slice(kept[0], len(kept)) if unbroken else c.take(positions) for c in self.columns]
-            self.lines, self.stored = self.lines[kept], {at: values[kept] for at, values in self.stored.items()}
-            self._known.clear()
+    def row(self, index: int) -> Iterator[str]:
+        """One row's text, without padding. Below the head, each cell that is taken has its whole column read."""
+        head, position = self.head or (), self.positions[index]
+        for at in range(len(self.names)):
+            cell = "".join(head[position][at : at + 1]) if position < len(head) else self.fetch(at)[position].as_py()
+            yield cell.strip(spelling.PADDING)
+
+    def remove(self, rows: ArrayLike) -> None:
+        if len(rows := np.asarray(rows, np.intp)):
+            self.lines, self.positions = np.delete(self.lines, rows), np.delete(self.positions, rows)
+            self._found.clear()
             vars(self).pop("sample", None)
 
     @cached_property
-    def sample(self) -> list[list[str]]:
-        """The first cells of each column of text."""
-        rows = min(HEAD_ROWS, max(12, _SAMPLED_CELLS // len(self.columns)))
-        return [[cell or "" for cell in c[:rows].to_pylist()] if c.type == arrow.TEXT else [] for c in self.columns]
+    def sample(self) -> list[tuple[str, ...]]:
+        """The first cells of each column, which show what it holds. A format with types has none."""
+        head = self.head or ()
+        rows = [head[position] for position in self.positions[: len(head)].tolist() if position < len(head)]
+        rows = rows or [list(self.row(index)) for index in range(min(len(head), len(self.lines)))]
+        return [cells[1:] for cells in zip_longest(self.names, *rows, fillvalue="")][: len(self.names)]
 
     @cached_property
     def marks(self) -> set[str]:
         """The decimal marks that the first rows prove."""
-        forms = map(spelling.form, spelling.shapes(arrow.texts(cell for cells in self.sample for cell in cells))[0])
-        return {form.marks for form in forms if form and len(form.marks) == 1}
+        return spelling.proven_marks(self.sample)
 
-    def fault(self, at: int, index: int, problem: str) -> InputError:
+    def fault(self, at: int, index: int | np.integer, problem: str) -> InputError:
         """The error that shows one cell."""
-        cell = shortened(str(self.columns[at][int(index)].as_py()))
+        cell = shortened(str(self.cells(at)[int(index)].as_py()))
         return InputError(f"{self.unit} {self.lines[index]}, column {self.names[at]!r}: {cell!r} {problem}")
+
+
+def first_rows(rows: Iterable[Sequence[str]], width: int) -> list[Sequence[str]]:
+    """The rows to sample. A wide table gives fewer, since each of their cells passes through Python."""
+    return list(islice(rows, min(HEAD_ROWS, max(_FEWEST_SAMPLED, _SAMPLED_CELLS // width))))
 
 
 def shortened(text: str) -> str:
@@ -144,11 +152,11 @@ def find_header(head: Iterable[Record], request: Request) -> Record | None:
     Where no names are wanted, it is the first row of words that is about as full as the rows below.
     """
     wanted, title = set(map(names.folded, request.wanted)), None
-    head = (record for record in head if record[0] not in (request.options.get("skip") or ()))
-    least = len(wanted)
+    head, least = (record for record in head if record[0] not in request.skip), len(wanted)
     if not wanted:
         head = list(head)
-        least = median_high([size for _, row in head if (size := len(filled(row)))] or [0]) // 2 + 1
+        sizes = sorted(size for _, row in head if (size := len(filled(row)))) or [0]
+        least = sizes[len(sizes) // 2] // 2 + 1
     for line, row in head:
         cells = filled(row)
         if title and any(map(spelling.form, cells)):
@@ -165,7 +173,7 @@ def find_header(head: Iterable[Record], request: Request) -> Record | None:
 def no_header(head: Iterable[Record], request: Request, place: str) -> InputError:
     """The error that says which name is lacking from the row that is most like a header."""
     wanted = set(map(names.folded, request.wanted))
-    rows = [cells for line, row in head if (cells := filled(row)) and line not in (request.options.get("skip") or ())]
+    rows = [cells for line, row in head if (cells := filled(row)) and line not in request.skip]
     if not rows:
         return InputError(f"There are no data in {place}. Check that it was saved in full.")
     likeliest = max(

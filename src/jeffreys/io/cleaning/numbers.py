@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -12,9 +13,8 @@ from jeffreys.errors import InputError
 from jeffreys.io import arrow
 from jeffreys.io.cleaning import spelling
 from jeffreys.io.cleaning.spelling import PLAIN, Form
-from jeffreys.io.sheet import Sheet
+from jeffreys.io.sheet import Request, Sheet
 from jeffreys.numerics.blocks import Floats
-from jeffreys.options import FileOptions
 
 _NAMES = {".": "point", ",": "comma"}
 _NINES = re.compile(r"-9{1,9}|9{2,9}")
@@ -22,23 +22,22 @@ _FEWEST_OTHERS = 5
 """Fewer values than this have no range from which a code could be said to stand apart."""
 
 
-def read(sheet: Sheet, at: int, options: FileOptions, *, strict: bool = True) -> Floats:
+def read(sheet: Sheet, at: int, request: Request, *, strict: bool = True) -> Floats:
     """The column's values, with NaN for missing ones. If `strict`, a cell that is no number is an error."""
-    cells, listed = sheet.cells(at), options.get("missing") or ()
+    cells = sheet.cells(at)
     if cells.type != arrow.TEXT:
         if not any(test(cells.type) for test in (is_numeric, pa.types.is_boolean, pa.types.is_null)):
             raise InputError(f"Column {sheet.names[at]!r} holds {cells.type} values, not numbers. Convert it first.")
         values = arrow.floats(cells)
     else:
-        stored = sheet.stored.get(at)
-        unread = np.zeros(len(cells), bool) if stored is None else ~np.isnan(stored)
-        if listed:
-            unread |= arrow.flags(pc.is_in(pc.utf8_trim(cells, spelling.PADDING), arrow.texts(listed)))
-        if cells.null_count or unread.any():
-            cells = pc.coalesce(arrow.emptied(cells, unread), arrow.texts([""])[0])
-        values = _parsed(sheet, at, cells, options.get("decimal"), strict)
+        stored, unread = sheet.stored(at), arrow.blank(cells)
+        if request.missing:
+            unread |= arrow.flags(pc.is_in(pc.utf8_trim(cells, spelling.PADDING), arrow.texts(request.missing)))
+        if stored is not None:
+            unread |= ~np.isnan(stored := stored[sheet.positions])
+        values = _parsed(sheet, at, arrow.emptied(cells, unread), request.decimal, stored is not None, strict)
         values = values if stored is None else np.where(np.isnan(stored), values, stored)
-    return np.where(np.isin(values, codes(options)), np.nan, values) if listed else values
+    return np.where(np.isin(values, codes(request)), np.nan, values) if request.missing else values
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -46,34 +45,64 @@ def is_numeric(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
-def codes(options: FileOptions) -> list[float]:
+def codes(request: Request) -> list[float]:
     """The numbers that the user says mean a missing value, however a cell writes them."""
-    return [float(code.replace(",", ".")) for code in options.get("missing") or () if PLAIN.fullmatch(code)]
+    return [float(code.replace(",", ".")) for code in request.missing or () if PLAIN.fullmatch(code)]
+
+
+def doubt_about(end: float, others: Callable[[float], tuple[int, float, float]]) -> str:
+    """What is wrong with a column's least or greatest value, if it is a run of nines that stands apart, such as -999.
+
+    `others` gives the number, the least and the greatest of the values of another size.
+    """
+    if not _NINES.fullmatch(code := f"{end:.15g}"):
+        return ""
+    count, low, high = others(end)
+    if count < _FEWEST_OTHERS or not (max(low - end, end - high) > high - low or end < 0 <= low):
+        return ""
+    remedy = f'If so set missing to {code}, and if not to nothing (missing=[], --missing "").'
+    return f"may be a code for a missing value. {remedy}"
 
 
 def check_codes(sheet: Sheet, at: int, values: Floats) -> None:
-    """Refuse a run of nines, such as -999, that lies further from the other values than they do from each other."""
+    """Refuse a code for a missing value that the user has not declared."""
+
+    def others(end: float) -> tuple[int, float, float]:
+        rest = values[(abs(values) != abs(end)) & ~np.isnan(values)]
+        return len(rest), rest.min(initial=np.inf), rest.max(initial=-np.inf)
+
     for end in (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)):
-        if _NINES.fullmatch(code := f"{end:.15g}"):
-            others = values[(values != end) & ~np.isnan(values) & (abs(values) != abs(end))]
-            if len(others) >= _FEWEST_OTHERS and (abs(others - end).min() > np.ptp(others) or end < 0 <= others.min()):
-                problem = f"may be a code for a missing value. If so set missing to {code}, and if not to nothing"
-                raise sheet.fault(at, int(np.argmax(values == end)), problem + ' (missing=[], --missing "").')
+        if problem := doubt_about(end, others):
+            raise sheet.fault(at, np.argmax(values == end), problem)
 
 
-def _parsed(sheet: Sheet, at: int, cells: arrow.Array, given: str | None, strict: bool) -> Floats:
-    if (given or _likely_mark(".", sheet, hundreds=True)) == "." and all(map(PLAIN.fullmatch, sheet.sample[at][:5])):
+def _shapes(cells: arrow.Array) -> arrow.Encoded:
+    """The few ways in which many cells are written. Every digit but a leading zero becomes 1."""
+    offsets, text = arrow.layout(cells)
+    digit = text - np.uint8(ord("0")) < 10
+    inside = np.concatenate([[False], digit | (text == ord(".")) | (text == ord(","))])
+    inside[offsets] = False
+    shaped = np.where(digit & (inside[:-1] | (text != ord("0"))), np.uint8(ord("1")), text)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(shaped)]
+    return arrow.encoded(pa.Array.from_buffers(arrow.TEXT, len(cells), buffers))
+
+
+def _parsed(sheet: Sheet, at: int, cells: arrow.Array, given: str | None, stored: bool, strict: bool) -> Floats:
+    """`stored` is whether the column has further cells that a workbook holds as numbers."""
+    plain = all(map(PLAIN.fullmatch, filter(None, sheet.sample[at][:5])))
+    if plain and (given or _likely_mark(".", sheet, hundreds=True)) == ".":
         with suppress(pa.ArrowInvalid):  # where a point is surely the mark, plain cells need no survey
             return arrow.floats(cells)
-    shapes, kinds = spelling.shapes(cells)
+    distinct, kinds, counts = _shapes(pc.coalesce(cells, arrow.EMPTY) if cells.null_count else cells)
+    shapes = distinct.to_pylist()
     forms = {kind: form for kind, shape in enumerate(shapes) if (form := spelling.form(shape))}
     words = np.array([spelling.WORDS.get(spelling.typed(shape).lower(), np.nan) for shape in shapes])
-    mark, faults = _convention(sheet, at, shapes, forms, np.bincount(kinds).astype(float), given)
+    mark, faults = _convention(sheet, shapes, forms, counts.tolist(), given, stored)
     for kind, shape in enumerate(shapes):
         if spelling.is_word(shape) and np.isnan(words[kind]):
             faults[kind] = "is not a number. Correct or empty the cell, or list it in missing."
     if faults and strict:
-        raise sheet.fault(at, int(np.argmax(kinds == min(faults))), faults[min(faults)])
+        raise sheet.fault(at, np.argmax(kinds == min(faults)), faults[min(faults)])
     forms = {kind: form for kind, form in forms.items() if mark in form.marks}
     digits = arrow.emptied(cells, ~np.isin(np.arange(len(shapes)), list(forms))[kinds])
     written = "".join(shapes[kind] for kind in forms)
@@ -88,19 +117,19 @@ def _parsed(sheet: Sheet, at: int, cells: arrow.Array, given: str | None, strict
 
 
 def _convention(
-    sheet: Sheet, at: int, shapes: list[str], forms: dict[int, Form], sizes: Floats, given: str | None
+    sheet: Sheet, shapes: list[str], forms: dict[int, Form], counts: list[int], given: str | None, stored: bool
 ) -> tuple[str, dict[int, str]]:
     """The column's decimal mark, and what is wrong with each shape that does not fit the rest."""
     votes: Counter[str] = Counter()
     for kind, form in forms.items():
         if len(form.marks) == 1:
-            votes[form.marks] += sizes[kind]
+            votes[form.marks] += counts[kind]
     ambiguous = "".join({form.ambiguous for form in forms.values()})
     hundreds = any(re.fullmatch("-?[0-9]{3}", spelling.typed(shapes[kind])) for kind in forms)
     proven = max(votes, key=votes.__getitem__, default="")
     mark = given or proven or (_likely_mark(ambiguous, sheet, hundreds) if ambiguous else ".")
     ordinary = (shapes[kind].split(mark)[0] for kind, form in forms.items() if mark and form.ambiguous in ("", mark))
-    small = proven and not given and at not in sheet.stored and not any(re.search("[0-9]{2}", s) for s in ordinary)
+    small = proven and not given and not stored and not any(re.search("[0-9]{2}", s) for s in ordinary)
     units = [form.unit for form in forms.values() if form.unit]
     faults = {}
     for kind, form in forms.items():
@@ -113,9 +142,7 @@ def _convention(
             faults[kind] = f"does not fit, since {reason}. Write the whole column one way."
         elif small and form.ambiguous not in ("", mark):
             faults[kind] = f"would be over a thousand, among numbers below 10. Correct it, or set decimal to {mark!r}."
-        elif form.unit not in ("", *units[:1]) or (
-            form.unit == "%" and (len(units) < len(forms) or at in sheet.stored)
-        ):
+        elif form.unit not in ("", *units[:1]) or (form.unit == "%" and (len(units) < len(forms) or stored)):
             faults[kind] = "is in another unit than other cells. Use one unit."
     if units or any(form.sign == "(" for form in forms.values()):
         # Excel's accounting formats show zero as a dash, with the padding that aligns it.

@@ -2,13 +2,9 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
-
-from jeffreys.io import arrow
 from jeffreys.io.cleaning.missing import MISSING_NUMBERS
 
 PADDING = " \t\r\n\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
@@ -26,6 +22,7 @@ PLAIN = re.compile(r"-?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?")
 """Most numbers are written so, and need no closer look."""
 
 _TO_TYPED = str.maketrans(TYPOGRAPHIC, TYPED)
+_ALIKE_DIGITS = bytes.maketrans(b"23456789", b"11111111")
 _SIGNS = {("", ""), ("+", ""), ("-", ""), ("", "-"), ("(", ")")}
 _PARTS = re.compile(r"([^0-9.,]*)([0-9.,](?:.*[0-9.,])?)([^0-9.,]*)")
 _DIGITS = {
@@ -36,6 +33,7 @@ _DIGITS = {
     for mark, other, lakhs in [(".", ",", "|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}"), (",", ".", "")]
 }
 _LONGEST = 1000
+"""A longer cell is prose, on which the patterns would be slow."""
 
 
 class Form(NamedTuple):
@@ -82,12 +80,8 @@ def is_word(cell: str) -> bool:
     return not PLAIN.fullmatch(cell) and not form(cell) and not is_missing(cell)
 
 
-def shapes(cells: arrow.Array) -> tuple[list[str], NDArray[np.int32]]:
-    """The few ways in which many cells are written, and each cell's way. Every digit but a leading zero becomes 1."""
-    offsets, text = arrow.layout(cells)
-    digit = text - np.uint8(ord("0")) < 10
-    inside = np.concatenate([[False], digit | (text == ord(".")) | (text == ord(","))])
-    inside[offsets] = False
-    shaped = np.where(digit & (inside[:-1] | (text != ord("0"))), np.uint8(ord("1")), text)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(shaped)]
-    return arrow.encoded(pa.Array.from_buffers(arrow.TEXT, len(cells), buffers))
+def proven_marks(columns: Iterable[Iterable[str]]) -> set[str]:
+    """The marks that are the only possible decimal mark of some cell."""
+    alike = "\0".join(map("\0".join, columns)).encode(errors="replace").translate(_ALIKE_DIGITS)
+    forms = (form(cell.decode()) for cell in set(alike.split(b"\0")))
+    return {found.marks for found in forms if found and len(found.marks) == 1}

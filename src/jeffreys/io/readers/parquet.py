@@ -1,17 +1,20 @@
 """Scan a Parquet file, or the folder of them that Spark writes, without loading it."""
 
 import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import pyarrow as pa
+import duckdb
+import numpy as np
 from pyarrow import parquet
 
 from jeffreys.errors import InputError
-from jeffreys.io import database
+from jeffreys.io import arrow, database
 from jeffreys.io.cleaning import numbers
-from jeffreys.options import FileOptions
+from jeffreys.io.sheet import Request, Sheet
 
 _FLOATS = {"float", "double", "decimal"}
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")}
@@ -19,11 +22,21 @@ _NESTED = {"list", "array", "struct", "map", "union", "variant"}
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
+@contextmanager
+def _as_system_errors() -> Iterator[None]:
+    """DuckDB's errors as those that every reader raises."""
+    try:
+        yield
+    except duckdb.Error as error:
+        raise (MemoryError if isinstance(error, duckdb.OutOfMemoryException) else OSError)(str(error)) from None
+
+
 class Scan:
     """The columns of the parts, and those that the folders below `path` spell out, such as arm=drug."""
 
-    def __init__(self, path: Path) -> None:
-        self.parts = _parts(path) if path.is_dir() else [path]
+    @_as_system_errors()
+    def __init__(self, path: Path, request: Request) -> None:
+        self.parts, self.request = _parts(path) if path.is_dir() else [path], request
         with self.parts[0].open("rb") as file:
             self.schema = parquet.ParquetFile(file).schema_arrow
         # Without can_have_nan, DuckDB trusts statistics that leave NaN out.
@@ -43,7 +56,49 @@ class Scan:
             self.kinds.append("bigint" if whole else "varchar")
             self.fields.append(f"{value}::{self.kinds[-1]}")
 
-    def column(self, at: int, is_number: bool, options: FileOptions) -> str:
+    @_as_system_errors()
+    def relation(self, at: Mapping[str, int], measured: Collection[str], either: Collection[str]) -> Any:
+        """The columns under their roles. None if `skip` needs the rows' order, or numbers held as text the grammar."""
+        selected = [f"{self._column(at[role], role in measured)} as {database.identifier(role)}" for role in at]
+        if self.request.skip or any(self.kinds[at[role]] == "varchar" for role in measured):
+            return None
+        if self.request.missing is None:
+            self._check_codes([at[r] for r in (*measured, *either) if self.kinds[at[r]] in _FLOATS | _INTEGERS])
+        return self._select(", ".join(selected))
+
+    @_as_system_errors()
+    def loaded(self) -> Sheet:
+        """Where no columns are named, they are to be shown, and keep their types."""
+
+        @_as_system_errors()
+        def fetch(at: int) -> arrow.Array:
+            column = self._column(at, False) if self.request.wanted else self.fields[at]
+            return arrow.joined(self._select(column).to_arrow_table()[0])
+
+        return Sheet(self.names, fetch, 1 + np.arange(self._select("count(*)").fetchall()[0][0]), order=self.order)
+
+    def _select(self, columns: str) -> Any:
+        return self.connection.sql(f"select {columns} from {self.sql}")
+
+    def _check_codes(self, columns: list[int]) -> None:
+        """Parquet records each column's least and greatest value, so only a column that looks doubtful is read."""
+        recorded = f"""
+            select path_in_schema, [min(low), max(high)] from (
+                select path_in_schema, try_cast(stats_min_value as double) low, try_cast(stats_max_value as double) high
+                from parquet_metadata({database.exact_paths(*self.parts)})
+            ) group by all having count(low + high) = count(*)"""
+        ends = dict(self.connection.sql(recorded).fetchall()) if columns else {}
+        for at in columns:
+            values = self._select(f"{self._column(at, True)} as x")
+
+            def others(end: float, values: Any = values) -> Any:
+                return values.filter(f"abs(x) != {abs(end)}").aggregate("count(x), min(x), max(x)").fetchall()[0]
+
+            for end in filter(None, ends.get(self.names[at]) or values.aggregate("min(x), max(x)").fetchall()[0]):
+                if problem := numbers.doubt_about(end, others):
+                    raise InputError(f"Column {self.names[at]!r}: {end:.15g} {problem}")
+
+    def _column(self, at: int, is_number: bool) -> str:
         """SQL for a column, with null for missing values. Labels are exact, and text stays text."""
         field, kind = self.fields[at], self.kinds[at]
         if kind in _NESTED or (is_number and kind not in {"varchar", "boolean", *_FLOATS, *_INTEGERS}):
@@ -53,18 +108,18 @@ class Scan:
             tidy = field if is_number else f"{field}::double + 0"  # as a label, −0 is 0
             value = f"case when not isnan({field}) then {tidy} end" if kind in _FLOATS else field
             value += "::double" * is_number
-            codes = numbers.codes(options)
+            codes = numbers.codes(self.request)
             return (
                 f"case when not list_contains({codes}::double[], {field}::double) then {value} end" if codes else value
             )
         zoned = kind == "timestamp with time zone"  # DuckDB would show it in the machine's own zone
         text = f"make_timestamp(epoch_us({field}))::varchar || '+00'" if zoned else f"{field}::varchar"
-        listed = database.literals(options.get("missing") or ())
-        return f"case when not list_contains({listed}, {text}) then {text} end" if options.get("missing") else text
+        listed = database.literals(self.request.missing or ())
+        return f"case when not list_contains({listed}, {text}) then {text} end" if self.request.missing else text
 
     def order(self, at: int) -> list[Any] | None:
         """The labels of an ordered category."""
-        if at >= len(self.schema) or not (pa.types.is_dictionary(kind := self.schema.types[at]) and kind.ordered):
+        if at >= len(self.schema) or not getattr(self.schema.field(at).type, "ordered", False):
             return None
         with self.parts[0].open("rb") as file:
             batches = parquet.ParquetFile(file).iter_batches(columns=[self.names[at]])

@@ -1,11 +1,10 @@
-"""Read the formats whose columns have types: SPSS, Stata, SAS, Feather, and Parquet that must be loaded."""
+"""Read the formats whose columns have types: SPSS, Stata, SAS, Feather, and Parquet that is not on a disk."""
 
 import io
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from jeffreys import names
 from jeffreys.errors import InputError
@@ -22,19 +21,12 @@ def read(raw: bytes, kind: str, request: Request) -> Sheet:
     from pyarrow import feather, parquet
 
     source = pa.BufferReader(raw)
-    return from_arrow(parquet.ParquetFile(source).read() if kind == "Parquet" else feather.read_table(source))
+    table = parquet.ParquetFile(source).read() if kind == "Parquet" else feather.read_table(source)
 
+    def order(at: int) -> list[str] | None:
+        return table[at].combine_chunks().dictionary.to_pylist() if getattr(table[at].type, "ordered", False) else None
 
-def from_arrow(table: Any, **details: Any) -> Sheet:
-    """A PyArrow table, with its categories and its text as `arrow.TEXT`."""
-    columns, orders = [], {}
-    for at, column in enumerate(table.columns):
-        if pa.types.is_dictionary(kind := column.type):
-            if kind.ordered:
-                orders[at] = column.combine_chunks().dictionary.to_pylist()
-            column = column.cast(kind := kind.value_type)
-        columns.append(column.cast(arrow.TEXT) if kind in (pa.string(), pa.string_view()) else column)
-    return Sheet(table.column_names, columns, 1 + np.arange(len(table)), typed=True, orders=orders, **details)
+    return Sheet(table.column_names, lambda at: arrow.joined(table[at]), 1 + np.arange(len(table)), order=order)
 
 
 def _statistical(raw: bytes, kind: str, request: Request) -> Sheet:
@@ -42,30 +34,22 @@ def _statistical(raw: bytes, kind: str, request: Request) -> Sheet:
 
     def reading(**options: Any) -> Any:
         reader = getattr(pyreadstat, _READSTAT[kind])
-        return reader(io.BytesIO(raw), output_format="dict", encoding=request.options.get("encoding"), **options)
+        try:
+            return reader(io.BytesIO(raw), output_format="dict", encoding=request.encoding, **options)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"{request.name} cannot be read as {kind} ({error}). Save it again, or name its encoding."
+            ) from None
 
-    try:
-        about = reading(metadataonly=True)[1]
-        known = about.column_names
-        wanted = list({known[names.find(name, known, "column", request.name)] for name in request.wanted}) or known
-        request.check_size(8 * len(wanted) * (about.number_rows or 0))
-        data = reading(usecols=wanted)[0]
-    except InputError:
-        raise
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
-        raise InputError(
-            f"{request.name} cannot be read as {kind} ({error}). Save it again, or name its encoding."
-        ) from None
-    # These formats have no missing text, only empty text.
-    table = pa.table({name: [None if cell == "" else cell for cell in cells] for name, cells in data.items()})
-    labels = {at: about.variable_value_labels.get(name, {}) for at, name in enumerate(data)}
-    return from_arrow(table, unit="Case", value_labels=labels)
+    about = reading(metadataonly=True)[1]
+    known = about.column_names
+    wanted = list({known[names.find(name, known, "column", request.name)] for name in request.wanted}) or known
+    request.check_size(8 * len(wanted) * (about.number_rows or 0))
+    data = reading(usecols=wanted)[0]
 
+    def fetch(at: int) -> arrow.Array:
+        # These formats have no missing text, only empty text.
+        return arrow.joined(pa.chunked_array([[None if cell == "" else cell for cell in data[known[at]]]]))
 
-def labelled(codes: arrow.Array, labels: Any) -> tuple[arrow.Array, list[str]] | None:
-    """The codes' labels, and their order. A scale on which only a few points have one, such as its ends, has none."""
-    present = sorted(codes.drop_null().unique().to_pylist()) if labels else []
-    if 2 * len(labels.keys() & present) <= len(present):
-        return None
-    order = [labels.get(code, str(code)) for code in present]
-    return arrow.texts(order).take(pc.index_in(codes, pa.array(present, codes.type))), order
+    labels = {at: about.variable_value_labels.get(name, {}) for at, name in enumerate(known)}
+    return Sheet(known, fetch, 1 + np.arange(len(next(iter(data.values()), ()))), "Case", value_labels=labels)

@@ -11,11 +11,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import python_calamine as calamine
+from numpy.typing import NDArray
 
 from jeffreys import checks, names
 from jeffreys.errors import InputError
 from jeffreys.io import arrow
-from jeffreys.io.sheet import HEAD_ROWS, Record, Request, Sheet, filled, find_header, no_header
+from jeffreys.io.sheet import HEAD_ROWS, Record, Request, Sheet, filled, find_header, first_rows, no_header
 
 _MOST_EMPTY = 5_000_000
 """calamine holds every cell between the outermost ones, at about 40 bytes each, however few of them are filled."""
@@ -49,14 +50,16 @@ def read(raw: bytes, request: Request) -> Sheet:
     ((page, (line, header)),) = holding
     unit, below = f"Sheet {page.name!r}, row", page.rows[line - page.top :]
     above = (number for number, row in islice(page.head(), line - page.top - 1) if filled(row))
-    request.notes.extend(f"{unit} {number} is left out: above the header." for number in above)
-    columns = [[row[at] for row in below] for at in range(len(header))]
-    stored = {
-        at: np.array([c if type(c) in (int, float) else np.nan for c in cs], float) for at, cs in enumerate(columns)
-    }
-    stored = {at: values for at, values in stored.items() if not np.isnan(values).all()}
-    texts = [arrow.texts(map(_as_text, cells)) for cells in columns]
-    return Sheet(list(header), texts, line + 1 + np.arange(len(below)), unit, stored=stored)
+    request.note_left_out(unit, above, "above the header")
+
+    def stored(at: int) -> NDArray[np.float64] | None:
+        values = np.array([row[at] if type(row[at]) in (int, float) else np.nan for row in below], float)
+        return None if np.isnan(values).all() else values
+
+    lines, head = line + 1 + np.arange(len(below)), first_rows((list(map(_as_text, row)) for row in below), len(header))
+    return Sheet(
+        list(header), lambda at: arrow.texts(_as_text(row[at]) for row in below), lines, unit, head, "", stored
+    )
 
 
 class _Page:
@@ -70,14 +73,12 @@ class _Page:
         top, left = sheet.start or (0, 0)
         self.name, self.top = name, int(top)
         self.rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
-        merged = (
-            [(a - self.top, b - self.top, c - left) for (a, c), (b, _) in sheet.merged_cell_ranges] if merges else []
-        )
+        merged = [(a - top, b - top, c - left) for (a, c), (b, _) in (sheet.merged_cell_ranges if merges else ())]
         merged = [(a, b, at) for a, b, at in merged if 0 <= a < len(self.rows) and 0 <= at < sheet.width]
         self._fill([(a, b, at) for a, b, at in merged if type(self.rows[a][at]) is str])
         self.header = find_header(self.head(), request)
         if self.header:  # a merged number covers its rows only as a label; as a measurement it counts once
-            labels = set(map(names.folded, request.labels))
+            labels = set(map(names.folded, request.wanted_labels))
             self._fill([(a, b, at) for a, b, at in merged if names.folded(self.header[1][at]) in labels])
 
     def _fill(self, merged: list[tuple[int, int, int]]) -> None:
@@ -98,10 +99,13 @@ def _xml(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _check_extent(xml: bytes, place: str) -> None:
-    cells = re.findall(rb' r="([A-Z]+)([0-9]+)"[^>/]*>', xml)
-    column = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters), default=b"")
-    width, height = sum(26**power * (c - 64) for power, c in enumerate(column[::-1])), int(cells[-1][1]) if cells else 0
-    if width * height - len(cells) > _MOST_EMPTY:
+    last = re.match(rb'(?s).* r="[A-Z]+([0-9]+)"[^>/]*>', xml)
+    height = int(last[1]) if last else 0
+    # Columns A to Z hold most cells, and count only in a very long sheet.
+    letters = re.findall(rb' r="([A-Z]{%d,3})[0-9]+"[^>/]*>' % (1 + (26 * height <= _MOST_EMPTY)), xml)
+    column = max(set(letters), key=lambda name: (len(name), name), default=b"")
+    area = height * sum(26**power * (letter - 64) for power, letter in enumerate(column[::-1]))
+    if area > _MOST_EMPTY and area - xml.count(b"c>") > _MOST_EMPTY:  # each filled cell ends in </c>
         raise InputError(
             f"{place} reaches column {column.decode()} and row {height:,}, and is nearly empty. "
             "Clear the stray cells far from the table, or save it as CSV."
@@ -123,7 +127,7 @@ def _candidates(book: calamine.CalamineWorkbook, request: Request) -> list[str]:
     visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible] or every
     if not every:
         raise InputError(f"{request.name} has no sheet of cells. Check that it is the right file.")
-    wanted = request.options.get("sheet")
+    wanted = request.sheet
     if wanted is None:
         return visible
     by_position = {str(position): name for position, name in enumerate(visible, 1)}
