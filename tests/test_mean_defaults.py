@@ -91,7 +91,7 @@ def test_a_group_too_small_to_show_its_spread_is_not_pooled(sizes, shape):
     assert found == close([jf.ttest(x, y, **model).log_bf10] * 2)
 
 
-def test_a_prior_that_outweighs_the_data_is_widened_for_the_estimate():
-    default, wide = (jf.ttest_from_stats(2.5, [4, 5], [4, 5], **options) for options in ({}, {"scale": 5}))
+def test_a_prior_that_would_pull_is_widened_for_the_estimate():
+    default, wide = (jf.ttest_from_stats(2.5, [7, 8], [7, 8], **options) for options in ({}, {"scale": 3 / 3.5**0.5}))
     assert default.effect.median() == close([wide.posterior.median()[0], default.posterior.median()[1]])
     assert default.effect_prior.tolist() == ["wide", "test's"]

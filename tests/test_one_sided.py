@@ -7,7 +7,7 @@ import jeffreys as jf
 
 AGAINST_GREATER = {
     "t": lambda **options: jf.ttest_from_stats(-1.5, 50, 50, **options),
-    "welch": lambda **options: jf.ttest_from_stats(-1.5, 9, 50, equal_var=False, sd_ratio=3, **options),
+    "welch": lambda **options: jf.ttest_from_stats(-1.5, 30, 50, equal_var=False, sd_ratio=3, **options),
     "z": lambda **options: jf.ztest_from_stats(-1.5, 50, **options),
     "correlation": lambda **options: jf.correlation_from_stats(-0.3, 50, **options),
     "binomial": lambda **options: jf.binomial(15, 50, **options),

@@ -11,15 +11,12 @@ from scipy.special import log_ndtr
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-from jeffreys.hypothesis.priors import EffectPrior, StudentPrior
+from jeffreys.hypothesis.priors import EffectPrior
 from jeffreys.numerics import special
-from jeffreys.numerics.blocks import Elementwise, Floats, Mask, choose, elementwise, scalar
+from jeffreys.numerics.blocks import Elementwise, Floats, Mask, elementwise, scalar
 from jeffreys.paradox.flip import scale_landmarks
 from jeffreys.results import words
 from jeffreys.results.distribution import Distribution
-
-_WIDE_SCALE = 5.0
-"""As a standardised effect, this is beyond nearly all that studies find."""
 
 
 class ScaleCurve(NamedTuple):
@@ -135,10 +132,9 @@ class Test(ABC):
         """Where the default prior would pull the 95% interval off the true effect. A chosen prior is left to pull."""
         return np.False_
 
-    def relaxed(self, where: Any) -> "Test":
-        """This test with a prior that suits estimation, `where` its own does not. By default that is a wide one."""
-        assert isinstance(self.prior, StudentPrior)
-        return replace(self, prior=replace(self.prior, scale=choose(where, _WIDE_SCALE, self.prior.scale)))
+    def relaxed(self, where: Any) -> Self:
+        """This test with a prior that suits estimation, `where` its own does not."""
+        return self
 
     def scale_curve(self) -> ScaleCurve:
         """The evidence as a function of the prior's width."""

@@ -1,18 +1,22 @@
 """What the tests of a standardised effect δ share, whatever their likelihood."""
 
-from dataclasses import dataclass
-from typing import Any, cast
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
 
 from jeffreys.checks import Numbers
-from jeffreys.data.summary import ROUNDING
 from jeffreys.hypothesis import base, effects
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.means import Contrast
 from jeffreys.hypothesis.priors import StudentPrior
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, choose
 from jeffreys.results.distribution import Distribution
+
+_LARGE_ERROR = 0.5
+"""Above this standard error of δ, as with seven values against seven, the default prior's interval covers about 90%."""
+_WIDE_SCALE = 3
+"""In standard errors. A narrower prior still pulls large effects in, and a wider one overstates small ones."""
 
 
 def checked_prior(
@@ -51,8 +55,11 @@ class EffectTest(base.Test):
         return cast(Numbers, (self.prior.location == 0) & (self.prior.null_interval is None))
 
     def is_pulled(self) -> Any:
-        """Where the prior is no wider than the standard error, as with four values against four."""
-        return self.prior.is_usual & (self.standard_error() * (1 + ROUNDING) > self.prior.scale)
+        return self.prior.is_usual & (self.standard_error() > _LARGE_ERROR)
+
+    def relaxed(self, where: Any) -> Self:
+        scale = choose(where, _WIDE_SCALE * self.standard_error(), self.prior.scale)
+        return replace(self, prior=replace(self.prior, scale=scale))
 
     def posterior(self) -> Distribution:
         likelihood, data = self.likelihood()

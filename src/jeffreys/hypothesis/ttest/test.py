@@ -1,14 +1,15 @@
 """The t tests: ordinary, with unequal variances, and a batch of both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from jeffreys.hypothesis import base, effects
 from jeffreys.hypothesis.standardised import EffectTest
 from jeffreys.hypothesis.ttest import kernel, welch
-from jeffreys.numerics.blocks import ZERO, Floats, elementwise, patch
+from jeffreys.numerics.blocks import ZERO, Floats, choose, elementwise, patch
 from jeffreys.results import words
 
 
@@ -62,6 +63,12 @@ class WelchTest(EffectTest):
     def statistic(self) -> Floats:
         return self.groups.t
 
+    def relaxed(self, where: Any) -> Self:
+        """The uniform prior on the variances pulls too, so it gives way to the Jeffreys prior."""
+        shape = self.groups.variance_prior
+        groups = self.groups._replace(variance_prior=choose(where & (shape == 1), 0.5, shape))
+        return replace(super().relaxed(where), groups=groups)
+
     def df(self) -> Floats:
         """Welch and Satterthwaite's."""
         _, n1, n2, sd_ratio, _ = self.groups
@@ -77,10 +84,9 @@ class WelchTest(EffectTest):
 
 
 @dataclass(frozen=True)
-class MixedTest(EffectTest):
+class MixedTest(WelchTest):
     """A batch in which some tests pool their variances. For those, `groups.t` is the pooled t."""
 
-    groups: welch.Groups
     unpooled: Floats
     """1 where each group has its own variance, and 0 elsewhere."""
 
@@ -96,8 +102,8 @@ class MixedTest(EffectTest):
             partial(_mixed_log_bf, self.prior.regions), (*self.prior.shape[1:], self.unpooled, *self.groups)
         )
 
-    def statistic(self) -> Floats:
-        return self.groups.t
+    def other_priors(self) -> str:
+        return ""
 
     @np.errstate(all="ignore")
     def df(self) -> Floats:
