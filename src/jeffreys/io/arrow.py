@@ -49,7 +49,7 @@ def flags(array: Array) -> NDArray[np.bool_]:
 
 def floats(array: Array) -> NDArray[np.float64]:
     """Numbers as doubles, with NaN for null."""
-    array = array.cast(pa.float64(), safe=False)
+    array = array if pa.types.is_float64(array.type) else array.cast(pa.float64(), safe=False)
     values = np.frombuffer(array.buffers()[1] or b"", float, len(array), 8 * array.offset)
     return np.where(flags(array.is_null()), np.nan, values) if array.null_count else values
 
@@ -82,9 +82,14 @@ def blank(cells: Array) -> NDArray[np.bool_]:
 
 
 def initials(cells: Array) -> NDArray[np.uint8]:
-    """Each cell's first byte, or 0 if it is empty."""
+    """Each cell's first byte, or 0 if it is empty. That rules out most rows at little cost."""
     offsets, text = layout(cells)
     return np.asarray((text.take(offsets[:-1], mode="clip") if len(text) else np.uint8(0)) * ~blank(cells))
+
+
+def picked(cells: Array, rows: NDArray[np.integer]) -> Array:
+    """The cells in these rows."""
+    return cells.take(from_numpy(rows))
 
 
 def emptied(cells: Array, missing: NDArray[np.bool_]) -> Array:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import islice, zip_longest
-from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from jeffreys import names
 from jeffreys.errors import InputError
@@ -24,7 +23,6 @@ LEADING = 3
 """A row that is not data shows it in one of this many first columns, so they are read even if they are not wanted."""
 
 _SAMPLED_CELLS, _FEWEST_SAMPLED = 10_000, 30
-_Found = TypeVar("_Found")
 
 Record = tuple[int, Sequence[str]]
 """A row, with the number by which its user finds it."""
@@ -79,25 +77,25 @@ class Sheet:
 
     def __post_init__(self) -> None:
         self.fetch, self.typed = cache(self.fetch), self.head is None
-        self.positions = np.arange(len(self.lines), dtype=np.int32)
-        self._found: dict[tuple[str, int], Any] = {}
+        self._keep(np.arange(len(self.lines), dtype=np.int32))
 
-    def cells(self, at: int) -> arrow.Array:
-        """One column, in the rows that remain."""
-        if len(column := self.fetch(at)) == len(self.lines):
-            return column
-        return self._once(("cells", at), lambda: column.take(arrow.from_numpy(self.positions)))
+    def _keep(self, positions: NDArray[np.int32]) -> None:
+        """What is asked of a column is worked out once, for the rows at these positions in the file."""
+        fetch, size, self.positions = self.fetch, len(positions), positions
+        cells = cache(lambda at: fetch(at) if len(fetch(at)) == size else arrow.picked(fetch(at), positions))
+        self.cells: Callable[[int], arrow.Array] = cells
+        self.initials: Callable[[int], NDArray[np.uint8]] = cache(lambda at: arrow.initials(cells(at)))
+        self.encoded: Callable[[int], arrow.Encoded] = cache(lambda at: arrow.encoded(cells(at)))
+        vars(self).pop("sample", None)
 
-    def initials(self, at: int) -> NDArray[np.uint8]:
-        """Each cell's first byte, or 0 if it is empty. That rules out most rows at little cost."""
-        return self._once(("initials", at), lambda: arrow.initials(self.cells(at)))
+    def remove(self, rows: Sequence[int] | NDArray[np.intp]) -> None:
+        if len(rows):
+            self.lines = np.delete(self.lines, rows)
+            self._keep(np.delete(self.positions, rows))
 
-    def encoded(self, at: int) -> arrow.Encoded:
-        return self._once(("encoded", at), lambda: arrow.encoded(self.cells(at)))
-
-    def _once(self, key: tuple[str, int], work: Callable[[], _Found]) -> _Found:
-        found: _Found = self._found[key] if key in self._found else self._found.setdefault(key, work())
-        return found
+    def some(self, at: int, rows: Sequence[int] | NDArray[np.intp]) -> arrow.Array:
+        """A few of a column's cells."""
+        return arrow.picked(self.fetch(at), self.positions[rows])
 
     def row(self, index: int) -> Iterator[str]:
         """One row's text, without padding. Below the head, each cell that is taken has its whole column read."""
@@ -105,12 +103,6 @@ class Sheet:
         for at in range(len(self.names)):
             cell = "".join(head[position][at : at + 1]) if position < len(head) else self.fetch(at)[position].as_py()
             yield cell.strip(spelling.PADDING)
-
-    def remove(self, rows: ArrayLike) -> None:
-        if len(rows := np.asarray(rows, np.intp)):
-            self.lines, self.positions = np.delete(self.lines, rows), np.delete(self.positions, rows)
-            self._found.clear()
-            vars(self).pop("sample", None)
 
     @cached_property
     def sample(self) -> list[tuple[str, ...]]:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -17,7 +16,6 @@ from jeffreys.io.sheet import Request, Sheet
 from jeffreys.numerics.blocks import Floats
 
 _NAMES = {".": "point", ",": "comma"}
-_NINES = re.compile(r"-9{1,9}|9{2,9}")
 _FEWEST_OTHERS = 5
 """Fewer values than this have no range from which a code could be said to stand apart."""
 
@@ -50,29 +48,24 @@ def codes(request: Request) -> list[float]:
     return [float(code.replace(",", ".")) for code in request.missing or () if PLAIN.fullmatch(code)]
 
 
-def doubt_about(end: float, others: Callable[[float], tuple[int, float, float]]) -> str:
-    """What is wrong with a column's least or greatest value, if it is a run of nines that stands apart, such as -999.
+def is_nines(value: float) -> bool:
+    """Whether this is a run of nines, such as -999, as people use for a missing value."""
+    return bool(re.fullmatch("-9{1,9}|9{2,9}", f"{value:.15g}"))
 
-    `others` gives the number, the least and the greatest of the values of another size.
-    """
-    if not _NINES.fullmatch(code := f"{end:.15g}"):
+
+def doubt_about(code: float, count: int, low: float, high: float) -> str:
+    """What is wrong with nines that stand apart from the `count` other values, which run from `low` to `high`."""
+    if count < _FEWEST_OTHERS or not (max(low - code, code - high) > high - low or code < 0 <= low):
         return ""
-    count, low, high = others(end)
-    if count < _FEWEST_OTHERS or not (max(low - end, end - high) > high - low or end < 0 <= low):
-        return ""
-    remedy = f'If so set missing to {code}, and if not to nothing (missing=[], --missing "").'
+    remedy = f'If so set missing to {code:.15g}, and if not to nothing (missing=[], --missing "").'
     return f"may be a code for a missing value. {remedy}"
 
 
 def check_codes(sheet: Sheet, at: int, values: Floats) -> None:
     """Refuse a code for a missing value that the user has not declared."""
-
-    def others(end: float) -> tuple[int, float, float]:
-        rest = values[(abs(values) != abs(end)) & ~np.isnan(values)]
-        return len(rest), rest.min(initial=np.inf), rest.max(initial=-np.inf)
-
-    for end in (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)):
-        if problem := doubt_about(end, others):
+    for end in filter(is_nines, (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf))):
+        others = values[(abs(values) != abs(end)) & ~np.isnan(values)]
+        if len(others) and (problem := doubt_about(end, len(others), others.min(), others.max())):
             raise sheet.fault(at, np.argmax(values == end), problem)
 
 

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from jeffreys.errors import InputError
 from jeffreys.io import arrow
@@ -20,8 +21,8 @@ _NOTE = re.compile(r"[#*`(].*|.*[^\W\d][ :].*", re.DOTALL)
 def keep_data(sheet: Sheet, request: Request) -> int:
     """Remove the rows that hold no data. Returns how many of them count as dropped: units, notes and summaries."""
 
-    def leave_out(rows: ArrayLike, reason: str) -> None:
-        request.note_left_out(sheet.unit, sheet.lines[np.asarray(rows, np.intp)], reason)
+    def leave_out(rows: Sequence[int] | NDArray[np.intp], reason: str) -> None:
+        request.note_left_out(sheet.unit, sheet.lines[rows], reason)
         sheet.remove(rows)
 
     if request.skip:
@@ -39,7 +40,7 @@ def keep_data(sheet: Sheet, request: Request) -> int:
     if size > 1 and sheet.lines[0] not in request.accept and _starts_with_units(sheet, request):
         leave_out([0], "units")
     if several:
-        leave_out(range(_foot(sheet, request), len(sheet.lines)), "a note below the table")
+        leave_out(np.arange(_foot(sheet, request), len(sheet.lines)), "a note below the table")
     summaries = []
     for index, reason, certain in totals.find(sheet, request):
         if not certain:
@@ -69,7 +70,7 @@ def _fillers(sheet: Sheet) -> list[NDArray[np.intp]]:
     kinds = np.ones((3, len(rows)), bool)
     for at, name in enumerate(sheet.names):
         if len(rows):
-            cells = pc.utf8_trim(sheet.cells(at).take(arrow.from_numpy(rows)), spelling.PADDING)
+            cells = pc.utf8_trim(sheet.some(at, rows), spelling.PADDING)
             empty, dashes = arrow.blank(cells), arrow.flags(pc.starts_with(cells, "---"))
             kinds &= [empty, arrow.flags(pc.equal(cells, arrow.texts([name])[0])), empty | dashes]
             rows, kinds = rows[kinds.any(axis=0)], kinds[:, kinds.any(axis=0)]

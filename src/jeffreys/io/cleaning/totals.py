@@ -16,6 +16,8 @@ from jeffreys.io.sheet import LEADING, Request, Sheet
 from jeffreys.numerics.blocks import Floats
 
 _CERTAIN, _DOUBTFUL = 1e-4, 2e-3
+"""How often a row of data may be left out, and how often it may be refused."""
+
 _UNUSUAL = 0.1
 """The chance allowed for each thing that sets a row apart: a gap, a rare label, a number beyond all the others."""
 
@@ -29,26 +31,25 @@ _FOOT, _MOST_ODD = 30, 20_000
 def find(sheet: Sheet, request: Request) -> Iterator[tuple[int, str, bool]]:
     """Each summary's position, its description, and whether it is certain."""
     size, named = len(sheet.lines), [at for at, name in enumerate(sheet.names) if name]
-    if size < 3:
-        return
     numeric = [at for at in named[:LEADING] if _holds_numbers(sheet.sample[at])]
     signs, labelled = _oddness(sheet, named[:LEADING], numeric)
     odd = [row for row in np.flatnonzero(signs > 0)[-_MOST_ODD:].tolist() if row > 1]
     # In a table with a row for each label, no label stands out, and only the last row can be a margin.
-    if size - 1 not in odd and any(at not in (*numeric, *labelled) for at in named[:LEADING]):
+    if size > 2 and size - 1 not in odd and any(at not in (*numeric, *labelled) for at in named[:LEADING]):
         odd.append(size - 1)
-    odd = [row for row in odd if sheet.lines[row] not in request.accept]
-    numeric += [at for at in named[LEADING:] if odd and _holds_numbers(sheet.sample[at])]
-    if not odd or not numeric:
+    if not (odd := [row for row in odd if sheet.lines[row] not in request.accept]):
         return
+    numeric += [at for at in named[LEADING:] if _holds_numbers(sheet.sample[at])]
     last = list(sheet.row(odd[-1]))
     witnesses = sorted(numeric, key=lambda at: not spelling.form(last[at]))[:_WITNESSES]
+    if not (witnesses := [at for at in witnesses if not arrow.blank(sheet.some(at, odd)).all()]):
+        return
     values = np.array([numbers.read(sheet, at, request, strict=False) for at in witnesses])
     known = abs(values) < LARGEST
     values[~known] = 0
-    spread = np.array(
-        [np.std(v[k]) if k.any() else 0 for v, k in zip(*(np.delete(a, odd, 1) for a in (values, known)), strict=True)]
-    )
+    ordinary = known.copy()
+    ordinary[:, odd] = False
+    spread = np.array([np.std(column[own]) if own.any() else 0 for column, own in zip(values, ordinary, strict=True)])
     # A tally is the sum and the count of each witness. `above` has those of the rows above each odd row.
     above = np.array([np.add.reduceat(a, [0, *odd], 1, float).cumsum(axis=1)[:, :-1] for a in (values, known)])
     summaries, (removed, block_start) = list[int](), np.zeros((2, 2, len(witnesses)))
@@ -91,11 +92,11 @@ def _oddness(
         gap |= empty if 3 * np.count_nonzero(empty) <= size else False
         if at in numeric:
             found = np.flatnonzero(sheet.initials(at) >= ord("A"))
-            worded[found] = list(map(spelling.is_word, sheet.cells(at).take(arrow.from_numpy(found)).to_pylist()))
+            worded[found] = list(map(spelling.is_word, sheet.some(at, found).to_pylist()))
         elif 4 * len(set(sheet.sample[at])) <= 3 * len(sheet.sample[at]):
             _, labelled[at], counts = sheet.encoded(at)
             # A subtotal's label occurs at most once for each other label, and less often than a usual label does.
-            seldom = (counts < len(counts)) & (2 * counts <= counts @ counts / size + 1)
+            seldom = (counts < len(counts)) & (2 * counts <= counts @ counts / max(size, 1) + 1)
             rare |= seldom[labelled[at]] & ~empty if seldom.any() else False
     return gap.astype(np.int8) + rare + worded + worded, labelled
 

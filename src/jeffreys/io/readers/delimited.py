@@ -51,7 +51,7 @@ def read(raw: bytes | mmap.mmap, request: Request) -> Sheet:
     columns, odd = split(sorted({*range(len(titles))} - {*later}))
     others, numbers = cache(lambda: split(later)[0]), np.arange(end + 1, end + 1 + len(columns[0]), dtype=np.int32)
     sheet = Sheet(titles, lambda at: (columns if at in columns else others())[at], numbers, "Line", rows, separator)
-    if quoted and bytes(body).count(b"\n") != len(numbers):
+    if quoted and np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")) != len(numbers):
         _count_line_breaks(sheet, request)
     _check_lengths(sheet, odd, len(header), width, request)
     return sheet
@@ -155,9 +155,9 @@ def _split(
     }
     if odd:
         aside = np.arange(len(odd))
-        order = arrow.from_numpy(np.insert(np.arange(len(table)), list(odd) - aside, len(table) + aside))
+        order = np.insert(np.arange(len(table)), list(odd) - aside, len(table) + aside)
         more = {at: arrow.texts("".join(row[at : at + 1]) for row in odd.values()) for at in chosen}
-        columns = {at: pa.concat_arrays([columns[at], more[at]]).take(order) for at in chosen}
+        columns = {at: arrow.picked(pa.concat_arrays([columns[at], more[at]]), order) for at in chosen}
     return columns, odd
 
 
@@ -172,7 +172,7 @@ def _count_line_breaks(sheet: Sheet, request: Request) -> None:
             f"Line {sheet.lines[-1]}: a quotation mark opens a cell and is never closed. Close or remove it."
         )
     broken = np.flatnonzero(breaks)
-    rows = zip(*(column.take(arrow.from_numpy(broken)).to_pylist() for column in columns), strict=True)
+    rows = zip(*(arrow.picked(column, broken).to_pylist() for column in columns), strict=True)
     for line, row in zip(sheet.lines[broken], rows, strict=True):
         swallowing = (cell.count(sheet.separator) >= cell.count("\n") * (len(row) - 1) > 0 for cell in row)
         for inner in (

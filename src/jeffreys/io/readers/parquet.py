@@ -90,13 +90,11 @@ class Scan:
         ends = dict(self.connection.sql(recorded).fetchall()) if columns else {}
         for at in columns:
             values = self._select(f"{self._column(at, True)} as x")
-
-            def others(end: float, values: Any = values) -> Any:
-                return values.filter(f"abs(x) != {abs(end)}").aggregate("count(x), min(x), max(x)").fetchall()[0]
-
             for end in filter(None, ends.get(self.names[at]) or values.aggregate("min(x), max(x)").fetchall()[0]):
-                if problem := numbers.doubt_about(end, others):
-                    raise InputError(f"Column {self.names[at]!r}: {end:.15g} {problem}")
+                if numbers.is_nines(end):
+                    (others,) = values.filter(f"abs(x) != {abs(end)}").aggregate("count(x), min(x), max(x)").fetchall()
+                    if problem := numbers.doubt_about(end, *others):
+                        raise InputError(f"Column {self.names[at]!r}: {end:.15g} {problem}")
 
     def _column(self, at: int, is_number: bool) -> str:
         """SQL for a column, with null for missing values. Labels are exact, and text stays text."""
@@ -105,17 +103,15 @@ class Scan:
             needed = "numbers" if is_number else "labels"
             raise InputError(f"Column {self.names[at]!r} holds {kind} values, not {needed}. Convert it first.")
         if kind in {"boolean", *_FLOATS, *_INTEGERS}:
-            tidy = field if is_number else f"{field}::double + 0"  # as a label, −0 is 0
-            value = f"case when not isnan({field}) then {tidy} end" if kind in _FLOATS else field
-            value += "::double" * is_number
-            codes = numbers.codes(self.request)
-            return (
-                f"case when not list_contains({codes}::double[], {field}::double) then {value} end" if codes else value
-            )
-        zoned = kind == "timestamp with time zone"  # DuckDB would show it in the machine's own zone
-        text = f"make_timestamp(epoch_us({field}))::varchar || '+00'" if zoned else f"{field}::varchar"
-        listed = database.literals(self.request.missing or ())
-        return f"case when not list_contains({listed}, {text}) then {text} end" if self.request.missing else text
+            number = f"{field}::double" if is_number else f"{field}::double + 0"  # as a label, −0 is 0
+            value = number if is_number or kind in _FLOATS else field
+            gaps = [f"isnan({field})"] * (kind in _FLOATS)
+            gaps += [f"{number} = '{code}'" for code in numbers.codes(self.request)]
+        else:
+            zoned = kind == "timestamp with time zone"  # DuckDB would show it in the machine's own zone
+            value = f"make_timestamp(epoch_us({field}))::varchar || '+00'" if zoned else f"{field}::varchar"
+            gaps = [f"{value} = {database.literal(code)}" for code in self.request.missing or ()]
+        return f"case when not ({' or '.join(gaps)}) then {value} end" if gaps else value
 
     def order(self, at: int) -> list[Any] | None:
         """The labels of an ordered category."""
