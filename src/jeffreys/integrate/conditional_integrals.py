@@ -8,11 +8,12 @@ Several modes share a slice through weights that add up to 1. An axis with kinks
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from jeffreys.errors import AccuracyError
+from jeffreys.integrate import work
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks
 from jeffreys.numerics.blocks import Floats
@@ -22,11 +23,7 @@ _STRETCH = 2.5
 _CHUNK = 2**17
 """The points evaluated at once, which bounds the memory."""
 _MOST_NODES = 1_500_000
-_MOST_POINTS = 8e7
-_MOST_TERMS = 6e9
-"""Limits on one grid, on all points, and on points times observations. Each is reached in about a minute."""
-_OWN_COST = 25
-"""Placing a point and weighing it take about as long as this many terms."""
+"""The limit on one slice's grid."""
 _MOST_IN_SHELL = 0.05
 """With more of the mass than this in its outer shell, a grid is too short to judge its own error."""
 _MANY_KINKS = 300
@@ -43,9 +40,8 @@ class ConditionalIntegrals:
     target: LogDensity
     box: Floats
     index: int
-    most_terms: float = np.inf
-    """A lower limit on the work than the usual ones, for a caller that has another way."""
-    points_used: int = 0
+    last_work: float
+    """The count of work at which it gives up."""
 
     def integrate(self, peaks: Sequence[Peaks], log_allowed: Floats) -> Floats:
         """The log integral of each slice, with an absolute error below exp(`log_allowed`)."""
@@ -87,12 +83,9 @@ class ConditionalIntegrals:
             if kinked:
                 centres, frames, lines = self._across_kinks(peak.take(part), kinked[0], level)
             points = centres[:, :, None] + (offsets @ frames.swapaxes(1, 2))[:, None]
-            self.points_used += points[..., 0].size
-            if self.points_used > min(
-                _MOST_POINTS, _MOST_TERMS / self.target.cost, self.most_terms / (self.target.cost + _OWN_COST)
-            ):
+            if work.done() > self.last_work:
                 raise _too_rough()
-            logs = self.log_inside(points, lines.max(axis=0)[:, :, None] > 0)
+            logs = self.target.log_inside(self.box, points, lines.max(axis=0)[:, :, None] > 0)
             if len(peaks) > 1:
                 shares = [_log_share(other.take(part), points, self.index) for other in peaks]
                 logs += shares[own] - np.logaddexp.reduce(shares, axis=0)
@@ -104,13 +97,6 @@ class ConditionalIntegrals:
             rough = abs(fine[:, 2:] / total[:, None] - 1).max(axis=1) ** 1.7 + abs(coarse[:, 0] / total - 1) ** 1.3
             found[:, part] = top + np.log(total), rough, fine[:, 1] / total
         return found[0] + peak.log_volumes, found[1], found[2]
-
-    def log_inside(self, points: Floats, wanted: Any = True) -> Floats:
-        """The target's log density at the `wanted` points that lie in the box, and −inf at the others."""
-        inside = ((points >= self.box[0]) & (points <= self.box[1])).all(axis=-1) & wanted
-        logs = np.full(inside.shape, -np.inf)
-        logs[inside] = self.target.log(points[inside])
-        return logs
 
     def _across_kinks(self, peak: Peaks, axis: int, level: int) -> tuple[Floats, Floats, Floats]:
         """Centres along a kinked axis, the frames across it, and the weights of two Gauss rules of different orders."""

@@ -1,16 +1,17 @@
 """The integral of a target over its parameters: whether it is finite, its value, its margins, and draws.
 
-Up to four parameters have a grid. More are sampled.
+Up to four parameters have a fine grid, or where that is slow a coarse one. More are sampled.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 
 from jeffreys.errors import AccuracyError, ImproperError
-from jeffreys.integrate import tails
+from jeffreys.integrate import tails, work
 from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
 from jeffreys.integrate.coordinates import Box
 from jeffreys.integrate.log_density import LogDensity
@@ -25,9 +26,14 @@ MOST_DIMENSIONS = 4
 _TOLERANCES = {1: 1e-11, 2: 1e-9, 3: 1e-8, 4: 2e-5}
 _WORST = {1: 3e-7, 2: 3e-7, 3: 3e-7, 4: 2e-4}
 """The most that rounding errors, or tails that could not be followed, may add."""
-_QUICK_TERMS = 3e8
-"""The work that all the margins' grids may take together where sampling is an option: about two seconds."""
+_COARSE, _COARSE_WORST = 5e-4, 2e-4
+"""The same two for a coarse grid, whose quantiles are still closer than those of a sample."""
+_QUICK_WORK = {"fine": 0.6 * work.SECOND, "coarse": 0.5 * work.SECOND}
+_MOST_WORK = 30 * work.SECOND
+"""What the grid of one margin may take where there is another way, and where there is none."""
 _DEGREES = 3
+
+Method = Literal["fine", "coarse", "sampled"]
 
 
 class Integral:
@@ -35,10 +41,6 @@ class Integral:
 
     Where `target` stands in for a slower one, `whole`, that settles the tails which it leaves undecided.
     """
-
-    is_rough = False
-    """Whether a grid cannot serve, however few the parameters."""
-    _most_terms, _discord = np.inf, 0.0
 
     @np.errstate(all="ignore")
     def __init__(self, target: LogDensity, modes: Peaks | None = None, whole: LogDensity | None = None) -> None:
@@ -73,96 +75,117 @@ class Integral:
                 "could not be decided. Give a proper prior, or finite bounds on the parameters."
             )
 
-    def complete(self, count: int | None = None) -> None:
-        """Compute every margin, or the first `count`: on a grid if that is quick, and otherwise by sampling."""
+    @property
+    def _methods(self) -> list[Method]:
+        """The ways to a margin, in the order in which they are tried."""
         size = len(self.target.space)
-        self._most_terms = _QUICK_TERMS / size
-        try:
-            for index in range(count or size):
-                self.margin(index)
-        except AccuracyError:
-            # Margins that differ by more than sampling could see point to a mode which it would miss too.
-            if size == 1 or self.sample or self._discord > 6 * LOG_TOTAL_ERROR:
-                raise
-            self.is_rough, self._margins = True, {}
-            vars(self).pop("_plan", None)
-            self.complete(count)
+        if self.target.defeats_grid or size > MOST_DIMENSIONS:
+            return ["sampled"]
+        if self.target.rough_axes:
+            # A grid's far nodes would have such a term tabulated over a wide volume.
+            return ["coarse", "sampled"] if size + self.target.rough_axes < 6 else ["sampled", "coarse"]
+        return ["fine", "coarse", "sampled"] if size > 1 else ["fine"]
 
-    @property
-    def sample(self) -> ImportanceSample | None:
-        """The weighted points that take the place of a grid, if one cannot serve."""
-        is_sampled = self.is_rough or self.target.defeats_grid or len(self.target.space) > MOST_DIMENSIONS
-        return self._sample if is_sampled else None
+    def complete(self, finely: bool = True, count: int | None = None) -> None:
+        """Compute every margin, or the first `count`, each in the first way that is quick.
 
-    @cached_property
-    def _sample(self) -> ImportanceSample:
-        _ = self._plan  # it refuses a tail that is too heavy to follow, or too noisy
-        return ImportanceSample(self.target, self.modes, self.tails)
+        Without `finely` no fine grid is tried, which is enough to show that a second call will succeed.
+        """
+        for index in range(count or len(self.target.space)):
+            methods = self._methods
+            if len(methods) > 1 and (not finely or self.quantile_error):
+                methods = [method for method in methods if method != "fine"]
+            is_sampled = any(isinstance(margin, SampledMargin) for margin in self._margins.values())
+            *firsts, last = sorted(methods, reverse=True) if is_sampled else methods
+            for method in firsts:
+                with suppress(AccuracyError):
+                    margin = self._computed(index, method, _QUICK_WORK.get(method, 0))
+                    break
+            else:
+                margin = self._computed(index, last, _QUICK_WORK.get(last, 0) * 2 if firsts else _MOST_WORK)
+            self._keep(margin)
 
-    @property
-    def quantile_error(self) -> float:
-        """The greatest standard error of a median or a 95% limit, as a share of the interval. 0 on a grid."""
-        return self.sample.weighted.error if self.sample else 0.0
-
-    @property
-    def log_total_error(self) -> float:
-        """The standard error of `log_total`. 0 on a grid."""
-        return self.sample.total.error if self.sample else 0.0
-
-    @np.errstate(all="ignore")
     def margin(self, index: int) -> Margin:
         """One axis's margin."""
         if index not in self._margins:
-            tails = self.tails[2 * index : 2 * index + 2]
-            self._margins[index] = SampledMargin(self.sample, tails) if self.sample else self._on_grid(tails)
+            self._keep(self._computed(index, self._methods[0], _MOST_WORK))
         return self._margins[index]
 
-    def _on_grid(self, tails: list[tails.Tail]) -> MarginalCurve:
+    @np.errstate(all="ignore")
+    def _computed(self, index: int, method: Method, most_work: float) -> Margin:
+        (box, tolerance), ends = self._plan(method), self.tails[2 * index : 2 * index + 2]
+        if method == "sampled":
+            return SampledMargin(self.sample, ends)
+        slices = ConditionalIntegrals(self.target, box, index, work.done() + most_work)
+        margin = MarginalCurve(slices, ends, self.modes, tolerance)
+        margin.error = 0 if method == "fine" else 2 * tolerance
+        return margin
+
+    def _keep(self, margin: Margin) -> None:
         """Each margin is a separate computation of the whole integral, so they check one another."""
-        box, tolerance = self._plan
-        margin = MarginalCurve(
-            ConditionalIntegrals(self.target, box, tails[0].index, self._most_terms), tails, self.modes, tolerance
-        )
-        total = margin.table.log_total()
         for other in self._margins.values():
-            self._discord = float(abs(total - other.table.log_total()))
-            if not self._discord < self.slack:
+            gap = abs(margin.log_total - other.log_total)
+            if not gap < 6 * LOG_TOTAL_ERROR:
                 raise AccuracyError(
                     f"The margins of {margin.axis.name} and {other.axis.name} disagree on the total mass, so "
                     "neither is certified. The posterior may have a mode or a spike that was not found."
                 )
-        return margin
+            if not margin.error and gap > self.slack:
+                margin.error = gap
+        self._margins[margin.index] = margin
+
+    @cached_property
+    def sample(self) -> ImportanceSample:
+        """The target as weighted points."""
+        return ImportanceSample(self.target, self._plan("sampled")[0], self.modes, self.tails)
+
+    @property
+    def quantile_error(self) -> float:
+        """The greatest error of any margin so far."""
+        return max((margin.error for margin in self._margins.values()), default=0.0)
+
+    @property
+    def _total_is_sampled(self) -> bool:
+        return "fine" not in self._methods
+
+    @property
+    def log_total_error(self) -> float:
+        """The standard error of `log_total`. 0 on a fine grid."""
+        return self.sample.total.error if self._total_is_sampled else self.quantile_error
 
     @property
     def slack(self) -> float:
         """How far two computations of the log integral may differ."""
-        size = len(self.target.space)
-        return 6 * LOG_TOTAL_ERROR if self.sample else min(100 * self._plan[1], 3 * _WORST[size])
+        if self._total_is_sampled or self.quantile_error:
+            return 6 * LOG_TOTAL_ERROR
+        return min(100 * self._plan("fine")[1], 3 * _WORST[len(self.target.space)])
 
-    def log_total(self) -> float:
-        """The log of the integral."""
-        if self.sample:
+    def log_total(self, count: int = 2) -> float:
+        """The log of the integral. On a grid, `count` margins must agree on it."""
+        if self._total_is_sampled and not self._margins:
             return self.sample.total.log_total
-        margins = [self.margin(index) for index in range(min(2, len(self.target.space)))]
-        return float(margins[0].table.log_total())
+        margins = [self.margin(index) for index in range(min(count, len(self.target.space)))]
+        return margins[0].log_total
 
-    @cached_property
-    def _plan(self) -> tuple[Floats, float]:
-        """The box outside which the mass is negligible, and the tolerance that rounding errors allow."""
-        size = MOST_DIMENSIONS if self.is_rough else min(len(self.target.space), MOST_DIMENSIONS)
-        tolerance, ends, noise = _TOLERANCES[size], [], 0.0
+    def _plan(self, method: Method) -> tuple[Floats, float]:
+        """The box outside which the mass is negligible, and the tolerance that rounding errors allow.
+
+        It refuses a tail that is too heavy to follow, or too noisy.
+        """
+        size, ends, noise = len(self.target.space), [], 0.0
+        tolerance, worst = (_TOLERANCES[size], _WORST[size]) if method == "fine" else (_COARSE, _COARSE_WORST)
         peak = max(tail.heights.max() for tail in self.tails)
         for tail in self.tails:
             beyond = np.exp(tail.beyond() - peak)
-            last = min(int(np.count_nonzero(beyond > tolerance / 30)), len(beyond) - 1)
+            last = min(int(np.count_nonzero(beyond > min(tolerance, _TOLERANCES[4]) / 30)), len(beyond) - 1)
             ends.append(tail.u[last])
             rounding = np.max((np.exp(tail.heights - peak) * tail.noises)[: last + 1])
-            if beyond[last] > _WORST[size]:
+            if beyond[last] > worst:
                 raise AccuracyError(
                     f"The tail as {tail.axis.end(tail.side)} is finite, but too heavy to follow to its end. "
                     f"Give {tail.axis.name} a finite bound there, or a prior that falls faster."
                 )
-            if rounding > 10 * _WORST[size]:
+            if rounding > 10 * worst:
                 raise _too_noisy()
             noise = max(noise, rounding / 3, beyond[last])
         box = np.reshape(ends, (-1, 2)).T
@@ -181,7 +204,9 @@ class Integral:
                 return np.inf if verdicts[1] is False else -np.inf
             if (
                 None in verdicts
-                or tilt.log(self._plan[0][None, :, index]).max() - tilt.log(np.array([[margin.centre]]))[0] > 6
+                or tilt.log(self._plan("coarse" if self.quantile_error else "fine")[0][None, :, index]).max()
+                - tilt.log(np.array([[margin.centre]]))[0]
+                > 6
             ):
                 return self._heavy_mean(margin, tilt)
         return float(_expectation(margin, axis.value))
@@ -202,7 +227,7 @@ class Integral:
         if tilted.undecided:
             raise AccuracyError(f"Whether {margin.axis.name} has a mean could not be decided. Use its median.")
         heavy = tilted.margin(margin.index)
-        ratio = np.exp(heavy.table.log_total() - margin.table.log_total())
+        ratio = np.exp(heavy.log_total - margin.log_total)
         if margin.axis.is_line:
             return float(margin.centre + ratio * _expectation(heavy, lambda u: np.tanh(margin.to_z(u))))
         return float(margin.axis.low + ratio if np.isfinite(margin.axis.low) else margin.axis.high - ratio)
@@ -217,7 +242,7 @@ class Integral:
 
         The bound on the weights is the largest seen so far (Caffo, Booth and Davison 2002).
         """
-        if self.sample:
+        if any(isinstance(margin, SampledMargin) for margin in (self.margin(0), *self._margins.values())):
             return self.sample.draws(count, rng)
         margin, free = cast(MarginalCurve, self.margin(0)), len(self.target.space) - 1
         if not free:
@@ -239,7 +264,7 @@ class Integral:
             whitened = np.einsum("mnij,mnj->mni", inverses[:, cell], (new - centres[:, cell])[:, :, 1:])
             about = -(_DEGREES + free) / 2 * np.log1p((whitened**2).sum(axis=2) / _DEGREES) - volumes[:, cell]
             proposal = np.logaddexp.reduce(about) + np.log(chances / np.diff(edges))[cell] - margin.log_stretch(z)
-            weights = margin.conditionals.log_inside(new) - proposal
+            weights = self.target.log_inside(margin.conditionals.box, new) - proposal
             bound = max(bound, weights.max())
             points, levels = np.r_[points, new], np.r_[levels, weights + rng.exponential(size=size)]
             points, levels = points[levels > bound], levels[levels > bound]

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from jeffreys.integrate import work
 from jeffreys.integrate.coordinates import Box
 from jeffreys.numerics.blocks import Floats
 
 _DIVERGENT_POWER = 0.999
 """1, less the error of a measured power."""
-
-
 _JUMP = 20
 """No pole is this steep. Such a rise is a step in the density."""
+_CALL, _COORDINATE = 1e5, 40
+"""The work of choosing points and using their values: for each call, and for each coordinate of a point."""
+_PLACING = 15
+"""The same for a coordinate that may prove to lie outside a box."""
 
 
 class Term(Protocol):
@@ -54,6 +57,8 @@ class LogDensity:
     """Whether it must be sampled, as with kinks that do not lie along the axes."""
     is_known_finite: bool = False
     """Whether its integral is already known to be finite, so that tails are followed only as far as they hold mass."""
+    rough_axes: int = 0
+    """If a term is known too roughly for a fine grid, the number of its coordinates."""
     is_formula: bool = False
     """Whether no term needs an integral of its own, so that a point which proves useless has cost little."""
 
@@ -65,10 +70,19 @@ class LogDensity:
     def log(self, points: Floats) -> Floats:
         """The log density; −inf where it is unknown."""
         u = points.reshape(-1, len(self.space)).T
+        work.add(_CALL + _COORDINATE * u.size)
         total = sum(axis.log_slope(row) for axis, row in zip(self.space.axes, u, strict=True) if not axis.is_line)
         for term in self.terms:
             total = total + term.log(self.coordinates_for(term, u))
         return np.where(total < np.inf, total, -np.inf).reshape(points.shape[:-1])
+
+    def log_inside(self, box: Floats, points: Floats, wanted: Any = True) -> Floats:
+        """The same at the `wanted` points between the two rows of `box`. Beyond, rounding errors may rule: −inf."""
+        work.add(_PLACING * points.size)
+        inside = ((points >= box[0]) & (points <= box[1])).all(axis=-1) & wanted
+        logs = np.full(inside.shape, -np.inf)
+        logs[inside] = self.log(points[inside])
+        return logs
 
     def noise(self, points: Floats) -> Floats:
         u = points.reshape(-1, len(self.space)).T

@@ -1,7 +1,6 @@
 """The marginal density of one coordinate, as checked Chebyshev panels in z = asinh((u − centre)/width)."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -10,9 +9,10 @@ from numpy.polynomial import chebyshev
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
 from jeffreys.integrate.peaks import Peaks, climb, conditional_frame
+from jeffreys.integrate.ridge import conditional_modes
 from jeffreys.integrate.tails import Tail
 from jeffreys.numerics.blocks import Floats
-from jeffreys.results.distribution import Link, Tabulated
+from jeffreys.results.distribution import Tabulated
 
 _EDGES = np.array([-64, -32, -16, -9, -5, -2.4, 0, 2.4, 5, 9, 16, 32, 64])
 """The first panels in z. A normal peak ends near ±2.4, and a power tail is straight in z."""
@@ -46,7 +46,11 @@ class Margin:
     """One axis of a proper target, given its two tails."""
 
     table: Tabulated
-    """The distribution of z, whose `log_total` is the log integral of the target."""
+    """The distribution of z."""
+    log_total: float
+    """The log integral of the target."""
+    error = 0.0
+    """About the error of its median and 95% limits, as a share of that interval's width. 0 on an exact grid."""
 
     def __init__(self, tails: list[Tail]) -> None:
         self.tails, self.axis = tails, tails[0].axis
@@ -71,19 +75,13 @@ class MarginalCurve(Margin):
         self.conditionals, self.modes, self.tolerance = conditionals, modes, tolerance
         self._log_peak = max(tail.heights.max() for tail in tails)
         curve = self._curve()
-        self.table = Tabulated(curve, curve.edge_list, (), (curve.edges[0], curve.edges[-1]), Link())
+        self.table = Tabulated(curve, curve.edge_list, (), (curve.edges[0], curve.edges[-1]))
+        self.log_total = float(self.table.log_total())
 
     def peaks(self, z: Floats) -> list[Peaks]:
         """For each mode of the target, the conditional modes at `z`."""
-        lower, upper = self.tails
-        known = np.r_[-lower.z[:0:-1], upper.z]
-        points, frames = np.array(lower.points[:0:-1] + upper.points), np.array(lower.frames[:0:-1] + upper.frames)
         u, target = self.to_u(z), self.conditionals.target
-        along = partial(np.interp, u, points[:, self.index])
-        guesses = np.array([[np.interp(z, known, row) for row in points.T], list(map(along, points.T))]).swapaxes(1, 2)
-        guesses[:, :, self.index] = u
-        starts = guesses[target.log(guesses).argmax(axis=0), np.arange(len(z))]
-        found = [climb(target, starts, frames[abs(z[:, None] - known).argmin(axis=1)])]
+        found = [conditional_modes(target, self.tails[0], self.tails[1], z)]
         if len(target.space) == 1:
             return found
         others = []
@@ -92,7 +90,7 @@ class MarginalCurve(Margin):
             others.append((starts, np.tile(conditional_frame(frame, self.index)[2], (len(z), 1, 1))))
         for axis, places in target.spikes.items():
             if axis != self.index and axis not in target.kinks:
-                moved = (np.where(np.arange(len(points.T)) == axis, place, found[0].points) for place in places)
+                moved = (np.where(np.arange(len(target.space)) == axis, place, found[0].points) for place in places)
                 others += [(starts, found[0].frames) for starts in moved]
         if others:
             starts, frames = map(np.concatenate, zip(*others, strict=True))

@@ -1,10 +1,10 @@
 """A distribution close to a target, for importance sampling: a triangular map from normal variables for each mode.
 
 Each coordinate has a centre and a log spread that are regressions on the coordinates before it, and a shape of its own.
-That follows funnels, as of coefficients whose spread grows with a scale, and ridges that bend.
+The maps work in the coordinates of a `Ridge`, and so have only to follow what is left of funnels and bends.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self, cast
@@ -12,10 +12,12 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 from scipy import special
 
+from jeffreys.integrate import work
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import Peaks
+from jeffreys.integrate.peaks import FEW_AXES, Peaks
+from jeffreys.integrate.ridge import Ridge
 from jeffreys.integrate.tails import Tail
-from jeffreys.numerics.blocks import Floats, Indices
+from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.special import LOG_SQRT_2PI
 
 _GAP = 0.8
@@ -31,10 +33,16 @@ _PILOTS = (4096,) * 2 + (8192,) * 6 + (16384,) * 6
 """The points in each round of fitting."""
 _GOOD_EFFICIENCY = 0.85
 """With this share of its points effective, a proposal cannot gain what another round would cost."""
+_FAIR_EFFICIENCY, _MOST_WORK = 0.75, 0.3 * work.SECOND
+"""Ridges along other axes are tried until one reaches this share, or they have taken this much work."""
 _PATIENCE = 3
 """Fitting ends after this many rounds that gain less than a tenth."""
 _LEAST_EFFICIENCY, _CAPPED = 0.1, 200
 """Below this efficiency, so many of the greatest weights are made equal, so that no fit rests on a few points."""
+_ON_RIDGE = 2
+"""A mode within so many standard deviations of the ridge needs no map of its own."""
+_WORK = 100
+"""Of one map, for each coordinate of a point."""
 
 
 class _Step(NamedTuple):
@@ -55,11 +63,10 @@ class _Map:
     steps: Sequence[_Step]
 
     @classmethod
-    def normal(cls, origin: Floats, frame: Floats, order: Indices) -> Self:
-        """Laplace's approximation, with the frame turned so that the coordinates enter in `order`."""
-        triangular = np.linalg.qr(frame[order].T).R.T[np.argsort(order)]
-        steps = [_Step(np.zeros(1 + 3 * row), np.zeros(1 + 2 * row), _with_tails(_FITTED)) for row in range(len(order))]
-        return cls(origin[:, None], triangular, steps)
+    def normal(cls, origin: Floats, frame: Floats) -> Self:
+        """Laplace's approximation."""
+        steps = [_Step(np.zeros(1 + 3 * row), np.zeros(1 + 2 * row), _with_tails(_FITTED)) for row in range(len(frame))]
+        return cls(origin[:, None], np.linalg.qr(frame.T).R.T, steps)
 
     def points(self, scores: Floats) -> tuple[Floats, Floats]:
         """The images of normal scores, one to a column, and the log density there."""
@@ -163,14 +170,19 @@ def efficiency(weights: Floats) -> float:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A mixture of maps. Points have their coordinates on the last axis, as the target's do."""
+    """A mixture of maps. `log` is the target's log density, and points have their coordinates on the last axis."""
 
-    target: LogDensity
+    log: Callable[[Floats], Floats]
+    ridge: Ridge
     maps: Sequence[_Map]
     shares: Floats
 
     def weighed(self, uniform: Floats, normal: Floats) -> tuple[Floats, Floats]:
         """Points from uniform and normal variables, and the log of the target's density over the proposal's."""
+        return self._weighed(uniform, normal)[1:]
+
+    def _weighed(self, uniform: Floats, normal: Floats) -> tuple[Floats, Floats, Floats]:
+        """The same, after the straight points."""
         ends = np.cumsum(self.shares)
         which = np.searchsorted(ends[:-1], uniform)
         scores = normal.T * np.where(ends[which] - uniform < _WIDE_SHARE * self.shares[which], _WIDE, 1)
@@ -179,16 +191,18 @@ class Proposal:
             points[:, which == index], parts[index, which == index] = each.points(scores.compress(which == index, 1))
         for index, each in enumerate(self.maps if len(self.maps) > 1 else ()):
             parts[index, which != index] = each.log_density(points[:, which != index])
-        log_weights = self.target.log(points.T) - np.logaddexp.reduce(parts + np.log(self.shares)[:, None])
-        return points.T, np.where(log_weights < np.inf, log_weights, -np.inf)
+        work.add(_WORK * points.size * len(self.maps))
+        bent, log_stretch = self.ridge.bent(points)
+        log_weights = self.log(bent.T) + log_stretch - np.logaddexp.reduce(parts + np.log(self.shares)[:, None])
+        return points, bent.T, np.where(log_weights < np.inf, log_weights, -np.inf)
 
-    def drawn(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """`weighed`, at independent random points."""
-        return self.weighed(rng.random(count), rng.standard_normal((count, len(self.target.space))))
+    def drawn(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        """Independent random points: straight, then as `weighed` gives them."""
+        return self._weighed(rng.random(count), rng.standard_normal((count, len(self.maps[0].frame))))
 
     def refitted(self, points: Floats, weights: Floats) -> Self:
-        """One step of the EM algorithm. A map that too few of the points belong to stays as it is."""
-        points, weights = points[weights > 1e-12].T, weights[weights > 1e-12]
+        """One step of the EM algorithm, from straight points. A map that too few of them belong to stays as it is."""
+        points, weights = points[:, weights > 1e-12], weights[weights > 1e-12]
         logs = np.array([each.log_density(points) for each in self.maps]) + np.log(self.shares)[:, None]
         parts = np.nan_to_num(special.softmax(logs, axis=0), nan=1 / len(logs)) * weights / weights.sum()
         maps = []
@@ -204,20 +218,50 @@ def _explored(masses: Floats) -> Floats:
     return cast(Floats, 0.9 * masses / masses.sum() + 0.1 / len(masses))
 
 
-def fitted(target: LogDensity, modes: Peaks, tails: Sequence[Tail]) -> tuple[Proposal, float]:
-    """The most efficient of a series of proposals, each fitted to the last one's points, and about the log integral."""
-    order = np.argsort([-_influence(*pair) for pair in zip(tails[::2], tails[1::2], strict=True)], kind="stable")
-    maps = [_Map.normal(point, frame, order) for point, frame in zip(modes.points, modes.frames, strict=True)]
-    proposal = laplace = Proposal(target, maps, _explored(special.softmax(modes.log_masses)))
-    rng = np.random.default_rng(0)
-    if len(maps) == 1 and len(order) > 1:
-        ridge = _about_ridge(tails[2 * order[0]], tails[2 * order[0] + 1], rng)
-        proposal = laplace.refitted(ridge, np.ones(len(ridge)))
+def fitted(target: LogDensity, box: Floats, modes: Peaks, tails: Sequence[Tail]) -> tuple[Proposal, float]:
+    """The most efficient proposal that is found, and about the log integral.
+
+    Much depends on which axis the ridge runs along, so where there are few and the fit is poor, each has its turn.
+    """
+    pairs, found = sorted(zip(tails[::2], tails[1::2], strict=True), key=lambda pair: -_influence(*pair)), []
+    last_work = work.done() + _MOST_WORK
+    for pair in pairs[: len(pairs) if len(pairs) <= FEW_AXES else 1]:
+        ridge = Ridge.along(target, *pair, [other[0].index for other in pairs if other is not pair])
+        found.append(_improved(_first(partial(target.log_inside, box), ridge, modes)))
+        if found[-1][0] > _FAIR_EFFICIENCY or work.done() > last_work:
+            break
+    return max(found, key=lambda each: each[0])[1:]
+
+
+def _first(log: Callable[[Floats], Floats], ridge: Ridge, modes: Peaks) -> Proposal:
+    """A map for the ridge, and one for each mode that lies off it."""
+    size, rng, grid = (
+        modes.points.shape[1],
+        np.random.default_rng(0),
+        np.linspace(ridge.knots[0], ridge.knots[-1], 10_000),
+    )
+    places = rng.choice(grid, _PILOTS[0], p=special.softmax(np.interp(grid, ridge.knots, ridge.heights)))
+    points = np.r_[[places], rng.standard_normal((size - 1, len(places)))]
+    maps = [
+        _Map.normal(points.mean(axis=1), np.diag(points.std(axis=1))).refitted(points, 0 * places + 1 / len(places))
+    ]
+    masses = [modes.log_masses[0]]
+    for point, frame, mass in zip(modes.points, modes.frames, modes.log_masses, strict=True):
+        centre, *stepped = ridge.straightened(np.c_[point, point[:, None] + frame / 100]).T
+        if np.linalg.norm(centre[1:]) > _ON_RIDGE:
+            maps.append(_Map.normal(centre, 100 * (stepped - centre).T))
+            masses.append(mass)
+    return Proposal(log, ridge, maps, _explored(special.softmax(masses)))
+
+
+def _improved(first: Proposal) -> tuple[float, Proposal, float]:
+    """The best of a series of proposals, each fitted to the last one's points, between its efficiency and total."""
+    proposal, rng = first, np.random.default_rng(0)
     tried: list[tuple[float, Proposal, float]] = []
     for count in _PILOTS:
-        points, log_weights = proposal.drawn(count, rng)
-        if not np.isfinite(top := log_weights.max()):  # the fit ran wild, so go on from the best, or from Laplace's
-            proposal = max(tried, key=lambda each: each[0])[1] if tried else laplace
+        points, _, log_weights = proposal.drawn(count, rng)
+        if not np.isfinite(top := log_weights.max()):  # the fit ran wild, so go on from the best, or from the first
+            proposal = max(tried, key=lambda each: each[0])[1] if tried else first
             continue
         weights = np.exp(log_weights - top)
         tried.append((efficiency(weights), proposal, float(top + np.log(weights.mean()))))
@@ -227,20 +271,7 @@ def fitted(target: LogDensity, modes: Peaks, tails: Sequence[Tail]) -> tuple[Pro
             break
         cap = np.sort(log_weights[np.isfinite(log_weights)])[-_CAPPED if scores[-1] < _LEAST_EFFICIENCY else -1 :][0]
         proposal = proposal.refitted(points, np.exp(np.minimum(log_weights - cap, 0)))
-    return max(tried, key=lambda each: each[0], default=(0, laplace, 0.0))[1:]
-
-
-def _about_ridge(lower: Tail, upper: Tail, rng: np.random.Generator) -> Floats:
-    """Draws from Laplace's approximation along an axis. In a funnel the mass lies there, far from the mode."""
-    path, frames = np.array(lower.points[:0:-1] + upper.points), np.array(lower.frames[:0:-1] + upper.frames)
-    known, logs = np.r_[-lower.z[:0:-1], upper.z], np.r_[lower.heights[:0:-1], upper.heights]
-    grid = np.linspace(known[0], known[-1], 10_000)
-    z = rng.choice(grid, _PILOTS[0], p=special.softmax(np.interp(grid, known, logs)))
-    along = partial(np.interp, upper.centre + upper.width * np.sinh(z), path[:, upper.index])
-    nearest, log_sizes = abs(z[:, None] - known).argmin(axis=1), np.log(np.linalg.norm(frames, axis=(1, 2)))
-    steps = np.einsum("nij,nj->ni", frames[nearest], rng.standard_normal((len(z), frames.shape[2])))
-    steps *= np.exp(along(log_sizes) - log_sizes[nearest])[:, None]
-    return cast(Floats, np.transpose(list(map(along, path.T))) + steps)
+    return max(tried, key=lambda each: each[0], default=(0, first, 0.0))
 
 
 def _influence(lower: Tail, upper: Tail) -> float:

@@ -1,19 +1,20 @@
 """A proper target in more dimensions than a grid can cover, as weighted quasi-random points. They are seeded."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from jeffreys.errors import AccuracyError
-from jeffreys.integrate import proposal, quasi_random
+from jeffreys.integrate import proposal, quasi_random, work
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import Margin
-from jeffreys.integrate.peaks import Peaks
+from jeffreys.integrate.peaks import FEW_AXES, Peaks
 from jeffreys.integrate.quasi_random import SCRAMBLINGS, Block, Estimate
 from jeffreys.integrate.tails import Tail
 from jeffreys.numerics.blocks import Floats, Indices
@@ -33,6 +34,8 @@ _BLOCKS = [2**power for power in range(3, 10)]
 """The sizes at which the error is judged: from 16,384 points to a million."""
 _LAST_ERROR = 0.005
 """What is accepted when the points run out, as in very heavy tails. Two such errors make 1%."""
+_MOST_WORK, _FEW_BLOCKS = 0.7 * work.SECOND, 32
+"""Points that have taken this much work, if there are so many blocks of them, are not doubled again."""
 _KNOTS = special.ndtri(0.975) / 4 * np.arange(-7, 8)
 """The normal scores of the quantiles that a smooth cdf first passes through. Those of `_LEVELS` are among them."""
 _LAST_SCORE = 6.5
@@ -44,22 +47,30 @@ _TRIMMED = 1e-3
 
 
 class Weighted(NamedTuple):
-    """Points, one to a row, and weights that add up to 1."""
+    """Values, and weights that add up to 1."""
 
-    points: Floats
+    values: Floats
     weights: Floats
     error: float
-    """The greatest standard error of any parameter's median or 95% limits, as a share of that interval's width."""
+    """The greatest standard error of their median and 95% limits, as a share of that interval's width."""
 
 
 class ImportanceSample:
     """The points are drawn when first needed, and are as many as the error requires."""
 
+    enough = _BLOCKS[0]
+    """The blocks that serve every margin so far."""
+
     @np.errstate(all="ignore")
-    def __init__(self, target: LogDensity, modes: Peaks, tails: Sequence[Tail]) -> None:
-        self._proposal, self._log_unit = proposal.fitted(target, modes, tails)
-        self._axes, self._points = target.space.axes, quasi_random.Points(len(target.space), 0, [0])
+    def __init__(self, target: LogDensity, box: Floats, modes: Peaks, tails: Sequence[Tail]) -> None:
+        self._proposal, self._log_unit = proposal.fitted(target, box, modes, tails)
         self._parts: list[tuple[Floats, Floats]] = []
+        self._points, self._blocks = quasi_random.Points(len(target.space), 0, [0]), _BLOCKS
+        if len(target.space) <= FEW_AXES:  # a grid is the other way, and a wait here is not worth it
+            before = work.done()
+            self.first(_BLOCKS[0])
+            affordable = 2 * _MOST_WORK * _BLOCKS[0] / (work.done() - before)
+            self._blocks = [blocks for blocks in _BLOCKS if blocks <= max(affordable, _FEW_BLOCKS)]
 
     def _weighed(self, block: Block) -> tuple[Floats, Floats]:
         points, log_weights = self._proposal.weighed(block.uniform, block.normal)
@@ -68,60 +79,67 @@ class ImportanceSample:
     @cached_property
     def total(self) -> Estimate:
         """The log of the integral, with its standard error."""
-        with np.errstate(all="ignore"):
-            found = quasi_random.log_integral(self._points, lambda block: self._weighed(block)[1], LOG_TOTAL_ERROR)
+        indices = count()
+
+        @np.errstate(all="ignore")
+        def weights(block: Block) -> Floats | None:
+            if (index := next(indices)) >= 2 * self._blocks[-1]:
+                return None
+            return (self._parts[index] if index < len(self._parts) else self._weighed(block))[1]
+
+        found = quasi_random.log_integral(self._points, weights, LOG_TOTAL_ERROR)
         if found is None:
             raise _too_irregular("The integral over the parameters")
         return Estimate(found.log_total + self._log_unit, found.error)
 
-    @cached_property
-    def weighted(self) -> Weighted:
-        """Enough points to give every parameter's quantiles."""
-        for blocks in _BLOCKS:
-            points, weights, scrambling = self.first(blocks)
-            errors = [_error(axis, u, weights, scrambling) for axis, u in zip(self._axes, points.T, strict=True)]
-            if np.max(errors) <= (QUANTILE_ERROR if blocks < _BLOCKS[-1] else _LAST_ERROR):
-                return Weighted(points, weights, max(errors))
-            if not np.max(errors) * blocks / _BLOCKS[-1] < _LAST_ERROR:  # no error falls faster than 1/points
-                break
-        raise _too_irregular(f"The quantiles of {self._axes[np.argmax(errors)].name}")
+    def log_total_so_far(self) -> float:
+        """The log of the integral from the points at hand, which is close enough to show a mode that they miss."""
+        return self._log_unit + float(np.log(np.mean([weights.mean() for _, weights in self._parts])))
 
-    def of(self, name: str, function: Callable[[Floats], Floats], allowed: float) -> Weighted:
-        """A function's values in place of the points, as many as bring the error of its quantiles to `allowed`."""
-        values = np.empty(0)
-        for blocks in _BLOCKS:
+    def settle(self, axis: Axis, index: int) -> float:
+        """Raise `enough` to the blocks that one margin needs, and give its error."""
+        error, self.enough = self.of(axis, lambda points: points[:, index]).error, len(self._parts)
+        return error
+
+    def of(self, axis: Axis, function: Callable[[Floats], Floats], wanted: float = QUANTILE_ERROR) -> Weighted:
+        """A function that gives coordinates on `axis`, at as many points as bring its quantiles' error to `wanted`."""
+        values, last = np.empty(0), self._blocks[-1]
+        for blocks in self._blocks:
             points, weights, scrambling = self.first(blocks)
             values = np.r_[values, function(points[len(values) :])]
             known = ~np.isnan(values)
             if not known.any() or not np.ptp(values[known]) > 0:
                 return Weighted(values, weights, 0.0)
-            error = _error(Axis(name, -np.inf, np.inf), values[known], weights[known], scrambling[known])
-            if not error > (
-                allowed if blocks < _BLOCKS[-2] else QUANTILE_ERROR if blocks < _BLOCKS[-1] else _LAST_ERROR
-            ):
+            error = _error(axis, values[known], weights[known], scrambling[known])
+            if not error > (_LAST_ERROR if blocks == last else QUANTILE_ERROR if 2 * blocks == last else wanted):
                 return Weighted(values, weights, error)
-        raise _too_irregular(f"The quantiles of {name}")
+            if error * blocks / last > _LAST_ERROR:  # no error falls faster than 1/points
+                break
+        raise _too_irregular(f"The quantiles of {axis.name}")
 
     @np.errstate(all="ignore")
     def first(self, blocks: int) -> tuple[Floats, Floats, Indices]:
         """The points of so many blocks, weights that add up to 1, and the scrambling that each belongs to."""
-        self._parts += [self._weighed(self._points.block(index)) for index in range(len(self._parts), blocks)]
+        while len(self._parts) < blocks:
+            batch = [self._points.block(len(self._parts) + index) for index in range(_BLOCKS[0])]
+            weighed = self._weighed(Block(*map(np.concatenate, zip(*batch, strict=True))))
+            self._parts += zip(*(np.split(array, len(batch)) for array in weighed), strict=True)
         points, weights = map(np.concatenate, zip(*self._parts[:blocks], strict=True))
         size = len(weights) // blocks
         scrambling = np.tile(np.arange(size) * SCRAMBLINGS // size, blocks)
         return points[weights > 0], weights[weights > 0] / weights.sum(), scrambling[weights > 0]
 
     @np.errstate(all="ignore")
-    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+    def draws(self, size: int, rng: np.random.Generator) -> Floats:
         """Independent draws of the coordinates, by rejection from the proposal."""
-        weights = np.sort(self.weighted.weights)[::-1]
+        weights = np.sort(self.first(self.enough)[1])[::-1]
         excess = np.cumsum(weights) - weights * np.arange(1, len(weights) + 1)
         bound = weights[np.searchsorted(excess, _TRIMMED) - 1] / weights.mean()
         kept: list[Floats] = []
-        while (missing := count - sum(map(len, kept))) > 0:
-            points, log_weights = self._proposal.drawn(int(min(1.1 * bound * missing + 100, 2**15)), rng)
+        while (missing := size - sum(map(len, kept))) > 0:
+            _, points, log_weights = self._proposal.drawn(int(min(1.1 * bound * missing + 100, 2**15)), rng)
             kept.append(points[np.exp(log_weights - self._log_unit) > bound * rng.random(len(points))])
-        return np.concatenate(kept)[:count]
+        return np.concatenate(kept)[:size]
 
 
 class SampledMargin(Margin):
@@ -129,13 +147,18 @@ class SampledMargin(Margin):
 
     def __init__(self, sample: ImportanceSample, tails: list[Tail]) -> None:
         super().__init__(tails)
-        z = self.to_z(sample.weighted.points[:, self.index])
-        self.table = smoothed(z, sample.weighted.weights, sample.total.log_total)
+        self._sample, self.error = sample, sample.settle(self.axis, self.index)
+        self.log_total = sample.log_total_so_far()
+
+    @cached_property
+    def table(self) -> Tabulated:  # type: ignore[override]
+        points, weights, _ = self._sample.first(self._sample.enough)
+        return smoothed(self.to_z(points[:, self.index]), weights)
 
 
-def smoothed(values: Floats, weights: Floats, log_total: float = 0.0) -> Tabulated:
+def smoothed(values: Floats, weights: Floats) -> Tabulated:
     """A smooth distribution through weighted values."""
-    smooth = replace(_Smooth.through(values, weights), log_total=log_total)
+    smooth = _Smooth.through(values, weights)
     return Tabulated(smooth, smooth.edges, (), (smooth.scores.x[0], smooth.scores.x[-1]))
 
 
@@ -150,7 +173,7 @@ def _error(axis: Axis, u: Floats, weights: Floats, scrambling: Indices) -> float
     # The spread misses a far tail that no scrambling has reached, so allow for one more of the heaviest points.
     errors = np.hypot(spreads, abs(np.array(shares)).max(axis=1))
     lower, upper = axis.value(np.interp([_LEVELS - 2 * errors, _LEVELS + 2 * errors], below, ordered))
-    return float((upper - lower).max() / 4 / np.ptp(axis.value(quantiles)))
+    return float(np.fmin((upper - lower).max() / 4 / np.ptp(axis.value(quantiles)), np.inf))
 
 
 @dataclass(frozen=True)
@@ -158,7 +181,6 @@ class _Smooth:
     """A log density, from the normal score of its cdf as a rising cubic spline."""
 
     scores: "PPoly"
-    log_total: float = 0.0
 
     @classmethod
     def through(cls, values: Floats, weights: Floats) -> "_Smooth":
@@ -185,7 +207,7 @@ class _Smooth:
 
     def __call__(self, x: Floats) -> Floats:
         log_slope = np.log(np.maximum(self.scores(x, 1), 1e-300))
-        return self.log_total + log_slope - self.scores(x) ** 2 / 2 - LOG_SQRT_2PI
+        return log_slope - self.scores(x) ** 2 / 2 - LOG_SQRT_2PI
 
     def edges(self) -> list[Floats]:
         return list(self.scores.x)

@@ -98,12 +98,7 @@ def compare(
         worths[:] = [loss.worth(h, [other for other in hypotheses if other is not h]) for h in hypotheses]
         start = [("P(M)", "loss-based (Villa and Walker)")]
     logs, errors, size = log_evidences(hypotheses, training)
-    priors = [
-        fact
-        for h in hypotheses
-        if h.prior
-        for fact in [(h.name, f"{h.prior.title} ∝ {h.prior.summary()}"), *h.prior.bounds_facts()]
-    ]
+    priors = [fact for h in hypotheses if h.prior for fact in [(h.name, _described(h.prior)), *h.prior.bounds_facts()]]
     return ModelComparison(
         title="Comparison of models",
         names=list(named),
@@ -118,12 +113,27 @@ def compare(
     )
 
 
+def _described(prior: Prior) -> str:
+    """A model's prior, after its formulas if it is a regression."""
+    formulas = prior.model.partition(" with ")[2]
+    return f"{formulas}. " * bool(formulas) + f"{prior.title} ∝ {prior.summary()}"
+
+
 def _named(models: Any) -> dict[str, Model]:
     listed = list(models.values()) if isinstance(models, Mapping) else models
     if not isinstance(listed, list | tuple) or len(listed) < 2 or not all(isinstance(m, Model | str) for m in listed):
         raise InputError(f"Give two or more models, as in ['gamma', 'weibull'], not {reprlib.repr(models)}.")
     built = [family(model) if isinstance(model, str) else model for model in listed]
-    names = list(map(str, models)) if isinstance(models, Mapping) else [model.name for model in built]
+    names = list(map(str, models)) if isinstance(models, Mapping) else _short_names(built)
     if len(set(names)) < len(names):
         raise InputError(f"Two models have the same name among {checks.listing(names)}. Name each differently.")
     return dict(zip(names, built, strict=True))
+
+
+def _short_names(models: Sequence[Model]) -> list[str]:
+    """A regression is named "weibull with scale = ...". In a table it is "weibull", with a number if that repeats."""
+    families = [model.name.partition(" with ")[0] if model.given else model.name for model in models]
+    return [
+        f"{name} {place}" if model.given and families.count(name) > 1 else name
+        for place, (name, model) in enumerate(zip(families, models, strict=True), 1)
+    ]

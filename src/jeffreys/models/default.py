@@ -1,30 +1,32 @@
 """Find a posterior that is proper: go through the default priors, cut corners, or name bounds that would work."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from jeffreys.errors import AccuracyError, NoPosteriorError
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.tails import Tail
-from jeffreys.models.likelihood.moving_support import MovingSupport
+from jeffreys.models.likelihood.fit import Explored, explore
+from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
-from jeffreys.numerics.blocks import Floats
+from jeffreys.models.symbolic import symmetry
+from jeffreys.models.symbolic.density import Density
 from jeffreys.results.progress import progress
-
-Explored = Integral | MovingSupport
-Explore = Callable[[Prior], Explored]
 
 RULED_OUT = 1e-6
 """The data rule out a corner if the marginal falls under this share of its peak on the way there."""
-_REACHES = (3.0, 1.6, 1.1)
-"""How far from the mode a suggested bound lies, in a log: a factor of 20, or if that does not work, 5 and then 3."""
 _FARTHEST_CUT = 9
 """An unbounded parameter is cut within 4,000 widths, which is this in z. It is then measured from the cut."""
-_MOST_ROUNDS = 4
+_MOST_CUTS, _MOST_SUGGESTIONS = 4, 5
+"""How many sets of bounds are tried: for each prior, and then for a refusal."""
+_REACH = 3.0
+"""Where the marginal does not fall, a suggested bound lies this far out in a log: a factor of 20."""
+_FALL, _FULL_FALL = 1.5, math.log(1e4)
+"""In a log marginal: the least that counts as a fall, and one that leaves no mass worth keeping."""
 
 
 class _End(NamedTuple):
@@ -36,22 +38,16 @@ class _End(NamedTuple):
     reason: str
 
 
-def named(explore: Explore, prior: Prior) -> tuple[Explored, Prior]:
-    """The posterior under a prior that the user chose. It is never replaced or cut."""
-    search = _Search(explore, prior)
-    if found := search.attempt():
-        return found
-    raise search.refusal()
-
-
-def first_proper(explore: Explore, candidates: Iterable[Prior]) -> tuple[Explored, Prior]:
-    """The posterior under the first prior that gives a proper one, once ruled-out corners are cut."""
+def first_proper(
+    density: Density, sample: Observations, candidates: Iterable[Prior], may_cut: bool
+) -> tuple[Explored, Prior]:
+    """The posterior under the first prior that gives a proper one, if need be once ruled-out corners are cut."""
     searches: list[_Search] = []
     for prior in candidates:
         if prior.formula and any(prior.formula == search.prior.formula for search in searches):
             continue
-        searches.append(search := _Search(explore, prior))
-        while not (found := search.attempt()) and search.cut():
+        searches.append(search := _Search(density, sample, prior))
+        while not (found := search.attempt()) and may_cut and search.cut():
             pass
         if found:
             return found
@@ -64,19 +60,20 @@ def first_proper(explore: Explore, candidates: Iterable[Prior]) -> tuple[Explore
 class _Search:
     """One prior, on ever narrower bounds."""
 
-    explore: Explore
+    density: Density
+    sample: Observations
     prior: Prior
     ends: dict[tuple[str, int], _End] = field(default_factory=dict)
     failures: list[tuple[NoPosteriorError, Explored]] = field(default_factory=list)
 
-    def attempt(self) -> tuple[Explored, Prior] | None:
+    def attempt(self, finely: bool = True) -> tuple[Explored, Prior] | None:
         """The posterior within the present bounds, with its margins computed, if it has them."""
         prior = self.prior.within(self._bounds(), [end.reason for end in self.ends.values()])
-        (explored,) = (self.explore(prior) for _ in progress(range(1), "Exploring"))
+        (explored,) = (explore(self.density, prior.factors, self.sample) for _ in progress(range(1), "Exploring"))
         try:
             explored.require_proper()
             for _ in progress(range(1), "Integrating"):
-                explored.complete()
+                explored.complete(finely)
         except NoPosteriorError as error:
             self.failures.append((error, explored))
             return None
@@ -84,35 +81,45 @@ class _Search:
 
     def cut(self) -> bool:
         """Cut the ends at fault where the data rule them out. False if that can do no more."""
-        tails = self._at_fault()
-        found = [end for tail, fault in tails if (end := _cut(tail, fault)) and end[:2] not in self.ends]
+        found = [end for tail, fault in self._at_fault() if (end := _cut(tail, fault))]
         self.ends |= {end[:2]: end for end in found}
         # Two ends are often one corner, so a cut at one may close another that looked open.
-        return bool(found) and len(self.failures) < _MOST_ROUNDS
+        return bool(found) and len(self.failures) < _MOST_CUTS
 
     def refusal(self) -> NoPosteriorError:
         """The first error, with bounds that were seen to give a posterior."""
-        error, self.ends = self.failures[0][0], {}
+        error, self.ends, reach = self.failures[0][0], {}, _REACH
         del self.failures[1:]
-        for turn, reach in enumerate([_REACHES[0], *_REACHES]):
-            tails = self._at_fault() if turn < 2 else [(tail, "") for tail in self.failures[0][1].tails]
-            # A tail that the data close by themselves is not drawn in further, as that would remove real mass.
-            reaches = [_REACHES[0] if _cut(tail, "") else reach for tail, _ in tails]
-            ends = [_cut(*pair, far) or _drawn_in(pair[0], far) for pair, far in zip(tails, reaches, strict=True)]
-            if not ends:
+        bounded: list[tuple[Tail, Tail]] = []
+        for _ in range(_MOST_SUGGESTIONS):
+            failure, explored = self.failures[-1]
+            tails = [tail for tail, _ in self._at_fault()]
+            if bounded and (isinstance(failure, AccuracyError) or not tails):
+                reach /= 2
+            # Locations and scales often run off only with a shape, and need no bound once that has one.
+            for tail in [tail for tail in tails if self._is_shape(tail.axis)] or tails:
+                bounded += [(tail, t) for t in explored.tails if t.axis is tail.axis and t is not tail]
+            if not bounded:
                 break
-            self.ends |= {end[:2]: end for end in ends}
-            if self.attempt():
+            ends = (_suggested(tail, other, reach, self._is_shape(tail.axis)) for tail, other in bounded)
+            self.ends = {end[:2]: end for end in ends}
+            if self.attempt(finely=False):
                 return error.with_bounds(self._bounds())
         return error
 
+    def _is_shape(self, axis: Axis) -> bool:
+        """Whether a parameter is free of the data's unit, so that a value near 1, or mid-range, is ordinary."""
+        powers, index = symmetry.unit_powers(self.density), self.density.space.names.index(axis.name)
+        declared = self.density.space.axes[index]
+        is_free = self.density.discrete or declared.is_interval if powers is None else not powers[index]
+        return is_free and not declared.is_line
+
     def _at_fault(self) -> list[tuple[Tail, str]]:
-        """The tails that the last attempt failed on, and how. Where none stands out, all that are open may be."""
+        """The open tails that the last attempt failed on, and how. Where none stands out, all may be at fault."""
         explored = self.failures[-1][1]
-        faults = [(tail, _fault(explored, tail)) for tail in explored.tails]
-        return [(tail, fault) for tail, fault in faults if fault] or [
-            (tail, "could not be integrated") for tail in explored.tails if (tail.axis.name, tail.side) not in self.ends
-        ]
+        tails = [tail for tail in explored.tails if (tail.axis.name, tail.side) not in self.ends]
+        faults = [(tail, fault) for tail in tails if (fault := _fault(explored, tail))]
+        return faults or [(tail, "could not be integrated") for tail in tails]
 
     def _bounds(self) -> dict[str, tuple[float, float]]:
         bounds = {end.name: list(self.prior.params[end.name]) for end in self.ends.values()}
@@ -128,36 +135,44 @@ def _fault(explored: Explored, tail: Tail) -> str:
         return "diverges"
     if end in explored.undecided:
         return "may diverge"
-    return "could not be followed" if tail.heights[-1] > tail.heights.max() + np.log(RULED_OUT / 100) else ""
+    return "could not be followed" if tail.fall < -np.log(RULED_OUT) else ""
 
 
-def _cut(tail: Tail, fault: str, reach: float = math.inf) -> _End | None:
+def _cut(tail: Tail, fault: str) -> _End | None:
     """The first step of the tail at which the marginal is negligible."""
     low = np.flatnonzero(tail.heights < np.maximum.accumulate(tail.heights) + np.log(RULED_OUT))
     # A marginal that climbed on its way there did not start from its peak.
-    if not len(low) or tail.heights[low[0]] > tail.heights[0] + np.log(RULED_OUT) or _span(tail)[low[0]] > reach:
+    if not len(low) or tail.heights[low[0]] > tail.heights[0] + np.log(RULED_OUT):
         return None
     if tail.axis.is_line and tail.z[low[0]] > _FARTHEST_CUT:
         return None
     return _end(tail, tail.u[low[0]], f"{fault} as {tail.axis.end(tail.side)}")
 
 
-def _span(tail: Tail) -> Floats:
-    """Each step's distance from the mode, in a log."""
-    return tail.z if tail.axis.is_line else abs(tail.u - tail.centre)
+def _bottom(tail: Tail, reach: float) -> float | None:
+    """The coordinate at which the marginal has done falling: it is negligible, level, or about to rise again."""
+    span, logs = (tail.z, tail.heights) if tail.axis.is_line else (abs(tail.u - tail.centre), np.array(tail.logs))
+    falls = np.minimum(np.maximum.accumulate(logs) - logs, _FULL_FALL)[span <= 3 * reach]
+    return float(tail.u[np.argmax(falls > falls.max() - 0.3)]) if falls.max() > _FALL else None
 
 
-def _drawn_in(tail: Tail, reach: float) -> _End:
-    """A bound for an end that the data leave open."""
-    distance = tail.width * np.sinh(reach) if tail.axis.is_line else reach
-    return _end(tail, tail.centre + tail.side * distance, "")
+def _suggested(tail: Tail, opposite: Tail, reach: float, is_shape: bool) -> _End:
+    """A bound beyond all that the data support. Where they do not close the range, it takes in ordinary values."""
+    if (u := _bottom(tail, reach)) is None:
+        start = tail.centre
+        if is_shape:
+            # The mode may lie anywhere on a plateau, so start from the most ordinary value that is as good.
+            level = opposite.u[np.minimum.accumulate(opposite.logs) > opposite.logs[0] - _FALL]
+            start = tail.side * max(tail.side * level[-1], 0)
+        u = start + tail.side * (tail.width * np.sinh(reach) if tail.axis.is_line else reach)
+    return _end(tail, u, "")
 
 
 def _end(tail: Tail, u: float, reason: str) -> _End:
     """A round number a little beyond the coordinate `u`."""
     axis = tail.axis
     value, centre = axis.value(np.array([u, tail.centre]))
-    room = min(abs(value - centre), abs((axis.high if tail.side > 0 else axis.low) - value))
+    room = min(abs(value - centre), value - axis.low, axis.high - value)
     if not 0 < room < math.inf:
         return _End(axis.name, tail.side, float(value), reason)
     digits = -math.floor(math.log10(room / 2))

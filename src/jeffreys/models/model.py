@@ -17,7 +17,6 @@ from jeffreys.integrate.coordinates import Axis
 from jeffreys.models import default
 from jeffreys.models.evidence import ModelTest
 from jeffreys.models.likelihood import reading, setting
-from jeffreys.models.likelihood.fit import explore
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.options import DataOptions
 from jeffreys.models.posterior import Posterior
@@ -203,9 +202,8 @@ class Model:
                 None,
             )
         with observed.naming_open_groups():
-            integral, chosen = model._settled(
-                lambda each: explore(model._density, each.factors, observed), prior, order, bounds
-            )
+            priors = model._candidates(prior, order, bounds)
+            integral, chosen = default.first_proper(model._density, observed, priors, prior is None and order is None)
         return Posterior(integral, chosen, observed, self.name, model._density)
 
     @_records_method
@@ -260,12 +258,7 @@ class Model:
         bounds: Mapping[str, Bounds] | None,
     ) -> Hypothesis:
         """This model with a prior, as a test or `jf.compare` weighs it."""
-        limits = self._limits(bounds)
-        if prior is None and order is None:
-            priors = (each.within(limits) for each in self._default_priors())
-            return Hypothesis.first_proper(name, self._density, priors, observed)
-        chosen = self._chosen("reference" if prior is None else prior, order)
-        return Hypothesis(name, self._density, chosen.within(limits), observed)
+        return Hypothesis.first_proper(name, self._density, self._candidates(prior, order, bounds), observed)
 
     def reparametrize(
         self, formulas: Mapping[str, str], *, params: Mapping[str, Bounds], given: Sequence[str] = ()
@@ -313,18 +306,15 @@ class Model:
             model.convention = printing.text(convention.as_independent(*replacements, as_Add=False)[0])
         return model
 
-    def _settled(
-        self,
-        explored: default.Explore,
-        prior: str | Prior | None,
-        order: Sequence[str] | None,
-        bounds: Mapping[str, Bounds] | None,
-    ) -> tuple[default.Explored, Prior]:
-        """A proper posterior and its prior, by default the first that works. An order names the reference prior."""
-        limits = self._limits(bounds)
-        if prior is not None or order is not None:
-            return default.named(explored, self._chosen("reference" if prior is None else prior, order).within(limits))
-        return default.first_proper(explored, (each.within(limits) for each in self._default_priors()))
+    def _candidates(
+        self, prior: str | Prior | None, order: Sequence[str] | None, bounds: Mapping[str, Bounds] | None
+    ) -> Iterator[Prior]:
+        """The prior that the user names, or else the default ones. An order names the reference prior."""
+        limits, is_default = self._limits(bounds), prior is None and order is None
+        priors = (
+            self._default_priors() if is_default else [self._chosen("reference" if prior is None else prior, order)]
+        )
+        return (each.within(limits) for each in priors)
 
     def _default_priors(self) -> Iterator[Prior]:
         """Those that exist, in the order in which they are tried."""

@@ -89,8 +89,8 @@ class Posterior(Result):
         angles: The parameters whose range is one turn of a circle. They are summarised around their mean direction.
         n: The observations used.
         dropped: The observations left out as missing.
-        error: Where the parameters were sampled, the greatest standard error of any one's median or 95% limits, as a
-            share of that interval's width. Otherwise 0.
+        error: Where a fine grid could not serve, the greatest standard error of any parameter's median or 95% limits,
+            as a share of that interval's width. Otherwise 0.
     """
 
     def __init__(
@@ -120,7 +120,7 @@ class Posterior(Result):
     def _of_formula(self, text: str) -> Distribution:
         """By quadrature where the quantity can take the place of a parameter, and otherwise from weighted points."""
         expression, integral = formula.parse(text, self.params, "The quantity"), self._integral
-        if isinstance(integral, Integral) and not (integral.sample or integral.target.kinks or self.angles):
+        if isinstance(integral, Integral) and not (integral.quantile_error or integral.target.kinks or self.angles):
             for change in changes_to(text, expression, Space(integral.target.space.axes))[:1]:
                 with suppress(NoPosteriorError):
                     return Marginal(quantities.changed(integral, change), change.index)
@@ -260,8 +260,7 @@ class Posterior(Result):
         facts = [("Model", self._model), ("Prior", prior), *self.prior.bounds_facts(), rows_fact(self.n, self.dropped)]
         facts += self._sample.facts()
         if self.error:
-            error = f"standard errors are at most {self.error:.2%} of an interval's width"
-            facts.append(("Sampling", f"quasi-Monte Carlo; {error}"))
+            facts.append(("Accuracy", f"standard errors are at most {self.error:.2%} of an interval's width"))
         if self.angles:
             facts.append(("Angles", f"{', '.join(self.angles)}: on the circle, so an interval may run past a bound"))
         return View("Posterior", facts, [Grid(["Parameter", "Median", "95% interval"], rows)], self._warnings())

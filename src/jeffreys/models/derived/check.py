@@ -79,7 +79,7 @@ class FitCheck(Result):
 @np.errstate(all="ignore")
 def check(density: Density, sample: Observations, points: Points, model: str) -> FitCheck:
     """The test at the posterior mode."""
-    sample, values = sample.thinned(MOST_ROWS), points.about_mode(_REACH)
+    sample, values = sample.informative(density).thinned(MOST_ROWS), points.about_mode(_REACH)
     groups = [group for group in populations(density, sample) if group.rows.n]
     ends = np.concatenate([_tail_interval(group, values) for group in groups], axis=1)
     if not np.isfinite(ends).all():

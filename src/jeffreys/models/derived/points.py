@@ -1,7 +1,6 @@
 """A posterior as weighted values of its parameters."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -19,9 +18,9 @@ class Points:
         space = explored.target.space if isinstance(explored, Integral) else explored.nestings[0]
         self._values: Callable[[Floats], list[Floats]] = space.values
 
-    @cached_property
+    @property
     def sampler(self) -> ImportanceSample:
-        return self.integral.sample or ImportanceSample(self.integral.target, self.integral.modes, self.integral.tails)
+        return self.integral.sample
 
     def values(self, points: Floats) -> Floats:
         """The parameters at the integral's coordinates, which have one point to a row."""

@@ -37,7 +37,7 @@ def changed(integral: Integral, change: Change) -> Integral:
     found = Integral(target, climb(target, points, frames))
     found.require_proper()
     found.margin(change.index)
-    if not abs(found.margin(change.index).table.log_total() - integral.log_total()) < found.slack + integral.slack:
+    if not abs(found.margin(change.index).log_total - integral.log_total()) < found.slack + integral.slack:
         raise AccuracyError("The posterior's total mass changes with the parameters.")
     return found
 
@@ -78,7 +78,7 @@ class Sampled(Tabulated):
 def sampled(name: str, points: Points, function: Callable[[Floats], Floats], is_quick: bool = True) -> Sampled:
     """The distribution of `function` of the parameter values."""
     found, weights, error = points.sampler.of(
-        name, lambda u: function(points.values(u)), _ERROR if is_quick else QUANTILE_ERROR
+        Axis(name, -np.inf, np.inf), lambda u: function(points.values(u)), _ERROR if is_quick else QUANTILE_ERROR
     )
     if (undefined := weights[np.isnan(found)].sum()) > _NEGLIGIBLE:
         raise InputError(f"{name} is undefined on {undefined:.2g} of the posterior. Check its logs and roots.")

@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 import sympy
 
+from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
@@ -28,25 +29,17 @@ from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import ZERO, Floats
 
+Explored = Integral | MovingSupport
+
 _LEVEL = 0.5
 """A log likelihood that changes by less than this in a step far out in a tail has all but reached its limit."""
 _FAR_DOWN = 20
 """A fall in a log marginal that leaves less than the error of any integral."""
 
 
-def fit(
-    density: Density, prior: Sequence[Factor], sample: Observations, fraction: float = 1.0
-) -> Integral | MovingSupport:
-    """The proper posterior for the likelihood raised to `fraction`."""
-    explored = explore(density, prior, sample, fraction)
-    explored.require_proper()
-    return explored
-
-
-def explore(
-    density: Density, prior: Sequence[Factor], sample: Observations, fraction: float = 1.0
-) -> Integral | MovingSupport:
+def explore(density: Density, prior: Sequence[Factor], sample: Observations, fraction: float = 1.0) -> Explored:
     """The posterior with its modes found and its tails followed, whether or not it is proper."""
+    sample = sample.informative(density)
     space = admissible(density, sample).within(axis for factor in prior for axis in factor.space.axes)
     with np.errstate(all="ignore"):
         target = _target(density, space, prior, sample, fraction)
@@ -60,6 +53,11 @@ def explore(
         if found is None and is_smooth and (piloted := shortcuts.piloted(target, sample, on_rows)):
             return piloted
         quick, modes = found or (target, find_modes(target))
+        if joint.has_oblique_support(density) and not modes.settled[0]:
+            raise InputError(
+                "The likelihood is greatest where a bound of x meets the data. With covariates, such a bound may hold "
+                "only one parameter, unless the density falls to 0 there. Fix the others."
+            )
         plain = exact.plain
         if plain and len(space) == 1 and plain.summands.are_sufficient and plain.noise(modes.points.T)[0] > 1e-7:
             quick = target = replace(target, terms=[Precise(plain), *target.terms[1:]])
@@ -72,7 +70,6 @@ def explore(
         if _falls_with_prior(tail, target) or (density.edges and _is_lost_at_edge(tail, replace(target, terms=prior))):
             integral.undecided.remove(tail.axis.end(tail.side))
     integral.divergent += spike
-    integral.is_rough = any(map(derive.is_rough, prior))
     if integral.proper:
         fisher.check_mass(density, np.array(space.values(modes.points[:1].T)))
     return integral
@@ -92,6 +89,7 @@ def _target(
     defeats_grid = joint.has_oblique_support(density) or (any(c.has(*space.symbols) for c in corners) and not at_data)
     # A small fraction of the likelihood of groups, covariates or censored rows is a funnel too deep for a grid.
     defeats_grid = defeats_grid or (fraction < 1 and len(space) > 2 and not exact.plain)
+    target = replace(target, rough_axes=max(map(derive.rough_axes, prior)))
     return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula, defeats_grid=defeats_grid)
 
 

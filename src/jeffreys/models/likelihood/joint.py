@@ -83,7 +83,7 @@ class Inside:
 def has_oblique_support(density: Density) -> bool:
     """Whether the rows confine the parameters to a region that is neither a box nor nested."""
     ends = (end for part in density.parts for end in (part.low, part.high))
-    return bool(density.given) and any(len(e.free_symbols) > 1 and e.has(*density.space.symbols) for e in ends)
+    return bool(density.given) and any(len(e.free_symbols & set(density.space.symbols)) > 1 for e in ends)
 
 
 @dataclass(frozen=True)

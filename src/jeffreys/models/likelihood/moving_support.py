@@ -242,9 +242,9 @@ class MovingSupport:
         for integral in sorted(self.integrals, key=lambda integral: not integral.divergent):
             integral.require_proper()
 
-    def complete(self) -> None:
+    def complete(self, finely: bool = True) -> None:
         for integral in self.integrals:
-            integral.complete(len(integral.target.space) - 1)  # the nested coordinate is no parameter
+            integral.complete(finely, len(integral.target.space) - 1)  # the nested coordinate is no parameter
         self.log_total()
 
     def margin(self, index: int) -> Margin:
@@ -265,9 +265,7 @@ class MovingSupport:
         return self.integrals[0].log_total_error
 
     def log_total(self) -> float:
-        first, second = (
-            each.log_total() if each.sample else float(each.margin(0).table.log_total()) for each in self.integrals
-        )
+        first, second = (each.log_total(1) for each in self.integrals)
         if not abs(first - second) < max(integral.slack for integral in self.integrals):
             raise AccuracyError(
                 "Two computations of the posterior disagree on its total mass, so neither is certified."

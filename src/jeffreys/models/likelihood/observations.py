@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic import printing
 from jeffreys.models.symbolic.density import GROUP, Density
+from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats, Indices
@@ -80,6 +82,18 @@ class Observations:
     def parts(self) -> list[Self]:
         """The rows of each group, or all of them as one."""
         return [self.take(self.given[GROUP] == index) for index in range(len(self.levels))] or [self]
+
+    def informative(self, density: Density) -> Self:
+        """Without the rows that are certain whatever the parameters, as a count of 0 is at a dose of 0.
+
+        They add nothing to the likelihood or the information, where their 0·log 0 would be undefined.
+        """
+        if not (density.discrete and density.given):
+            return self
+        values = [*density.space.values(density.space.probes(2, 1.0)), *(z[:, None] for z in self.columns(density))]
+        logs, chances = density.log_at(self.values[:, None], values), density.as_typed(self.values[:, None], *values)[0]
+        certain = (np.isnan(logs) & (abs(chances - 1) < 1e-12)).all(axis=1) & self.is_exact
+        return self.take(~certain) if certain.any() and not certain.all() else self
 
     def typical(self, size: int) -> Self:
         """`size` observations spread through each group, all different and uncensored where it allows."""
@@ -181,13 +195,12 @@ def _admissible(density: Density, sample: Observations, axes: list[Axis]) -> lis
         exact.refuse(exact.values != np.floor(exact.values), "not a whole number, as this discrete model needs")
     for bound, sign, word in ((density.low, 1, "below the least"), (density.high, -1, "above the greatest")):
         held = [index for index, axis in enumerate(axes) if bound.has(symbol_of(axis))]
-        if len(held) > 1 or (held and bound.has(*density.given.symbols)):
+        if len(held) > 1:
             continue
         if held:
             # A censored observation is possible as long as its interval reaches the support.
             reach = sample if sample.ends is None else replace(sample, values=sample.ends[int(sign > 0)])
-            limit = Program([symbol_of(axes[held[0]])], [bound])
-            axes[held[0]] = _narrowed(axes[held[0]], limit, sign, reach)
+            axes[held[0]] = _narrowed(axes[held[0]], density, bound, sign, reach)
         else:
             limits = Program(density.given.symbols, [bound])(*sample.columns(density))[0]
             shown = f"{limits:.10g}" if not np.ndim(limits) else printing.text(bound)
@@ -197,7 +210,8 @@ def _admissible(density: Density, sample: Observations, axes: list[Axis]) -> lis
     values = [*probes, *(column[:, None] for column in exact.columns(density))]
     logs = density.log_at(x, values) + np.zeros((len(x), 1))
     low, high = density.ends(*values)
-    lost = np.isnan(logs) | (logs == np.inf) | ((x == low) | (x == high)) & (logs == -np.inf)
+    at_zero = density.discrete & np.any([column == 0 for column in values[len(space) :]], axis=0)
+    lost = np.isnan(logs) | (logs == np.inf) | ((x == low) | (x == high) | at_zero) & (logs == -np.inf)
     lost &= ~((x < low) | (x > high))
     exact.refuse(lost.all(axis=1), "a point where the density is zero, infinite or undefined")
     return axes
@@ -221,20 +235,25 @@ def hints(space: Space, sample: Observations) -> list[Floats]:
     return found
 
 
-def _narrowed(axis: Axis, limit: Program, sign: int, sample: Observations) -> Axis:
+def _narrowed(axis: Axis, density: Density, bound: Expr, sign: int, sample: Observations) -> Axis:
     """The part of `axis` on which a bound of x leaves every observation inside."""
-    extreme, scan = sign * np.min(sign * sample.values), np.unique(axis.value(_SCAN * (1 if axis.is_line else 2)))
-    if axis.is_line:
-        scan = np.sinh(2 * _SCAN)
-    bounds = sign * limit(scan)[0]
-    sample.refuse(~(sign * sample.values > np.nanmin(bounds)), f"outside the support for every {axis.name}")
-    allowed = bounds <= sign * extreme
+    program, given = Program([symbol_of(axis), *density.given.symbols], [bound]), sample.columns(density)
+    scan = np.sinh(2 * _SCAN) if axis.is_line else np.unique(axis.value(2 * _SCAN))
+    x = sign * sample.values if bound.has(*density.given.symbols) else np.min(sign * sample.values)
+
+    def limits(value: Floats) -> Floats:
+        return sign * program(value, *given)[0]
+
+    sample.refuse(
+        ~(sign * sample.values > reduce(np.fmin, map(limits, scan))), f"outside the support for every {axis.name}"
+    )
+    allowed = np.array([np.all(limits(value) <= x) for value in scan])
     changes = np.flatnonzero(allowed[1:] != allowed[:-1])
     if len(changes) > 1:
         raise InputError(f"For a posterior, a bound of x must rise or fall steadily with {axis.name}.")
     for change in changes:
         inside, outside = scan[change : change + 2][:: 1 if allowed[change] else -1]
         while (middle := inside + (outside - inside) / 2) not in (inside, outside):
-            inside, outside = (middle, outside) if sign * limit(middle)[0] <= sign * extreme else (inside, middle)
+            inside, outside = (middle, outside) if np.all(limits(middle) <= x) else (inside, middle)
         axis = replace(axis, high=float(inside)) if allowed[change] else replace(axis, low=float(inside))
     return axis

@@ -18,7 +18,6 @@ from jeffreys.models.priors import design
 from jeffreys.models.symbolic.density import GROUP, MOST_PARAMETERS, Density, Design
 from jeffreys.models.symbolic.functions import F
 from jeffreys.models.symbolic.parameters import Space
-from jeffreys.numerics.blocks import Floats
 
 MOST_DESIGN_ROWS = 2000
 """A prior is derived from this many weighted rows. The data of a larger design leave it next to no influence."""
@@ -30,11 +29,12 @@ def at_data(density: Density, sample: Observations, shared: Sequence[str] | None
     """The density of these rows. It is `density` itself if they have neither groups nor covariates."""
     if not density.given and not sample.levels:
         return density
+    sample = sample.informative(density)
     names = [*density.given.names, *([GROUP] if sample.levels else [])]
     given = Space([Axis(name, 0 if sample.given[name].min() >= 0 else -np.inf, np.inf) for name in names])
     space, by_group = _by_group(density.space, len(sample.levels), shared, names)
     expression, low, high = (part.xreplace(by_group) for part in (density.expression, density.low, density.high))
-    rows = _design(np.array([sample.given[name] for name in names]), sample.counts)
+    rows = Design(np.array([sample.given[name] for name in names]), sample.counts).thinned(MOST_DESIGN_ROWS)
     found = Density(expression, low, high, space, density.discrete, given, rows)
     return found.substituted({}, _located(found, sample)) if density.given else found
 
@@ -61,22 +61,6 @@ def _by_group(
         raise InputError(f"The groups' parameters, {checks.listing(whole.names)}, repeat a name. Rename a parameter.")
     group = sympy.Symbol(GROUP)
     return whole, {sympy.Symbol(axis.name): F.pick(group, *Space(axes).symbols) for axis, axes in own.items()}
-
-
-def _design(columns: Floats, counts: Floats) -> Design:
-    """The distinct rows, or of too many a systematic sample in which rows of great leverage are certain."""
-    order = np.lexsort(columns)
-    columns = columns[:, order]
-    starts = np.flatnonzero(np.r_[True, (columns[:, 1:] != columns[:, :-1]).any(axis=0)])
-    columns, weights = columns[:, starts], np.add.reduceat(counts[order], starts)
-    if len(weights) <= MOST_DESIGN_ROWS:
-        return Design(columns, weights)
-    centred = (columns - np.average(columns, axis=1, weights=weights)[:, None]) * np.sqrt(weights)
-    spread = centred / np.fmax(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
-    sizes = weights / weights.sum() + (spread * (np.linalg.pinv(spread @ spread.T) @ spread)).mean(axis=0)
-    chances = np.minimum(MOST_DESIGN_ROWS * sizes / sizes.sum(), 1)
-    chosen = np.diff(np.floor(np.r_[0, np.cumsum(chances)] + 0.5)) > 0
-    return Design(columns[:, chosen], (weights / chances)[chosen])
 
 
 @np.errstate(all="ignore")

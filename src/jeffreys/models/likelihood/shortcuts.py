@@ -25,9 +25,10 @@ _PILOT_ROWS = (150, 1500, 15_000)
 _ROWS_TO_SEARCH = 3000
 _NEGLIGIBLE = 40
 """A mode so far below the highest holds no mass."""
-_DEGREES, _MOST_TERMS = (4, 6, 8, 11, 14), 1820
+_DEGREES, _MOST_TERMS, _TERMS_A_ROW = (4, 6, 8, 11, 14), 1820, 5
 _TOLERANCES = (3e-7, 3e-7, 3e-7, 1e-4, 3e-4)
-"""The mean error allowed in a polynomial, for one parameter up to five or more: about that of their integrals."""
+"""The mean error allowed in a polynomial, for one parameter up to five or more: about that of their integrals. Under
+a rough prior the last applies."""
 _EDGE = 6.5
 """How many standard deviations a polynomial reaches beyond those at which a normal peak has most of its mass."""
 
@@ -55,28 +56,32 @@ def piloted(target: LogDensity, sample: Observations, on_rows: Callable[[Observa
         return None
     # More rows cannot make a proper posterior improper. Few may be too few, as when events are rare.
     for rows in _PILOT_ROWS:
-        if (pilot := Integral(on_rows(sample.thinned(rows)))).proper or rows >= len(sample.values):
+        is_whole = 2 * rows >= len(sample.values)
+        if (pilot := Integral(target if is_whole else on_rows(sample.thinned(rows)))).proper or is_whole:
             break
     if not pilot.proper:
         return pilot if len(sample.values) > _PILOT_ROWS[-1] else None
     many = sample.thinned(max(rows, _ROWS_TO_SEARCH))
-    start = pilot.modes if rows >= len(sample.values) else find_modes(on_rows(many))
+    start = pilot.modes if is_whole else find_modes(on_rows(many))
     modes = climb(target, start.points, start.frames * np.sqrt(many.n / sample.n))
     best = modes.take([np.argmax(modes.heights)])
     apart = np.linalg.solve(best.frames[0], (modes.points - best.points).T)
     if not best.settled[0] or np.any(((apart**2).sum(axis=0) > 1) & (modes.heights > best.heights - _NEGLIGIBLE)):
         return None
     term = _fitted(target, best)
-    if term is None and len(target.space) > MOST_DIMENSIONS:
-        return Integral(replace(target, is_known_finite=True), best)
-    return None if term is None else Integral(LogDensity(target.space, [term]), best)
+    if term is None:
+        is_sampled = target.rough_axes or len(target.space) > MOST_DIMENSIONS
+        return pilot if is_whole else Integral(replace(target, is_known_finite=True), best) if is_sampled else None
+    return Integral(LogDensity(target.space, [term], rough_axes=min(target.rough_axes, 1)), best)
 
 
 def _fitted(target: LogDensity, mode: Peaks) -> "_Polynomial | None":
     """The polynomial of least degree that predicts each of the target's values from the others."""
     size, rng = len(target.space), np.random.default_rng(0)
     reach, steps, logs = np.sqrt(size) + _EDGE, np.empty((size, 0)), np.empty(0)
-    for degree in (degree for degree in _DEGREES if comb(size + degree, degree) <= _MOST_TERMS):
+    # A polynomial with more terms than this would be no quicker than the rows.
+    most_terms = min(_MOST_TERMS, _TERMS_A_ROW * target.cost)
+    for degree in (degree for degree in _DEGREES if comb(size + degree, degree) <= most_terms):
         directions = rng.normal(size=(size, 2 * comb(size + degree, degree) + 20 - len(logs)))
         radii = reach * rng.random(directions.shape[1]) ** 0.7
         steps = np.c_[steps, directions * radii / np.linalg.norm(directions, axis=0)]
@@ -91,7 +96,9 @@ def _fitted(target: LogDensity, mode: Peaks) -> "_Polynomial | None":
         left_out = (design @ coefficients - logs * weights) / (1 - (basis**2).sum(axis=1))
         term = _Polynomial(target.space, mode, reach, degree, coefficients)
         error = np.sqrt(np.mean((left_out * weights) ** 2) / np.mean(weights**2))
-        if error < _TOLERANCES[:size][-1] + 1e-15 * abs(mode.heights[0]) and term.falls(rng.normal(size=(size, 2000))):
+        if error < _TOLERANCES[: None if target.rough_axes else size][-1] + 1e-15 * abs(mode.heights[0]) and term.falls(
+            rng.normal(size=(size, 2000))
+        ):
             return term
     return None
 

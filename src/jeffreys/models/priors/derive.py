@@ -23,8 +23,8 @@ from jeffreys.numerics.blocks import Floats
 Factor = FormulaTerm | InterpolatedTerm | NarrowedTerm | ScaledTerm
 
 _SURE = 1e-8
-_MOST_EXACT = 5
-"""The most that a numerical factor's parameters and the model's may add up to, if a grid is to be quick."""
+_MOST_EXACT = 2
+"""With more parameters than this, a factor in several is known roughly: a fine grid would need too many integrals."""
 _FAR_NOISE = 1e-4
 """A closed form with more rounding error than this at `_far_corners` cannot show the slope of a tail."""
 
@@ -45,7 +45,7 @@ class _Pivots:
                 self.density, values, self.order[self.rows.start :], far, self.effort
             )
         else:
-            pivots, errors = design.log_pivots(self.density, values, self.order[self.rows.start :])
+            pivots, errors = design.log_pivots(self.density, values, self.order[self.rows.start :], self.effort)
         # Next to a bound, a value cannot be placed exactly where its coordinate is.
         misplaced = sum(abs(axis.coordinate(v) - row) for axis, v, row in zip(axes, values, u, strict=True))
         return pivots[: self.rows.stop - self.rows.start].sum(axis=0) / 2, errors + misplaced
@@ -58,13 +58,14 @@ class _Pivots:
     def interactions(self, pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
         """The pairs of parameters in which a mixed difference is not zero."""
         space, found = self.density.space, []
+        quick = self if self.density.design is None else replace(self, effort="brief")
         spreads = np.repeat([1.0, 2.5, 6.0], 5)
         first, second = space.probes(15, spreads, seed=1), space.probes(15, spreads, seed=2)
         for pair in pairs or [(0, 0)]:
             corners = [
                 np.where(np.isin(np.arange(len(space)), moved)[:, None], second, first) for moved in ((), *pair, pair)
             ]
-            logs, errors = (row.reshape(4, -1) for row in self.estimate(np.concatenate(corners, axis=1)))
+            logs, errors = (row.reshape(4, -1) for row in quick.estimate(np.concatenate(corners, axis=1)))
             sure = errors.max(axis=0) < _SURE
             if np.count_nonzero(sure) < 3:
                 raise AccuracyError(
@@ -82,6 +83,13 @@ class _Pivots:
         base = starts[:, [np.argmax(self.estimate(starts)[1] < _SURE / 10)]]
 
         section = _Section(self, group, base)
+        if self.density.design is not None and len(group) > 1:
+            is_closed = design.is_closed(self.density)
+            return (
+                design.DirectTerm(space, section.estimate, section.certified)
+                if is_closed
+                else section.interpolated(space)
+            )
         u = space.probes(48, np.r_[[2.5] * 16, np.geomspace(1, 16, 32)], seed=4)
         logs, errors = section.estimate(u)
         sure = errors < _SURE
@@ -100,14 +108,13 @@ class _Pivots:
                     return InterpolatedTerm(space, section.estimate, section.certified, expression=candidate)
         if self.density.design is None:
             return self._scaled(section, space, u[:, sure], logs[sure]) or section.interpolated(space)
-        is_direct = design.is_quick(self.density, len(group))
-        return (design.DirectTerm if is_direct else InterpolatedTerm)(space, section.estimate, section.certified)
+        return design.DirectTerm(space, section.estimate, section.certified)
 
     def _scaled(
         self, section: "_Section", space: Space, u: Floats, logs: Floats, expression: Expr | None = None
     ) -> ScaledTerm | None:
         """The factor with one parameter fewer to interpolate, where a change of the unit of x shows how."""
-        if len(space) < 2 or self.density.design is not None or (powers := symmetry.unit_powers(self.density)) is None:
+        if len(space) < 2 or (powers := symmetry.unit_powers(self.density)) is None:
             return None
         powers = powers[section.group]
         scales = [
@@ -149,10 +156,17 @@ class _Section:
         return self.pivots.certified(self._among(values, np.array(self.pivots.density.space.values(self.base))))
 
     def interpolated(self, space: Space) -> InterpolatedTerm:
-        """Where a grid over the parameters would need too many integrals over x, the term serves only for sampling."""
-        rough = len(space) > 1 and len(space) + len(self.base) > _MOST_EXACT
+        rough = len(space) > 1 and len(self.base) > _MOST_EXACT
         quick = replace(
-            self, pivots=replace(self.pivots, effort="rough" if rough else "brief" if len(space) > 1 else "full")
+            self,
+            pivots=replace(
+                self.pivots,
+                effort="rough"
+                if rough
+                else "brief"
+                if len(space) > 1 and self.pivots.density.design is None
+                else "full",
+            ),
         )
         return InterpolatedTerm(space, quick.estimate, self.certified, rough=rough)
 
@@ -206,11 +220,11 @@ def narrowed(factor: Factor, limits: Space) -> Factor:
     return FormulaTerm(factor.expression, space) if isinstance(factor, FormulaTerm) else NarrowedTerm(factor, space)
 
 
-def is_rough(factor: Factor) -> bool:
-    """Whether the factor is known too roughly for a grid."""
+def rough_axes(factor: Factor) -> int:
+    """If the factor is known too roughly for a fine grid, the number of coordinates that it is interpolated in."""
     if isinstance(factor, NarrowedTerm | ScaledTerm):
-        return is_rough(factor.whole if isinstance(factor, NarrowedTerm) else factor.free)
-    return isinstance(factor, InterpolatedTerm) and factor.rough
+        return rough_axes(factor.whole if isinstance(factor, NarrowedTerm) else factor.free)
+    return len(factor.space) if isinstance(factor, InterpolatedTerm) and factor.rough else 0
 
 
 def _groups(size: int, links: Iterable[Iterable[int]]) -> list[list[int]]:

@@ -2,21 +2,24 @@
 
 Covariates mostly enter through a few predictors, such as a mean a + b·z. With B the information on those and J their
 Jacobian, a row gives JᵀBJ. B has a closed form in exponential families and Student's t, and is otherwise integrated
-once for each value of the predictors that it depends on.
+once for each value of the predictors that it depends on, or for a rough prior interpolated in them.
 """
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
+from math import comb
 from typing import cast
 
 import numpy as np
 import sympy
 
 from jeffreys.errors import AccuracyError
+from jeffreys.integrate import work
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import closed_forms, fisher
 from jeffreys.models.priors.interpolated import InterpolatedTerm
+from jeffreys.models.priors.tiles import Tiles
 from jeffreys.models.symbolic.density import Density, Design
 from jeffreys.models.symbolic.functions import Expr, F
 from jeffreys.models.symbolic.parameters import Space
@@ -28,15 +31,24 @@ _CELLS = 2**15
 """Rows times parameter points that are worked on at once."""
 _WELL_CONDITIONED = 1e-5
 """A pivot under this share of its diagonal entry has lost too many digits to the products, and is found again by QR."""
+_SINGULAR = 1e-13
+"""A pivot under this share of its diagonal entry is rounding error."""
 _INTERPOLATED, _WORST = 1e-9, 1e-6
 """The errors allowed in an interpolated log prior, and in one that a user asks for."""
-_MOST_INTERPOLATED = 3
+_MOST_ROWS = {"brief": 40, "rough": 200}
+"""Where each row needs an integral: enough to show how a prior factorises, and to give it to a few per cent of its
+slope, which moves no posterior of so many rows."""
+_MOST_TILED = 3
+_MOST_OPERATIONS = 400
+"""A longer closed form takes SymPy more time to factor than the integrals would take."""
 _JOLT = 64 * 2.0**-53
 
 
-def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> tuple[Floats, Floats]:
+def log_pivots(
+    density: Density, values: Floats, order: Sequence[int], effort: fisher.Effort = "full"
+) -> tuple[Floats, Floats]:
     """As `fisher.estimated_log_pivots`, for the mean information of the rows."""
-    found = [_pivots(root[:, list(order)[::-1]], error) for root, error in _roots(density, values)]
+    found = [_pivots(root[:, list(order)[::-1]], error) for root, error in _roots(density, values, effort)]
     logs, errors = (np.concatenate(part) for part in zip(*found, strict=True))
     return logs.T[::-1], np.where(np.isfinite(logs).all(axis=1), np.fmin(errors, np.inf), np.inf)
 
@@ -52,10 +64,9 @@ def certified_log_pivots(density: Density, values: Floats, order: Sequence[int])
     return logs
 
 
-def is_quick(density: Density, dimensions: int) -> bool:
-    """Whether a factor in so many parameters is quicker to compute at each point than to interpolate."""
-    closed = all(_information(part).closed is not None for part in density.parts if part.space)
-    return closed or not 1 < dimensions <= _MOST_INTERPOLATED
+def is_closed(density: Density) -> bool:
+    """Whether a row's information has a closed form."""
+    return all(_information(part).closed is not None for part in density.parts if part.space)
 
 
 class DirectTerm(InterpolatedTerm):
@@ -72,17 +83,19 @@ class DirectTerm(InterpolatedTerm):
         return logs, errors
 
 
-def _roots(density: Density, values: Floats) -> Iterator[tuple[Floats, Floats]]:
+def _roots(density: Density, values: Floats, effort: fisher.Effort) -> Iterator[tuple[Floats, Floats]]:
     """For blocks of points, a matrix R with the information R·Rᵀ at each, and its relative error."""
     parts = [part for part in density.parts if part.space]
     designs = [cast(Design, part.design) for part in parts]
+    if effort in _MOST_ROWS and not is_closed(density):
+        designs = [design.thinned(_MOST_ROWS[effort]) if design.columns.size else design for design in designs]
     total, width = sum(design.weights.sum() for design in designs), sum(len(design.weights) for design in designs)
     for block in np.array_split(values, 1 + values.shape[1] * width // _CELLS, axis=1):
         roots, error = [], np.zeros(block.shape[1])
         for part, design in zip(parts, designs, strict=True):
             own = [density.space.names.index(name) for name in part.space.names]
             with np.errstate(all="ignore"):
-                entries, rough = _information(part).root([*block[own, :, None], *design.columns])
+                entries, rough = _information(part).root([*block[own, :, None], *design.columns], effort == "rough")
             root = np.zeros((block.shape[1], len(values), len(entries) // len(own), len(design.weights)))
             for index, entry in enumerate(entries):
                 root[:, own[index % len(own)], index // len(own)] = entry * np.sqrt(design.weights / total)
@@ -91,6 +104,7 @@ def _roots(density: Density, values: Floats) -> Iterator[tuple[Floats, Floats]]:
                 root[..., at_zero] = np.nan_to_num(root[..., at_zero], posinf=np.inf, neginf=-np.inf)
             roots.append(root.reshape(block.shape[1], len(values), root.shape[2] * root.shape[3]))
             error = np.maximum(error, rough)
+            work.add(3 * root.size)
         yield np.concatenate(roots, axis=2) if len(roots) > 1 else roots[0], error
 
 
@@ -113,10 +127,11 @@ def _pivots(root: Floats, error: Floats) -> tuple[Floats, Floats]:
 
 
 def _cholesky(matrices: Floats) -> Floats:
-    """The lower factors, with NaN where NumPy's would refuse the whole stack."""
+    """The lower factors. Where NumPy's would refuse the whole stack, a singular matrix gets a column of zeros."""
     lower, rest = np.zeros_like(matrices), matrices.copy()
     for j in range(matrices.shape[-1]):
-        lower[..., j:, j] = column = rest[..., j:, j] / np.sqrt(rest[..., j, [j]])
+        pivot = np.where(rest[..., j, [j]] <= _SINGULAR * matrices[..., j, [j]], np.inf, rest[..., j, [j]])
+        lower[..., j:, j] = column = rest[..., j:, j] / np.sqrt(pivot)
         rest[..., j:, j:] -= column[..., :, None] * column[..., None, :]
     return lower
 
@@ -138,14 +153,15 @@ class _RowInformation:
         valid.log = valid.log.replace(
             lambda e: e.func is F.branch and e.args[1] == -sympy.oo and not e.has(X), lambda e: e.args[2]
         )
-        if (information := closed_forms.exact_information(valid)) is not None:
+        information = closed_forms.exact_information(valid)
+        if information is not None and sympy.count_ops(information) < _MOST_OPERATIONS:
             lower, diagonal = information.applyfunc(sympy.factor).LDLdecomposition(hermitian=False)
             scores = lower.applyfunc(sympy.factor).xreplace(predictors).T * jacobian
             logs = [known.log(sympy.factor(pivot).xreplace(predictors)) / 2 for pivot in diagonal.diagonal()]
             entries = [_times_exp(score, log, known) for row, log in enumerate(logs) for score in scores[row, :]]
             self.closed = None if sympy.Tuple(*entries).has(sympy.nan, sympy.zoo) else program(entries)
 
-    def root(self, inputs: list[Floats]) -> tuple[list[Floats], Floats]:
+    def root(self, inputs: list[Floats], rough: bool) -> tuple[list[Floats], Floats]:
         """Its entries, by predictor and then by parameter, and for each point their relative error."""
         if self.closed is not None:
             return self.closed(*inputs), np.zeros(len(inputs[0]))
@@ -153,17 +169,55 @@ class _RowInformation:
         inner = [self._idle.get(index, row) for index, row in enumerate(inner)]
         shape = np.broadcast_shapes((len(inputs[0]), 1), *map(np.shape, inner))
         points = np.array([np.broadcast_to(row, shape).ravel() for row in inner])
-        distinct, back = np.unique(points, axis=1, return_inverse=True)
-        found, errors = fisher.estimated_matrix(self._base, distinct)
-        lower = _cholesky(found)[back.ravel()].reshape(*shape, size, size)
+        lower, errors = self._interpolated(self._tiles, points) if rough and self._tiles else self._integrated(points)
+        lower = lower.reshape(size, size, *shape)
         slopes = self._jacobian(*inputs)
         count = len(slopes) // size
         entries = [
-            cast(Floats, sum(lower[..., i, row] * slopes[i * count + column] for i in range(row, size)))
+            cast(Floats, sum(lower[i, row] * slopes[i * count + column] for i in range(row, size)))
             for row in range(size)
             for column in range(count)
         ]
-        return entries, errors[back.ravel()].reshape(shape).max(axis=1)
+        return entries, errors.reshape(shape).max(axis=1)
+
+    def _integrated(self, points: Floats, tolerance: float = fisher.TOLERANCE) -> tuple[Floats, Floats]:
+        """The Cholesky factor of the information on the predictors, with the points on its last axis."""
+        distinct, back = np.unique(points, axis=1, return_inverse=True)
+        found, errors = fisher.estimated_matrix(self._base, distinct, tolerance)
+        return _cholesky(found).transpose(1, 2, 0)[..., back.ravel()], errors[back.ravel()]
+
+    def _interpolated(self, tiles: Tiles, points: Floats) -> tuple[Floats, Floats]:
+        axes, size = self._base.inputs.axes, len(self._base.space)
+        v = [np.arcsinh(axes[i].coordinate(points[i]) / (1 if axes[i].is_line else 2)) for i in self._varying]
+        (smooth, errors), lower = tiles(np.array(v)), np.zeros((size, size, points.shape[1]))
+        lower[np.tril_indices(size)] = smooth
+        diagonal, lower = np.exp(np.einsum("iip->ip", lower)), np.sinh(lower)
+        lower[np.diag_indices(size)] = 1
+        # Where two predictors are nearly confounded, a small error in the share that they have in common is large.
+        return lower * diagonal[:, None], errors + (errors * abs(lower).max(axis=(0, 1))) ** 2
+
+    def _smooth(self, v: Floats) -> tuple[Floats, Floats]:
+        """What is interpolated: the logs of the factor's diagonal, and the asinh of the rest in its row's units."""
+        axes, rows = self._base.inputs.axes, dict(zip(self._varying, np.sinh(v), strict=True))
+        varied = {index: axes[index].value(u if axes[index].is_line else 2 * u) for index, u in rows.items()}
+        points = np.broadcast_arrays(*(row for _, row in sorted((self._idle | varied).items())))
+        lower, errors = self._integrated(np.array(points), fisher.ROUGH)
+        diagonal = np.einsum("iip->ip", lower)
+        smooth = np.arcsinh(lower / diagonal[:, None])
+        smooth[np.diag_indices(len(lower))] = np.log(diagonal)
+        return smooth[np.tril_indices(len(lower))], np.where(np.isfinite(smooth).all(axis=(0, 1)), errors, np.inf)
+
+    @cached_property
+    def _varying(self) -> list[int]:
+        return [index for index in range(len(self._base.inputs)) if index not in self._idle]
+
+    @cached_property
+    def _tiles(self) -> Tiles | None:
+        """None where one row cannot tell the predictors apart, or they are too many."""
+        lower, _ = self._integrated(np.array(np.broadcast_arrays(*self._inner(*self._probes))))
+        if not (np.einsum("iip->ip", lower).all() and 0 < len(self._varying) <= _MOST_TILED):
+            return None
+        return Tiles(self._smooth, len(self._varying), comb(len(lower) + 1, 2), rough=True)
 
     @cached_property
     def _idle(self) -> dict[int, Floats]:
@@ -202,8 +256,15 @@ def _in_predictors(density: Density) -> tuple[Density, dict[Expr, Expr]]:
             candidates |= {free, *([free.as_coeff_Add()[1]] if free.is_Add else [])}
         candidates = {c for c in candidates if len(c.free_symbols) > 1 and c.free_symbols & parameters}
         trials = [(expression.subs(c, name), c) for c in candidates if c.free_symbols <= given | parameters]
-        # The best predictor leaves the fewest symbols, and then the shortest formula.
-        trials.sort(key=lambda trial: (len(trial[0].free_symbols), sympy.count_ops(trial[0]), str(trial[1])))
+        # The best predictor leaves the fewest symbols, shares the fewest with them, and leaves the shortest formula.
+        trials.sort(
+            key=lambda t: (
+                len(t[0].free_symbols),
+                len(t[1].free_symbols & t[0].free_symbols),
+                sympy.count_ops(t[0]),
+                str(t[1]),
+            )
+        )
         if not trials or len(trials[0][0].free_symbols) >= len(expression.free_symbols):
             break
         expression, predictors[name] = trials[0]

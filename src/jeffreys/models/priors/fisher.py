@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 
 from jeffreys.errors import AccuracyError, InputError
+from jeffreys.integrate import work
 from jeffreys.models.priors import nodes
 from jeffreys.models.symbolic import printing
 from jeffreys.models.symbolic.density import NEARLY_ZERO, WIDE_PROBES, Density
@@ -22,10 +23,12 @@ from jeffreys.numerics.blocks import Floats, Indices
 
 TOLERANCE = 2e-9
 
-_ROUGH = 2e-4
+ROUGH = 2e-4
 """Enough for a prior that is only sampled."""
 _CELLS = 2**14
 _BLOCK = 1024
+_NODE_WORK = 10
+"""Of placing a node and summing over it, for the density and for each score."""
 _MOST_HALVINGS = 6
 _MOST_WIDENINGS = 14
 _MOST_IN_DIGITS = 300
@@ -58,10 +61,10 @@ def matrix(density: Density, values: Floats) -> Floats:
     return found.T.reshape(-1, size, size)
 
 
-def estimated_matrix(density: Density, values: Floats) -> tuple[Floats, Floats]:
+def estimated_matrix(density: Density, values: Floats, tolerance: float = TOLERANCE) -> tuple[Floats, Floats]:
     """`matrix` with each point's error in place of a refusal."""
     size = len(density.space)
-    found, errors = _integrate(density, values, _matrix, size * size, patient=False)
+    found, errors = _integrate(density, values, _matrix, size * size, tolerance=tolerance, patient=False)
     return found.T.reshape(-1, size, size), errors
 
 
@@ -74,7 +77,7 @@ def estimated_log_pivots(
     density: Density, values: Floats, order: Sequence[int], far: bool, effort: Effort = "full"
 ) -> tuple[Floats, Floats]:
     """`log_pivots` with each point's error in place of a refusal. `far` points are worked roughly, in 70 digits."""
-    measure, tolerance = partial(_pivots, order), 1e-3 if far else _ROUGH if effort == "rough" else TOLERANCE
+    measure, tolerance = partial(_pivots, order), 1e-3 if far else ROUGH if effort == "rough" else TOLERANCE
     return _integrate(
         density,
         values,
@@ -238,7 +241,7 @@ def _integrate(
             & (widenings < (6 if density.discrete or not patient else _MOST_WIDENINGS))
         )
         rough = unsettled & (change > np.maximum(1e-9, 30 * ends))
-        rough &= halvings < _MOST_HALVINGS - 2 * (digits or not scores or not patient) - (tolerance == _ROUGH)
+        rough &= halvings < _MOST_HALVINGS - 2 * (digits or not scores or not patient) - (tolerance == ROUGH)
         # A small change that has stopped falling is rounding error, or a discrete density's window, not yet resolved;
         # but no finer grid mends a defect that is far larger than the change.
         rough &= (halvings < 2) | (change > 1e-5) | (change < before / 4) | density.discrete
@@ -268,6 +271,7 @@ def _sample(evaluate: nodes.Evaluate, pieces: list[nodes.Piece], values: Floats,
         usable = (log > -600) & np.isfinite(sum(scores, weights))
         blocks.append([np.where(usable, array, 0) for array in (weights, *scores)])
     weights, *scores = (np.concatenate(rows) for rows in zip(*blocks, strict=True))
+    work.add(_NODE_WORK * weights.size * (1 + len(scores)))
     coarse, outer = np.concatenate([[part.coarse, part.outer] for part in parts], axis=1)
     return _Sample(weights, scores, np.array([np.ones_like(coarse), coarse, outer]))
 

@@ -41,6 +41,21 @@ class Design(NamedTuple):
     columns: Floats
     weights: Floats
 
+    def thinned(self, most: int) -> "Design":
+        """The distinct rows, or of too many a systematic sample in which rows of great leverage are certain."""
+        order = np.lexsort(self.columns)
+        columns = self.columns[:, order]
+        starts = np.flatnonzero(np.r_[True, (columns[:, 1:] != columns[:, :-1]).any(axis=0)])
+        columns, weights = columns[:, starts], np.add.reduceat(self.weights[order], starts)
+        if len(weights) <= most:
+            return Design(columns, weights)
+        centred = (columns - np.average(columns, axis=1, weights=weights)[:, None]) * np.sqrt(weights)
+        spread = centred / np.fmax(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
+        sizes = weights / weights.sum() + (spread * (np.linalg.pinv(spread @ spread.T) @ spread)).mean(axis=0)
+        chances = np.minimum(most * sizes / sizes.sum(), 1)
+        chosen = np.diff(np.floor(np.r_[0, np.cumsum(chances)] + 0.5)) > 0
+        return Design(columns[:, chosen], (weights / chances)[chosen])
+
 
 class Density:
     """The density `expression` of x between `low` and `high`, which may hold the parameters of `space`.

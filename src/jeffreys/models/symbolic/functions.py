@@ -33,6 +33,13 @@ TYPED = (
 """Those that a user may type."""
 
 _HALF = sympy.S.Half
+_WORK = {
+    **dict.fromkeys(("sin", "cos", "erf", "erfc", "Phi", "logPhi", "mills"), 15),
+    **dict.fromkeys(("gamma", "loggamma", "digamma", "trigamma"), 15),
+    **dict.fromkeys(("beta", "logbeta", "logpoch", "psistep"), 70),
+    **dict.fromkeys(("besseli", "logbesseli", "besselratio", "loggammatail"), 250),
+}
+"""The work of one value of the slow functions. Any other takes about two multiplications."""
 
 
 class Function(sympy.Function):  # type: ignore[misc]
@@ -55,6 +62,7 @@ class Function(sympy.Function):  # type: ignore[misc]
 def _define(name: str, floats: Any, digits: Any, slopes: Callable[..., Expr] | None, tex: str = "") -> None:
     members = {
         "label": name,
+        "work": _WORK.get(name, 2),
         "floats": staticmethod(floats),
         "digits": staticmethod(digits),
         "slopes": slopes and staticmethod(slopes),
@@ -121,6 +129,15 @@ def _digamma_step(a: Any, d: Any) -> Any:
     return np.where((a > 100) & (b > 100), large, special.digamma(b) - special.digamma(a))
 
 
+def _trigamma(z: Any) -> Any:
+    """Twelve steps of the recurrence, then the asymptotic series. SciPy's zeta takes ten times as long."""
+    if np.size(z) < 100 or not np.all(z > 0):
+        return special.zeta(2, z)
+    t = 1 / (z + 12)
+    series = np.polyval([-691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6, 1], t * t)
+    return sum(1 / np.square(z + step) for step in range(12)) + t * (series + t / 2)
+
+
 def _log_beta(a: Any, b: Any) -> Any:
     small = np.minimum(a, b)
     return special.gammaln(small) - _log_pochhammer(np.maximum(a, b), small)
@@ -183,7 +200,7 @@ _gamma = _bounded(mp.gamma, special.gamma)
 _define("gamma", special.gamma, _gamma, lambda z: F.gamma(z) * F.digamma(z), r"\Gamma\left(%s\right)")
 _define("loggamma", special.gammaln, _mp_log_gamma, lambda z: F.digamma(z), r"\log\Gamma\left(%s\right)")
 _define("digamma", special.digamma, mp.digamma, lambda z: F.trigamma(z), r"\psi\left(%s\right)")
-_define("trigamma", lambda z: special.zeta(2, z), lambda z: mp.psi(1, z), lambda z: F.polygamma(2, z), r"\psi'(%s)")
+_define("trigamma", _trigamma, lambda z: mp.psi(1, z), lambda z: F.polygamma(2, z), r"\psi'(%s)")
 _define(
     "polygamma",
     special.polygamma,

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 import sympy
 
+from jeffreys.integrate import work
 from jeffreys.models.symbolic.functions import Expr, F, mp
 from jeffreys.numerics.blocks import Floats, scalar
 
@@ -18,6 +19,8 @@ _ROOTS: dict[Expr, tuple[Any, Any]] = {
     sympy.S.NegativeOne: (np.reciprocal, lambda z: 1 / z if z else mp.inf),
     sympy.S.Half: (np.sqrt, mp.sqrt),
 }
+_CALL = 1000
+"""The work of calling NumPy at all."""
 _NAMED = {sympy.pi: +mp.pi, sympy.oo: mp.inf, -sympy.oo: -mp.inf}
 
 
@@ -32,6 +35,8 @@ class Program:
         self._source = inputs, outputs, wide
         self._size, self._wide = len(inputs), set(wide)
         self._steps: list[tuple[Any, Any, tuple[int, ...]]] = []
+        self._work = 0.0
+        """For each element of the largest arrays."""
         self._outputs = [self._slot(sympy.S.One * output) for output in outputs]
         last_use = {slot: index for index, (_, _, slots) in enumerate(self._steps) for slot in slots}
         self._spent = [
@@ -54,7 +59,9 @@ class Program:
                 values.append(nudge(value, index) if nudged and slots else value)
                 for slot in self._spent[index]:
                     values[slot] = None
-        return [values[slot] for slot in self._outputs]
+        outputs = [values[slot] for slot in self._outputs]
+        work.add(_CALL * len(self._steps) + self._work * max(map(np.size, outputs), default=0))
+        return outputs
 
     def in_digits(self, *inputs: Floats) -> list[Floats]:
         """The outputs computed in 70 digits with no overflow, then rounded. A thousand times slower."""
@@ -72,6 +79,8 @@ class Program:
     def _slot(self, node: Expr) -> int:
         if node not in self._slots:
             self._slots[node] = self._emit(node)
+            if node.free_symbols & (self._wide or node.free_symbols):
+                self._work += getattr(node, "work", len(node.args) - 1)
         return self._slots[node]
 
     def _emit(self, node: Expr) -> int:

@@ -15,13 +15,13 @@ _EXACT = 1e-7
 
 
 def scale_of(density: Density) -> str | None:
-    """The one parameter that carries the unit of x and is no location, in a family that a change of unit preserves."""
+    """The one positive parameter that carries the unit of x and is no location, if the family has one."""
     shifts, powers = _symmetries(density)
     if powers is None:
         return None
     held = (powers != 0) & (True if shifts is None else shifts == 0)
-    axes = [axis for axis, is_scale in zip(density.space.axes, held, strict=True) if is_scale]
-    return axes[0].name if len(axes) == 1 and axes[0].low >= 0 else None
+    axes = [axis for axis, is_held in zip(density.space.axes, held, strict=True) if is_held and axis.low >= 0]
+    return axes[0].name if len(axes) == 1 else None
 
 
 def unit_powers(density: Density) -> Floats | None:

@@ -58,7 +58,10 @@ def _greatest(hypothesis: Hypothesis) -> tuple[float, dict[str, Floats]]:
         return hypothesis.log_integral().log_total, {}
     assert isinstance(hypothesis.explored, Integral)
     space, peaks = Space(hypothesis.explored.target.space.axes), hypothesis.explored.modes
-    likelihood, factor = joint.likelihood(hypothesis.density, space, hypothesis.sample), 1
+    likelihood, factor = (
+        joint.likelihood(hypothesis.density, space, hypothesis.sample.informative(hypothesis.density)),
+        1,
+    )
 
     def sharpened(points: Floats) -> Floats:
         logs = likelihood.log(points.reshape(-1, len(space)).T).reshape(points.shape[:-1])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -12,9 +13,8 @@ from jeffreys import checks
 from jeffreys.errors import AccuracyError, ImproperError, InputError
 from jeffreys.integrate.grid import MOST_DIMENSIONS
 from jeffreys.integrate.quasi_random import Estimate
-from jeffreys.models import default
 from jeffreys.models.likelihood import joint
-from jeffreys.models.likelihood.fit import explore
+from jeffreys.models.likelihood.fit import Explored, explore
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic.density import Density
@@ -39,22 +39,24 @@ class Hypothesis:
     @classmethod
     def first_proper(cls, name: str, density: Density, priors: Iterable[Prior], sample: Observations) -> Self:
         """Under the first prior whose posterior is proper. No range is cut, since a Bayes factor depends on the cut."""
-        tried = []
+        tried: list[Self] = []
         for prior in priors:
             tried.append(cls(name, density, prior, sample))
-            if not (tried[-1].explored.divergent or tried[-1].explored.undecided):
-                return tried[-1]
+            with suppress(InputError):  # `log_evidences` meets it again, and says under which hypothesis
+                if tried[-1].explored.divergent or tried[-1].explored.undecided:
+                    continue
+            return tried[-1]
         return tried[0]
 
     @cached_property
-    def explored(self) -> default.Explored:
+    def explored(self) -> Explored:
         """The posterior, which may be improper."""
         assert self.prior is not None
         return explore(self.density, self.prior.factors, self.sample)
 
     def log_integral(self, fraction: float = 1.0) -> Estimate:
         """log ∫ likelihood^fraction × prior, where the prior has an arbitrary constant."""
-        sample = self.sample
+        sample = self.sample.informative(self.density)
         if self.prior is None:
             x, given = sample.values, sample.columns(self.density)
             low, high = self.density.ends(*given)

@@ -14,7 +14,6 @@ from jeffreys.errors import AccuracyError, ImproperError, InputError
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import climb
-from jeffreys.integrate.sampled import ImportanceSample
 from jeffreys.models.priors import nodes, propriety
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space
@@ -65,10 +64,7 @@ def worth(hypothesis: Hypothesis, others: Sequence[Hypothesis]) -> float:
     if integral.undecided:
         raise _no_prior(f"the mean divergence from {name} may be infinite as {integral.undecided[0]}")
     try:
-        if len(inner) > _MOST_ON_GRID:
-            log_total = ImportanceSample(integral.target, integral.modes, integral.tails).total.log_total
-        else:
-            log_total = float(integral.margin(0).table.log_total())
+        log_total = integral.sample.total.log_total if len(inner) > _MOST_ON_GRID else integral.log_total(1)
     except AccuracyError as error:
         raise AccuracyError(f"The loss-based prior of {name} could not be computed. {error}") from None
     return float(np.expm1(log_total - sum(each.log_total() for each in verdict.integrals)))

@@ -1,0 +1,86 @@
+"""The path of conditional modes along one axis, and coordinates in which that path is straight."""
+
+from dataclasses import dataclass
+from typing import Self, cast
+
+import numpy as np
+
+from jeffreys.integrate.log_density import LogDensity
+from jeffreys.integrate.peaks import FEW_AXES, Peaks, climb
+from jeffreys.integrate.tails import Tail
+from jeffreys.numerics.blocks import Floats
+
+_EVEN = 4
+"""The coordinate along a ridge is even for about this many widths, and a log beyond, where power tails lie."""
+_KNOTS, _DEPTH = 100, 15
+"""With few axes, a ridge is found afresh at so many places, down to this far below its peak."""
+
+
+def conditional_modes(target: LogDensity, lower: Tail, upper: Tail, z: Floats) -> Peaks:
+    """The modes of the other coordinates at each `z` of an axis, climbed to from between the steps of its tails."""
+    known, u = np.r_[-lower.z[:0:-1], upper.z], upper.centre + upper.width * np.sinh(z)
+    points, frames = np.array(lower.points[:0:-1] + upper.points), np.array(lower.frames[:0:-1] + upper.frames)
+    along = (z, known), (u, points[:, upper.index])
+    guesses = np.array([[np.interp(x, xp, row) for row in points.T] for x, xp in along]).swapaxes(1, 2)
+    guesses[:, :, upper.index] = u
+    starts = guesses[target.log(guesses).argmax(axis=0), np.arange(len(z))]
+    return climb(target, starts, frames[abs(z[:, None] - known).argmin(axis=1)])
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """A straight point has its place along the axis of `tail` first, then its standardised steps from the path.
+
+    In those coordinates funnels and thin curved ridges are close to normal. Arrays have the knots on their last axis.
+    """
+
+    tail: Tail
+    others: list[int]
+    """The other axes, in the order of the steps."""
+    knots: Floats
+    heights: Floats
+    """About the log marginal density at each knot."""
+    path: Floats
+    log_spreads: Floats
+    triangles: Floats
+    """The Cholesky factors of the other coordinates' correlations."""
+
+    @classmethod
+    def along(cls, target: LogDensity, lower: Tail, upper: Tail, others: list[int]) -> Self:
+        z, heights = np.r_[-lower.z[:0:-1], upper.z], np.r_[lower.heights[:0:-1], upper.heights]
+        points, frames = np.array(lower.points[:0:-1] + upper.points), np.array(lower.frames[:0:-1] + upper.frames)
+        known = z
+        if len(target.space) <= FEW_AXES:
+            first, last = np.clip(np.flatnonzero(heights > heights.max() - _DEPTH)[[0, -1]] + [-1, 1], 0, len(z) - 1)
+            found = conditional_modes(target, lower, upper, z := np.linspace(z[first], z[last], _KNOTS))
+            z, points, frames = z[found.settled], found.points[found.settled], found.frames[found.settled]
+        frames = frames[:, others]
+        spreads = np.linalg.norm(frames, axis=2)
+        triangles = np.linalg.qr((frames / spreads[:, :, None]).swapaxes(1, 2)).R
+        triangles *= np.sign(np.einsum("nii->ni", triangles))[:, :, None]
+        knots = np.arcsinh(np.sinh(z) / _EVEN)
+        heights = np.interp(z, known, heights) + np.log(np.cosh(knots) / np.cosh(z))
+        return cls(upper, others, knots, heights, points[:, others].T, np.log(spreads).T, triangles.T)
+
+    def bent(self, straight: Floats) -> tuple[Floats, Floats]:
+        """The target's coordinates at straight points, one to a column, and the log of the Jacobian."""
+        place, width = straight[0], _EVEN * self.tail.width
+        path, log_spreads, triangles = self._at(place)
+        points = np.empty(straight.shape)
+        points[self.tail.index] = self.tail.centre + width * np.sinh(place)
+        points[self.others] = path + np.exp(log_spreads) * np.einsum("ijn,jn->in", triangles, straight[1:])
+        stretch = (log_spreads + np.log(np.einsum("iin->in", triangles))).sum(axis=0) + np.log(width * np.cosh(place))
+        return points, stretch
+
+    def straightened(self, points: Floats) -> Floats:
+        """The inverse of `bent`."""
+        place = np.arcsinh((points[self.tail.index] - self.tail.centre) / (_EVEN * self.tail.width))
+        path, log_spreads, triangles = self._at(place)
+        steps = (points[self.others] - path) / np.exp(log_spreads)
+        return cast(Floats, np.r_[[place], np.linalg.solve(triangles.transpose(2, 0, 1), steps.T[..., None])[..., 0].T])
+
+    def _at(self, place: Floats) -> list[Floats]:
+        position = np.interp(place, self.knots, np.arange(len(self.knots)))
+        below = np.minimum(position.astype(int), len(self.knots) - 2)
+        tables = self.path, self.log_spreads, self.triangles
+        return [each.take(below, -1) + (position - below) * np.diff(each).take(below, -1) for each in tables]
