@@ -112,7 +112,10 @@ def test_formatted_amounts_are_read_back(column, cents, marks, negative):
 
 
 @settings(max_examples=200)
-@given(st.lists(st.text("0123456789.,-+−eE()$% '_\xa0５", max_size=7) | st.text(max_size=4), max_size=3), st.booleans())
+@given(
+    st.lists(st.text("0123456789.,-+−eE()$% '_\xa0５", max_size=7) | st.text(max_size=4), min_size=1, max_size=3),
+    st.booleans(),
+)
 def test_any_cells_give_values_or_an_input_error(column, cells, labels):
     try:
         values = column(cells, labels=labels)

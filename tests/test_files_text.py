@@ -109,6 +109,12 @@ def test_columns_that_are_not_used_still_show_what_a_row_is(read, end):
         ending("p,a,1,250.5,x,3")
 
 
+def test_rows_at_the_end_of_the_lines_that_are_searched_for_a_header(read):
+    assert read("title\n" * (sheet.HEAD_ROWS - 1) + CLEAN) == ROWS
+    content = "note,arm,score\n" + "x,a,1\n" * (sheet.HEAD_ROWS - 2) + '"came late\nagain",a,2\n'
+    assert read(content)[-1] == (2, "a")
+
+
 def test_one_column_keeps_its_decimal_commas(read):
     assert read("score\n1,5\n\n2,25\n", labels=()) == [(1.5,), (2.25,)]
 
@@ -127,6 +133,7 @@ def test_one_column_keeps_its_decimal_commas(read):
         ("Title\narm,scores\na,1\n", "no column 'score' in trial.csv. Did you mean 'scores'"),
         ("arm,score,score\na,1,2\n", "more than one column 'score'"),
         ("", "no data in trial.csv"),
+        ("arm,score\n\n", "no rows of data in trial.csv"),
         (gzip.compress(CLEAN.encode())[:-9], "Check that the file is whole"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "is an image"),
     ],

@@ -99,9 +99,10 @@ def emptied(cells: Array, missing: NDArray[np.bool_]) -> Array:
 
 def joined(column: Any) -> Array:
     """A table's column in one piece, with its categories and its text as `TEXT`."""
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    kind = TEXT if kind in (pa.string(), pa.string_view()) else kind
-    chunks = (column if kind == column.type else column.cast(kind)).chunks
+    if (kind := column.type) != TEXT:
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        column = column.cast(kind := TEXT if kind in (pa.string(), pa.string_view()) else kind)
+    chunks = column.chunks
     return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks or [pa.nulls(0, kind)])
 
 

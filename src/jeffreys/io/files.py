@@ -103,6 +103,8 @@ def load(
                 return Columns({}, {r: order for r in labels if (order := sheet.order(at[r]))}, scanned=relation)
             sheet = sheet.loaded()
         left_out, orders = rows.keep_data(sheet, request), dict[str, list[Any]]()
+        if not len(sheet.lines):
+            raise InputError(f"There are no rows of data in {request.name}. Check that it was saved in full.")
         columns = {r: _measured(sheet, at[r], number_reader.read(sheet, at[r], request), request) for r in numbers}
         if whole_rows:
             _check_gaps(sheet, {at[role]: column for role, column in columns.items()})

@@ -109,7 +109,8 @@ class Sheet:
         """The first cells of each column, which show what it holds. A format with types has none."""
         head = self.head or ()
         rows = [head[position] for position in self.positions[: len(head)].tolist() if position < len(head)]
-        rows = rows or [list(self.row(index)) for index in range(min(len(head), len(self.lines)))]
+        fewest = 0 if self.typed else min(len(self.lines), _FEWEST_SAMPLED // 2)  # most of the head may be removed
+        rows += [list(self.row(index)) for index in range(len(rows), fewest)]
         return [cells[1:] for cells in zip_longest(self.names, *rows, fillvalue="")][: len(self.names)]
 
     @cached_property

@@ -16,6 +16,9 @@ from jeffreys.io.sheet import Request, Sheet
 from jeffreys.numerics.blocks import Floats
 
 _NAMES = {".": "point", ",": "comma"}
+NINES = {float(sign + "9" * count) for sign in ("", "-") for count in range(1, 10)} - {9.0}
+"""The numbers that people write for a missing value. A lone 9 is too often data."""
+
 _FEWEST_OTHERS = 5
 """Fewer values than this have no range from which a code could be said to stand apart."""
 
@@ -48,11 +51,6 @@ def codes(request: Request) -> list[float]:
     return [float(code.replace(",", ".")) for code in request.missing or () if PLAIN.fullmatch(code)]
 
 
-def is_nines(value: float) -> bool:
-    """Whether this is a run of nines, such as -999, as people use for a missing value."""
-    return bool(re.fullmatch("-9{1,9}|9{2,9}", f"{value:.15g}"))
-
-
 def doubt_about(code: float, count: int, low: float, high: float) -> str:
     """What is wrong with nines that stand apart from the `count` other values, which run from `low` to `high`."""
     if count < _FEWEST_OTHERS or not (max(low - code, code - high) > high - low or code < 0 <= low):
@@ -63,7 +61,7 @@ def doubt_about(code: float, count: int, low: float, high: float) -> str:
 
 def check_codes(sheet: Sheet, at: int, values: Floats) -> None:
     """Refuse a code for a missing value that the user has not declared."""
-    for end in filter(is_nines, (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf))):
+    for end in sorted(NINES & {np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)}):
         others = values[(abs(values) != abs(end)) & ~np.isnan(values)]
         if len(others) and (problem := doubt_about(end, len(others), others.min(), others.max())):
             raise sheet.fault(at, np.argmax(values == end), problem)

@@ -38,7 +38,7 @@ def read(raw: bytes | mmap.mmap, request: Request) -> Sheet:
     request.note_left_out("Line", above, "above the header")
     records = (row for _, row in _records(head[line - 1 :], separator))
     end = line + "".join(next(records)).count("\n")
-    rows = first_rows(records, len(header))
+    rows = first_rows(records, len(header))[: -1 if len(head) == HEAD_ROWS else None]  # the last may be cut short
     body, quoted = _body(text, len("".join(lines[:end]).encode()), separator)
     header = _aligned(list(header), list(filter(any, rows)), line, body[:1] == b'"', separator, request)
     widths = Counter(map(len, filter(any, rows)))

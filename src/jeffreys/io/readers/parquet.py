@@ -89,12 +89,11 @@ class Scan:
             ) group by all having count(low + high) = count(*)"""
         ends = dict(self.connection.sql(recorded).fetchall()) if columns else {}
         for at in columns:
-            values = self._select(f"{self._column(at, True)} as x")
-            for end in filter(None, ends.get(self.names[at]) or values.aggregate("min(x), max(x)").fetchall()[0]):
-                if numbers.is_nines(end):
-                    (others,) = values.filter(f"abs(x) != {abs(end)}").aggregate("count(x), min(x), max(x)").fetchall()
-                    if problem := numbers.doubt_about(end, *others):
-                        raise InputError(f"Column {self.names[at]!r}: {end:.15g} {problem}")
+            name, values = self.names[at], self._select(f"{self._column(at, True)} as x")
+            for end in sorted(numbers.NINES & {*(ends.get(name) or values.aggregate("min(x), max(x)").fetchall()[0])}):
+                (others,) = values.filter(f"abs(x) != {abs(end)}").aggregate("count(x), min(x), max(x)").fetchall()
+                if problem := numbers.doubt_about(end, *others):
+                    raise InputError(f"Column {name!r}: {end:.15g} {problem}")
 
     def _column(self, at: int, is_number: bool) -> str:
         """SQL for a column, with null for missing values. Labels are exact, and text stays text."""
