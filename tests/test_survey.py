@@ -67,8 +67,8 @@ def test_pairs_in_parquet_keep_the_digits_of_their_sds(tmp_path, offset):
     assert found["sd"].to_numpy() == pytest.approx((pairs - offset).std().to_numpy(), rel=1e-10)
 
 
-def test_a_file_with_only_a_header_says_that_its_groups_are_empty(tmp_path):
-    (path := tmp_path / "header.csv").write_text("score,arm\n")
+def test_a_group_column_without_labels_is_said_to_be_empty(tmp_path):
+    (path := tmp_path / "unlabelled.csv").write_text("score,arm\n1,\n2,\n")
     with pytest.raises(jf.InputError, match="'arm' is empty"):
         jf.ttest("score", data=path, group="arm")
 
