@@ -124,8 +124,22 @@ def test_a_group_without_any_spread_leaves_a_finite_answer():
 
 def test_skewed_errors_behind_a_few_rows_are_named():
     data = noisy_group().assign(y=np.random.default_rng(5).lognormal(size=115))
-    assert "few rows decide the slope of 'f'" in jf.regression("y ~ f + x", data).notes[0]
-    assert not jf.regression("log(y) ~ f + x", data).notes
+    assert "few rows decide the slope of 'f'" in jf.regression("y ~ f + x", data).caution
+    assert not jf.regression("log(y) ~ f + x", data).caution
+
+
+def test_normal_errors_that_fan_out_seldom_pass_for_skewed_ones():
+    x = np.random.default_rng(6).lognormal(size=(40, 50))
+    samples = zip(x, np.random.default_rng(7).normal(0, x), strict=True)
+    assert sum(bool(jf.regression("y ~ x", {"x": x, "y": y}).caution) for x, y in samples) <= 3
+
+
+def test_the_stated_range_of_spread_is_that_of_the_outer_fifths():
+    rng = np.random.default_rng(8)
+    x = np.sort(rng.normal(size=2000))
+    y = rng.normal(0, np.exp(x / 2))
+    stated = dict(jf.regression("y ~ x", {"x": x, "y": y}).facts)["Spread"].split("changes ")[1].split("-fold")[0]
+    assert float(stated) == pytest.approx(y[-400:].std() / y[:400].std(), rel=0.1)
 
 
 def test_commands(tmp_path):

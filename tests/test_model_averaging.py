@@ -14,6 +14,7 @@ from support import ROOT, close, command
 
 import jeffreys as jf
 from jeffreys.linear.regression import scores, subsets
+from jeffreys.results import words
 
 ORCHARDS = ROOT / "examples" / "orchards.csv"
 
@@ -82,6 +83,24 @@ def test_a_conditional_interval_has_no_spike():
     assert np.ptp(found.ci["x0"]) < np.ptp(found.conditional_ci["x0"])
 
 
+def test_the_printed_estimates_are_conditional_and_say_so():
+    found = jf.regression("y ~ .", made(1, 40, [0.8, 0.2, 0]))
+    for term, chance in found.inclusion.items():
+        assert found.conditional_coef[term] * chance == close(found.coef[term], 1e-6)
+    limits = words.interval(0, *found.conditional_ci["x2"])[1]
+    assert limits in str(found)
+    assert "If included" in str(found)
+    assert limits in found.apa()
+    assert "conditional on" in found.apa()
+    assert found.coefficients().conditional_upper.iloc[-1] == found.to_dict()["conditional_ci"]["x2"][1]
+
+
+def test_a_term_too_improbable_to_be_drawn_has_a_conditional_interval():
+    data = made(1, 60, [0.1, 0])
+    found = jf.regression("y ~ .", data, prior="g", model_prior="villa-lee", penalty=1000)
+    assert found.conditional_ci["x0"] == close(jf.regression("y ~ x0", data, prior="g").conditional_ci["x0"], 1e-6)
+
+
 def test_drawn_models_give_nearly_the_intervals_of_all(monkeypatch):
     data = made(2, 80, [0.5, 0.3, 0.2, 0.1] + [0] * 9)
     drawn, searched = (jf.regression("y ~ .", data, keep=1, method=method) for method in ("all", "search"))
@@ -138,6 +157,22 @@ def test_li_and_clydes_formulas(family, prior):
     assert list(found.sd.values()) == pytest.approx(np.sqrt(second / totals - (first / totals) ** 2), rel=1e-3)
     assert found.predict() == close(predicted / totals, 1e-6)
     assert pickle.loads(pickle.dumps(found)).predict(data.head()) == close(found.predict()[:5])
+
+
+def test_separated_groups_get_half_an_event_and_the_factor_of_their_deviance():
+    found = jf.regression("y ~ x", {"x": [0] * 10 + [1] * 10, "y": [0] * 10 + [1] * 10}, family="binomial", prior="g")
+    deviance = stats.chi2_contingency([[0.5, 10.5], [10.5, 0.5]], correction=False, lambda_=0).statistic
+    assert found.log_bf10(["x"]) == close(deviance / 2 * 20 / 21 - np.log(21) / 2, 1e-7)
+    assert found.conditional_coef["x"] == close(2 * np.log(21) * 20 / 21, 1e-6)
+    assert "Separated" in str(found)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_small_group_without_a_rare_event_is_no_evidence(family):
+    data = {"x": [1] * 20 + [0] * 20_000, "y": [0] * 20_010 + [1] * 10}
+    found = jf.regression("y ~ x", data, family=family)
+    assert found.conditional_coef["x"] == pytest.approx(0, abs=0.05)
+    assert found.log_bf10(["x"]) < 0
 
 
 def test_an_estimated_dispersion_is_integrated_out():
@@ -197,7 +232,6 @@ def test_a_search_agrees_with_every_subset():
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("blight ~ rain + soil", {"family": "binomial"}, "separated by 'soil'.*use glm"),
         ("harvest ~ rain", {"family": "binomial"}, "must have two values"),
         ("harvest ~ rain", {"family": "poisson"}, "whole number"),
         ("blight ~ rain", {"family": "logit"}, "family must be"),

@@ -14,9 +14,18 @@ def small_noisy_group(rng):
     return {"x": x, "z": rng.normal(size=115)}, rng.normal(0, 1 + 2 * x), 4.0
 
 
-def fanning_errors(rng):
-    x = rng.lognormal(0, 0.7, 80)
-    return {"x": x, "z": rng.normal(size=80)}, rng.normal(0, x), 1.5
+def fanning_errors(n, slope, rng, skewed=False):
+    x = rng.lognormal(0, 0.7, n)
+    return {"x": x, "z": rng.normal(size=n)}, x * (rng.exponential(size=n) - 1 if skewed else rng.normal(size=n)), slope
+
+
+def growing_skewed_errors(rng):
+    x = rng.normal(size=100)
+    return {"x": x, "z": rng.normal(size=100)}, np.exp(x / 2) * (rng.exponential(size=100) - 1), 0.5
+
+
+def weak_effect(rng):
+    return {"x": rng.normal(size=40), "z": rng.normal(size=40)}, rng.normal(size=40), 0.3
 
 
 def noisy_extremes(rng):
@@ -47,8 +56,13 @@ def regression(design, rng, effect):
     columns, errors, slope = design(rng)
     slope *= effect
     found = jf.regression("y ~ .", columns | {"y": slope * columns["x"] + 0.5 * columns["z"] + errors})
-    covered = found.ci["x"][0] <= slope <= found.ci["x"][1]
-    return Runs(found.log_inclusion_bf["x"], covered=covered, warned=any("skewed" in note for note in found.notes))
+    return printed(found, slope)
+
+
+def printed(found, slope):
+    """The evidence for x, and the interval that the output, the APA sentence and the plot give for it."""
+    lower, upper = found.conditional_ci["x"]
+    return Runs(found.log_inclusion_bf["x"], covered=lower <= slope <= upper, warned=bool(found.caution))
 
 
 def covers(slope, formula, data, **options):
@@ -57,21 +71,26 @@ def covers(slope, formula, data, **options):
 
 
 def averages(slope, formula, data, family="binomial", **options):
-    try:
-        found = jf.regression(formula, data, family=family, **options)
-    except jf.InputError as error:
-        if "separated" not in str(error):
-            raise
-        return Runs(warned=True)
-    # These effects are seldom clear, and the averaged interval then leans towards zero, as it is meant to.
-    lower, upper = found.conditional_ci["x"]
-    return Runs(found.log_inclusion_bf["x"], covered=lower <= slope <= upper)
+    return printed(jf.regression(formula, data, family=family, **options), slope)
 
 
 def several_null_predictors(analyse, rng, effect):
     columns = {name: rng.normal(size=120) for name in ("x", "z", "a", "b", "c", "d")}
     y = rng.random(120) < special.expit(-0.8 + 1.2 * effect * columns["x"] + 0.6 * columns["z"])
     return analyse(1.2 * effect, "y ~ .", columns | {"y": y})
+
+
+def barely_detected(family, analyse, rng, effect):
+    x, z = rng.normal(size=(2, 60))
+    eta = 0.5 * z + (slope := effect * (0.6 if family == "binomial" else 0.25)) * x
+    y = rng.random(60) < special.expit(eta) if family == "binomial" else rng.poisson(np.exp(eta))
+    return analyse(slope, "y ~ x + z", {"y": y, "x": x, "z": z}, family=family)
+
+
+def few_rows_for_the_slopes(analyse, rng, effect):
+    columns = {name: rng.normal(size=25) for name in ("x", "z", "a", "b", "c", "d")}
+    y = rng.random(25) < special.expit(2 * effect * columns["x"] + 0.6 * columns["z"])
+    return analyse(2 * effect, "y ~ .", columns | {"y": y})
 
 
 def rare_events(analyse, rng, effect):
@@ -102,11 +121,25 @@ def clustered_trials(analyse, rng, effect):
 
 REGRESSIONS = {
     "15 rows with 3 times the SD of 100 others": small_noisy_group,
-    "80 rows, SD in proportion to a skewed predictor": fanning_errors,
+    "80 rows, SD in proportion to a lognormal predictor": partial(fanning_errors, 80, 1.5),
+    "the same in 25 rows": partial(fanning_errors, 25, 1.5),
+    "the same in 12 rows": partial(fanning_errors, 12, 4),
+    "the same in 100 rows, with skewed errors": partial(fanning_errors, 100, 1, skewed=True),
+    "100 rows, skewed errors whose spread grows with a normal predictor": growing_skewed_errors,
+    "40 rows, an effect that is barely detected": weak_effect,
     "100 rows, noisier at both ends of a predictor": noisy_extremes,
     "20 rows, skewed predictor and errors": skewed_errors,
     "60 rows, 3 predictors correlated at 0.9": collinear_predictors,
     "40 rows, 10 null predictors": many_null_predictors,
+}
+SKEWED_BEHIND_FEW_ROWS = {
+    "15 very skewed rows with 3 times the SD of 100 others": small_noisy_skewed_group,
+    "30 very skewed rows, SD in proportion to a lognormal predictor": partial(fanning_errors, 30, 1.5, skewed=True),
+}
+WEAK_OR_SPARSE = {
+    "logistic, 60 rows, an effect that is barely detected": partial(barely_detected, "binomial"),
+    "Poisson, 60 rows, an effect that is barely detected": partial(barely_detected, "poisson"),
+    "logistic, 25 rows for 6 predictors": few_rows_for_the_slopes,
 }
 GLMS = {
     "logistic, 120 rows, 4 null predictors": several_null_predictors,
@@ -117,17 +150,13 @@ GLMS = {
     "binomial, 100 users with their own rates and numbers of trials": clustered_trials,
 }
 SCENARIOS = [
-    *(Scenario("regression", data, each_study(partial(regression, f)), 500) for data, f in REGRESSIONS.items()),
-    Scenario(
-        "regression",
-        "15 very skewed rows with 3 times the SD of 100 others",
-        each_study(partial(regression, small_noisy_skewed_group)),
-        500,
-        unanswerable=True,
+    *(
+        Scenario("regression", data, each_study(partial(regression, f)), 1000, data in SKEWED_BEHIND_FEW_ROWS)
+        for data, f in (REGRESSIONS | SKEWED_BEHIND_FEW_ROWS).items()
     ),
     *(
-        Scenario("regression", data, each_study(partial(study, averages)), 500, unanswerable=study is separation)
-        for data, study in GLMS.items()
+        Scenario("regression", data, each_study(partial(f, averages)), 500)
+        for data, f in (GLMS | WEAK_OR_SPARSE).items()
     ),
     *(Scenario("glm", data, each_study(partial(study, covers)), 500) for data, study in GLMS.items()),
 ]

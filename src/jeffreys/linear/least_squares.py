@@ -1,4 +1,4 @@
-"""Reduce a design to a small qr_factor, which keeps the accuracy that a matrix of cross products would square away."""
+"""Reduce a design to a small triangular factor, which keeps the digits that cross products would square away."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,12 +67,13 @@ def checked_factor(
     return QRFactor(r, means, norms, n)
 
 
-def weighted(columns: Floats, plain: QRFactor, weights: Floats) -> QRFactor:
-    """The qr_factor for rows with `weights` of mean 1, from the `columns` that `decompose` standardised for `plain`."""
+def weighted(columns: Floats, plain: QRFactor, weights: Floats) -> tuple[Floats, QRFactor]:
+    """The `columns` that `decompose` standardised for `plain`, and their factor, under `weights` of mean 1."""
     shifts = columns @ weights / plain.n
     scaled = (columns - shifts[:, None]) * np.sqrt(weights)
     norms = np.linalg.norm(scaled, axis=1)
-    return QRFactor(upper_factor(scaled.T) / norms, plain.means + shifts * plain.norms, plain.norms * norms, plain.n)
+    scaled /= norms[:, None]
+    return scaled, QRFactor(upper_factor(scaled.T), plain.means + shifts * plain.norms, plain.norms * norms, plain.n)
 
 
 def check_range(low: float, high: float, label: str, term: str) -> None:

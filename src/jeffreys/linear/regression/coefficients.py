@@ -59,26 +59,24 @@ def _posterior_of_loss(prior: SlopePrior, fits: Estimates) -> tuple[Floats, Floa
 
 
 def intervals(fits: Estimates, weights: Floats, prior: SlopePrior, inclusion: Floats, level: float) -> Floats:
-    """Central credible limits, from models with these posterior `weights`.
+    """For each coefficient its mean and its central credible limits, from models with these posterior `weights`.
 
     `inclusion` is each coefficient's probability over all models, so that only the shape of the rest depends on which
-    models were drawn.
+    models were drawn. Some drawn model must hold each coefficient.
     """
     loss, mass = _gauss_rule(prior, fits)
     mass *= weights[:, None]
     noise = (fits.residual[:, None] + fits.explained[:, None] * loss) / prior.df
-    tail, limits = (1 - level) / 2, np.zeros((len(inclusion), 2))
+    tail, found = (1 - level) / 2, np.zeros((len(inclusion), 3))
     for index in np.flatnonzero(inclusion > tail):
         mean, variance = (part[:, index, None] * (1 - loss) for part in (fits.slopes, fits.variances))
         if not index:
             mean, variance = mean + fits.centre[:, None], variance + fits.centre_variance[:, None]
-        if not variance.any():  # no drawn model holds it
-            limits[index] = np.nan
-            continue
         kept = (variance > 0) & (mass > _NEGLIGIBLE * tail * mass[variance > 0].max())
         own = mass[kept] * (inclusion[index] / mass[kept].sum())
-        limits[index] = _limits(own, mean[kept], np.sqrt(variance * noise)[kept], min(prior.df, _NORMAL_DF), tail)
-    return limits
+        limits = _limits(own, mean[kept], np.sqrt(variance * noise)[kept], min(prior.df, _NORMAL_DF), tail)
+        found[index] = own @ mean[kept], *limits
+    return found
 
 
 def _limits(mass: Floats, mean: Floats, scale: Floats, df: float, tail: float) -> Floats:

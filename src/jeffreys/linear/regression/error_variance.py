@@ -25,6 +25,13 @@ GROUP_SUSPECTED_AT = 0.2
 """The level of the tests of single groups, shared among them. A small noisy group is noticed as in the t test."""
 TOLERATED_ERROR = 1.15
 """Spreads are pooled unless that puts a slope's standard error this many times off. A 95% interval then covers 91%."""
+_BORDERLINE = 6, 30
+"""Twice the log likelihood ratio of a slope whose evidence a change of weights could make or undo."""
+_STRONG = 10
+"""Twice the log likelihood ratio at which a default Bayes factor passes 10."""
+_PRICE_OF_A_DIRECTION = 2.5
+"""In twice the log likelihood: about what a Bayes factor charges for one more parameter. It rises with the number of
+slopes, each of which gives chance another try."""
 FITTED = "the fitted value"
 _LARGEST_LOG_WEIGHT = 11.5
 """No row counts for over 100,000 typical ones, so that a group without any spread leaves the fit well posed."""
@@ -32,17 +39,22 @@ _CAUTION = 2
 """A variance is raised by this times the variance of its log, 2/df. That stretches a normal deviate z as Student's t
 would, by (z² + 1)/4 times as much, at the z of about 2.7 where evidence becomes strong."""
 _ROWS_SPENT = 10
-"""Fitted weights flatter the fit. Giving up about this many rows for each direction offsets that in simulation."""
+"""Fitted weights flatter the fit. Giving up about this many rows for each direction offsets that in simulation, and
+more where the tails are heavy."""
 _ROWS_FOR_A_DIRECTION = 10
+_LEAST_DF = 5
+"""Fewer residuals than this can be made to follow any pattern."""
 _FEW_ROWS = 500
 """With more, a quick test has the power to find any unequal spreads that matter."""
 _MOST_DIRECTIONS = 12
+_FINALISTS = 4
+"""Where spreads differ widely a few residuals rule the quick scores, so this many directions are fitted in full."""
 _TOLERATED_SKEW = 0.2
 """A slope this skewed has about twice the normal chance of passing z = 2.7 on its long side."""
 _NEGLIGIBLE = 0.1
 """A direction that moves the variances by less than 10% would show only in a huge sample, and change nothing."""
 _MOST_STEPS = 50
-_SETTLED = 1e-4
+_SETTLED = 1e-3
 
 
 class Spreads(NamedTuple):
@@ -52,6 +64,9 @@ class Spreads(NamedTuple):
     """The terms with which the spread changes."""
     rows: int
     """How many rows the likelihood counts for, once the weights have been fitted to them."""
+    ratio: float
+    """Of the errors' SD in the noisiest and the quietest rows: whole groups, or else fifths."""
+    by_groups: bool
 
 
 class _Fit(NamedTuple):
@@ -62,6 +77,13 @@ class _Fit(NamedTuple):
     """That expectation, 1 − leverage."""
     gain: float
     """Twice the restricted log likelihood."""
+    squares: float
+    """The weighted residual sum of squares."""
+
+    @property
+    def tails(self) -> float:
+        """How many times more the squared residuals vary than normal ones, and so every estimate of a variance."""
+        return max(1, float(self.excess @ self.excess / (2 * self.freedom @ self.freedom)))
 
 
 def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], forced: bool) -> Spreads | None:
@@ -76,22 +98,21 @@ def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], 
     predictors, response = columns[:-1], columns[-1]
     df = qr_factor.n - len(columns)
     fitted = np.linalg.solve(qr_factor.r[:-1, :-1], qr_factor.r[:-1, -1]) @ predictors
-    if not forced and df < _ROWS_FOR_A_DIRECTION:
+    if not forced and df < _LEAST_DF:
         return None
     if not forced and qr_factor.n > _FEW_ROWS and _is_plainly_even(predictors, fitted, response - fitted, df):
         return None
     directions, sources = _directions(predictors, fitted, terms)
     design = np.vstack([np.full(qr_factor.n, qr_factor.n**-0.5), np.linalg.inv(qr_factor.r[:-1, :-1]).T @ predictors])
-    shares = _influences(predictors, qr_factor) ** 2
+    influences = _influences(predictors, qr_factor)
+    shares = influences**2
     is_group = np.array([np.all((row == row.min()) | (row == row.max())) for row in directions])
     chosen: list[int] = []
     fit = _weighted_fit(design, response, np.zeros(qr_factor.n))
-    while len(chosen) < np.clip(df // _ROWS_FOR_A_DIRECTION, 1, _MOST_DIRECTIONS):
-        best = int(_scores(directions, directions[chosen], fit).argmax())
+    while len(chosen) < np.clip(df // _ROWS_FOR_A_DIRECTION, int(forced), _MOST_DIRECTIONS):
+        best, *runners_up = np.argsort(-_scores(directions, directions[chosen], fit))[:_FINALISTS].tolist()
         wider = _maximised(design, response, directions[[*chosen, best]], fit)
-        # Heavy tails alone would raise the likelihood ratio, by this factor.
-        tails = max(1, wider.excess @ wider.excess / (2 * wider.freedom @ wider.freedom))
-        p_value = special.chdtrc(1, np.maximum(0, wider.gain - fit.gain) / tails)
+        p_value = special.chdtrc(1, np.maximum(0, wider.gain - fit.gain) / wider.tails)
         errors = _error_ratios(shares, wider.log_variance - fit.log_variance)
         if is_group[best]:
             is_suspected = p_value < GROUP_SUSPECTED_AT / is_group.sum() and errors.max() > TOLERATED_ERROR
@@ -101,12 +122,63 @@ def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], 
             break
         if chosen and np.std(wider.log_variance - fit.log_variance) < _NEGLIGIBLE:
             break
-        chosen, fit = [*chosen, best], wider
-    if not forced and abs(np.log(_error_ratios(shares, fit.log_variance))).max() <= np.log(TOLERATED_ERROR):
+        others = {
+            at: _maximised(design, response, directions[[*chosen, at]], fit) for at in runners_up if at not in chosen
+        }
+        best, fit = max(({best: wider} | others).items(), key=lambda pair: pair[1].gain)
+        chosen.append(best)
+    matters = forced or abs(np.log(_error_ratios(shares, fit.log_variance))).max() > np.log(TOLERATED_ERROR)
+    # A sample of skewed errors mostly lacks the large ones, and so understates the harm.
+    least = 1 if _skew(response - fitted) else SERIOUS_ERROR
+    for term, influence in zip(terms, influences, strict=True) if qr_factor.n <= _FEW_ROWS else ():
+        own = [at for at, source in enumerate(sources) if source == term and not is_group[at]]
+        if terms.count(term) == 1 and (
+            rival := _rival(design, response, influence, directions, chosen, own, fit, least)
+        ):
+            (chosen, fit), matters = rival, True
+    if not matters:
         return None
-    weights = np.exp(-fit.log_variance - _CAUTION * _uncertainty(directions[chosen], fit.freedom))
-    rows = len(columns) + min(df, max(2, round(df / (1 + _ROWS_SPENT * len(chosen) / df))))
-    return Spreads(weights / weights.mean(), list(dict.fromkeys(sources[index] for index in chosen)), rows)
+    variances = np.exp(fit.log_variance + _CAUTION * fit.tails * _uncertainty(directions[chosen], fit.freedom))
+    rows = len(columns) + min(df, max(2, round(df / (1 + _ROWS_SPENT * fit.tails * len(chosen) / df))))
+    # A line carried out to the two most extreme rows would suggest a far wider range than the data show.
+    by_groups, ordered = bool(is_group[chosen].all()), np.sort(variances)
+    ends = 1 if by_groups else -(-len(ordered) // 5)
+    ratio = float(np.sqrt(ordered[-ends:].sum() / ordered[:ends].sum()))
+    named = list(dict.fromkeys(sources[index] for index in chosen))
+    return Spreads(1 / variances / np.mean(1 / variances), named, rows, ratio, by_groups)
+
+
+def _rival(
+    design: Floats,
+    response: Floats,
+    influence: Floats,
+    directions: Floats,
+    chosen: list[int],
+    own: list[int],
+    fit: _Fit,
+    least_error: float,
+) -> tuple[list[int], _Fit] | None:
+    """The directions and variances that explain the data nearly as well without one slope as `fit` does with it.
+
+    A few noisy rows at the end of a predictor pull the line to themselves, and its residuals then hide their noise.
+    So the variance is also fitted without the slope, which has this `influence`, along each of its `own` directions.
+    A direction that is not yet `chosen` must put the slope's standard error `least_error` times off.
+    """
+    others = np.linalg.svd((design @ influence)[None])[2][1:] @ design
+    without = _weighted_fit(others, response, fit.log_variance)
+    df = len(response) - len(others)
+    evidence = df * np.log(without.squares / fit.squares)
+    if not _BORDERLINE[0] < evidence < _BORDERLINE[1]:
+        return None
+    best, found = max(0, evidence * df / (df + _LEAST_DF) - _STRONG), None  # few rows overstate a likelihood ratio
+    for direction in own:
+        is_new = direction not in chosen
+        wider = _maximised(others, response, directions[both := chosen + [direction] * is_new], without)
+        gain = wider.gain - without.gain - is_new * (_PRICE_OF_A_DIRECTION + 2 * np.log(len(others)))
+        error = _error_ratios(influence**2, wider.log_variance - fit.log_variance)
+        if gain > best and error > (least_error if is_new else 1):
+            best, found = gain, (both, _weighted_fit(design, response, wider.log_variance))
+    return found
 
 
 def _is_plainly_even(predictors: Floats, fitted: Floats, residuals: Floats, df: int) -> bool:
@@ -150,7 +222,7 @@ def _weighted_fit(design: Floats, response: Floats, log_variance: Floats) -> _Fi
     squares, df = (scaled - basis @ scaled @ basis) ** 2, len(response) - len(design)
     freedom = np.maximum(1 - np.einsum("kn,kn->n", basis, basis), 0)
     gain = -log_variance.sum() - 2 * np.log(abs(r.diagonal())).sum() - df * np.log(squares.sum())
-    return _Fit(log_variance, squares * df / squares.sum() - freedom, freedom, gain)
+    return _Fit(log_variance, squares * df / squares.sum() - freedom, freedom, gain, squares.sum())
 
 
 def _scores(directions: Floats, chosen: Floats, fit: _Fit) -> Floats:
@@ -189,17 +261,25 @@ def _influences(predictors: Floats, qr_factor: QRFactor) -> Floats:
     return cast(Floats, inverse / np.linalg.norm(inverse, axis=1)[:, None] @ (inverse.T @ predictors))
 
 
-def skewed_slopes(columns: Floats, plain: QRFactor, terms: Sequence[str]) -> list[str]:
-    """The terms whose slopes rest on so few rows that they inherit the skew of the errors, where those show one."""
+def skewed_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str]) -> list[str]:
+    """The terms whose slopes rest on so few rows that they inherit the skew of the errors, where those show one.
+
+    The `columns` are weighted, if the rows are, so that unequal spreads do not pass for skew.
+    """
     predictors = columns[:-1]
-    residuals = columns[-1] - np.linalg.solve(plain.r[:-1, :-1], plain.r[:-1, -1]) @ predictors
-    squares = residuals * residuals
-    skew = abs(squares @ residuals) / plain.n / squares.mean() ** 1.5
-    if not (skew > _TOLERATED_SKEW and special.chdtrc(1, plain.n * skew**2 / 6) < _NOTICED_AT):
+    residuals = columns[-1] - np.linalg.solve(qr_factor.r[:-1, :-1], qr_factor.r[:-1, -1]) @ predictors
+    if not (skew := _skew(residuals)):
         return []
-    influences = _influences(predictors, plain)
+    influences = _influences(predictors, qr_factor)
     inherited = skew * abs(np.vecdot(influences * influences, influences))
     return list(dict.fromkeys(terms[index] for index in np.flatnonzero(inherited > _TOLERATED_SKEW).tolist()))
+
+
+def _skew(residuals: Floats) -> float:
+    """The size of their skewness, or 0 if it is slight or could be chance."""
+    squares = residuals * residuals
+    skew = float(abs(squares @ residuals) / len(squares) / squares.mean() ** 1.5)
+    return skew if skew > _TOLERATED_SKEW and special.chdtrc(1, len(squares) * skew**2 / 6) < _NOTICED_AT else 0
 
 
 def _error_ratios(shares: Floats, log_variance: Floats) -> Floats:

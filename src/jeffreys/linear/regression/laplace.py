@@ -3,6 +3,8 @@
 Each model is fitted by maximum likelihood. Around that fit the likelihood is taken as normal, with the information as
 its precision, and then the g-prior integrates as it does in a linear model. An estimated dispersion plays the part of
 the error variance. A known one is the limit in which it has very many degrees of freedom.
+
+On sparse data the drop in deviance stands for the Wald statistic, which gives the test-based Bayes factor.
 """
 
 from dataclasses import dataclass, replace
@@ -18,6 +20,7 @@ from jeffreys.errors import InputError
 from jeffreys.expr.transforms import Variable
 from jeffreys.linear.glm.dispersion import Dispersion
 from jeffreys.linear.glm.families import FAMILIES, FamilyName
+from jeffreys.linear.glm.firth import Mode
 from jeffreys.linear.glm.penalised import Penalised
 from jeffreys.linear.glm.response import Events, offsets_of
 from jeffreys.linear.observed import Observed
@@ -34,6 +37,10 @@ from jeffreys.results.progress import progress
 
 _KNOWN = 1e30
 """The degrees of freedom of a dispersion that is known. No deviance is a rounding error's worth of it."""
+_EVENTS_FOR_A_SLOPE = 5
+"""With fewer, chance often comes near to separating the outcomes. The Wald statistic then collapses, and with it the
+Bayes factor's charge for the slopes."""
+_SPARSE_METHOD = "Laplace approximation from the deviance, as the events are few or separated"
 _MODELS_AT_ONCE = 2**12
 _CELLS = 2**16
 
@@ -45,6 +52,7 @@ class LaplaceModels(Models):
     likeliest: Likeliest
     residual: float
     means: Floats
+    is_sparse: bool
 
     def _fitted(self, held: NDArray[np.bool_]) -> tuple[Floats, Estimates]:
         likeliest, sizes = self.likeliest, self.space.sizes(held)
@@ -62,12 +70,14 @@ class LaplaceModels(Models):
             centre[models], information[models] = fit.centre, fit.information
             wald[models], log_likelihood[models] = fit.wald, fit.log_likelihood
         null, top = likeliest.null, likeliest.full.log_likelihood
+        drop = 2 * np.maximum(log_likelihood - null.log_likelihood, 0)
+        wald, narrowing = (drop, 0) if self.is_sparse else (wald, np.log(null.information / information) / 2)
         residual = self.residual + 2 * np.maximum(top - log_likelihood, 0)
         fits = Estimates(slopes, variances, centre, 1 / information, wald, residual, sizes)
         # In a linear model the Wald statistic is the drop in deviance. This is what their difference is worth.
-        excess = (wald - 2 * (log_likelihood - null.log_likelihood)) / (self.residual + 2 * (top - null.log_likelihood))
+        excess = (wald - drop) / (self.residual + 2 * (top - null.log_likelihood))
         log_bf = self.prior.of_shares(*fits.shares(), np.maximum(sizes, 1.0)) - self.prior.power * np.log1p(excess)
-        return np.where(sizes, log_bf + np.log(null.information / information) / 2, 0), fits
+        return np.where(sizes, log_bf + narrowing, 0), fits
 
     def log_bf(self, held: NDArray[np.bool_]) -> Floats:
         return self._fitted(held)[0]
@@ -111,15 +121,8 @@ class LaplaceModels(Models):
 
 
 def load(found: Events, priors: Priors) -> Loaded:
-    """The models of these rows, unless maximum likelihood has no answer for the one with every term."""
+    """The models of these rows."""
     rows, coding, qr_factor, mode = found.rows, found.coding, found.qr_factor, found.mode()
-    separating, separated = found.separation(mode)
-    if separating:
-        raise InputError(
-            f"The data are separated by {checks.listing(separating)}: {separated:,} of the {rows.n:,} rows can be "
-            "predicted perfectly, so the estimates that these Bayes factors rest on are infinite. Merge sparse levels "
-            "or remove a term, or use glm, whose estimates and tests stay finite."
-        )
     excess = found.excess(mode)
     # All models share one dispersion, so it must be large enough for the slope whose rows vary most.
     dispersion, df = float(excess.factors[1:].max()), min(excess.df, _KNOWN)
@@ -130,6 +133,15 @@ def load(found: Events, priors: Priors) -> Loaded:
     sds = qr_factor.norms / np.sqrt(rows.n)
     design = np.concatenate([np.ones((1, rows.n)), found.columns * np.sqrt(rows.n)])
     likelihood = Penalised(FAMILIES[found.family], design, found.events, found.trials, found.offsets, power=0)
+    separating, separated = found.separation(mode)
+    if separating:
+        likelihood = _augmented(likelihood, mode, found.intercept, found.family == "poisson")
+        trouble = f"by {checks.listing(separating)}: {separated:,} of the {rows.n:,} rows can be predicted perfectly"
+        remedy = "Half an event for each coefficient is added at the overall rate, to keep the estimates finite"
+        facts.append(("Separated", f"{trouble}. {remedy}"))
+    events = found.events.sum()
+    rarer = events if found.family == "poisson" else min(events, found.trials.sum() - events)
+    is_sparse = bool(separating) or rarer < _EVENTS_FOR_A_SLOPE * len(coding.columns)
     models = LaplaceModels(
         space=space,
         prior=replace(prior, df=df + len(coding.columns)),
@@ -137,13 +149,31 @@ def load(found: Events, priors: Priors) -> Loaded:
         likeliest=Likeliest(likelihood, found.intercept),
         residual=dispersion * df,
         means=qr_factor.means / sds,
+        is_sparse=is_sparse,
     )
     facts = [*found.facts, *facts]
     if found.are_counts or found.dispersion is not None:
         shared = Dispersion.known(dispersion, 0)._replace(df=excess.df)
         facts.append(("Dispersion", shared.text(found.dispersion is not None, "the evidence is weakened", [])))
-    facts.append(("Method", "integrated Laplace approximation (Li and Clyde 2018)"))
-    return Loaded(models, coding, rows.n, rows.dropped, facts, [], None, partial(_averaged, found, models, dispersion))
+    facts.append(("Method", _SPARSE_METHOD if is_sparse else "integrated Laplace approximation (Li and Clyde 2018)"))
+    return Loaded(models, coding, rows.n, rows.dropped, facts, "", None, partial(_averaged, found, models, dispersion))
+
+
+def _augmented(likelihood: Penalised, mode: Mode, intercept: float, is_poisson: bool) -> Penalised:
+    """With pseudo-observations that all models share, so that each has a finite maximum.
+
+    Firth's method adds half an event and half a non-event for each unit of leverage. That would give a small group
+    without events a far higher rate than a rare outcome has elsewhere, and so make evidence from nothing. Here the half
+    is of the rarer outcome, and comes with as many trials, or as much exposure, as keep it at the overall rate.
+    """
+    fitted, rate = mode.posterior, likelihood.family.mean(intercept + likelihood.offset)
+    halves = fitted.local(np.zeros(len(fitted.design))).weight * (fitted.design**2).sum(axis=0) / 2
+    if is_poisson:
+        return replace(
+            likelihood, events=likelihood.events + halves, offset=likelihood.offset + np.log1p(halves / rate)
+        )
+    trials = halves / np.clip(np.minimum(rate, 1 - rate), np.finfo(float).eps, None)
+    return replace(likelihood, events=likelihood.events + trials * rate, trials=likelihood.trials + trials)
 
 
 def _averaged(data: Events, models: LaplaceModels, dispersion: float, found: Exploration) -> tuple[Predictor, Observed]:

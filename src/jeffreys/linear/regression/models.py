@@ -65,6 +65,6 @@ class Loaded(NamedTuple):
     n: int
     dropped: int
     facts: list[tuple[str, str]]
-    notes: list[str]
+    caution: str
     weigh: Callable[[], Floats] | None
     averaged: Callable[[Exploration], tuple[Predictor, Observed]]

@@ -84,6 +84,7 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
         qr_factor, table = plain, describe(rows, response, values, formula.variables)
     unequal = None if equal_var else error_variance.unequal_spreads(matrix, plain, coding.owners, equal_var is not None)
     weigh: Callable[[], Floats] | None = None
+    standardised = weighted(matrix, plain, unequal.weights) if unequal else (matrix, plain)
     if unequal:
         if long:
             centred = coding.matrix(rows, values) - long.origin[:, None]
@@ -93,13 +94,13 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
                 partial(_weigh_again, coding, data, file, long.origin, curves),
             )
         else:
-            qr_factor, weigh = weighted(matrix, plain, unequal.weights), spread(unequal.weights, rows).copy
+            qr_factor, weigh = standardised[1], spread(unequal.weights, rows).copy
         counted = n - rows.n + unequal.rows
         prior = replace(prior, n=counted, df=counted - 1)
         facts.append(("Spread", _spread_text(unequal, counted)))
-    notes = []
-    if skewed := error_variance.skewed_slopes(matrix, plain, coding.owners):
-        notes.append(
+    caution = ""
+    if skewed := error_variance.skewed_slopes(*standardised, coding.owners):
+        caution = (
             f"The errors are skewed, and few rows decide the slope of {checks.listing(skewed)}, so the evidence may be "
             f"overstated. Model a transform such as log({response}), or give family if it is a count or has two values."
         )
@@ -119,13 +120,13 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
             rows, table, apa.term(response), values, fitted, sd, even
         )
 
-    return Loaded(models, coding, n, dropped, facts, notes, weigh, averaged)
+    return Loaded(models, coding, n, dropped, facts, caution, weigh, averaged)
 
 
 def _spread_text(unequal: error_variance.Spreads, counted: int) -> str:
-    ratio = np.sqrt(unequal.weights.max() / unequal.weights.min())
     return (
-        f"unequal: the errors' SD changes {words.number(ratio)}-fold with {', '.join(unequal.sources)}, so rows are "
+        f"unequal: the errors' SD changes {words.number(unequal.ratio, 2)}-fold with {', '.join(unequal.sources)}"
+        f"{'' if unequal.by_groups else ', from the quietest fifth of the rows to the noisiest'}, so rows are "
         f"weighted by their inverse variance and count as {counted:,} (equal_var=True pools them)"
     )
 

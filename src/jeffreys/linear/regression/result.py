@@ -31,6 +31,7 @@ _SCALES = {"normal": "", "binomial": " in log odds", "poisson": " in log rates"}
 _SHOWN_COEFFICIENTS = 41
 _ROOM_FOR_A_NAME = 44
 _SLOPES_IN_A_CLAUSE = 6
+_NO_WEIGHT = 1e-200
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,12 +40,13 @@ class Regression(Described, TermComparison):
 
     Attributes:
         family: "normal", "binomial" or "poisson".
-        level: The level of `ci`.
+        level: The level of `ci` and `conditional_ci`.
         coef: The posterior mean of each coefficient, averaged over models, in which it is 0 where it is absent.
         sd: Its posterior standard deviation.
         inclusion_error: After a search, the Monte Carlo standard error of each `inclusion` probability; else None.
         log_inclusion_bf_error: The same for `log_inclusion_bf`.
         coef_error: The same for `coef`.
+        caution: A trouble with the data that no such model can allow for, with the better analysis; else empty.
         lower_bounds: The terms whose `log_inclusion_bf` a search could only bound from below, with those bounds.
     """
 
@@ -55,6 +57,7 @@ class Regression(Described, TermComparison):
     inclusion_error: ByName[float] | None = None
     log_inclusion_bf_error: ByName[float] | None = None
     coef_error: ByName[float] | None = None
+    caution: str
     lower_bounds: Mapping[str, float]
     weigh: Callable[[], Floats] | None
     models: Models
@@ -65,20 +68,36 @@ class Regression(Described, TermComparison):
 
     @cached_property
     def ci(self) -> Mapping[str, tuple[float, float]]:
-        """Each coefficient's central credible interval, averaged over models. A limit is often exactly 0."""
-        return self._intervals(self.models.space.by_column(self._inclusion["inclusion"], 1.0))
+        """Each coefficient's central credible interval over all models, in which it is 0 where it is absent."""
+        _, *limits = self._summaries(self.models.space.by_column(self._inclusion["inclusion"], 1.0))
+        return ByName(self.coef, zip(*limits, strict=True), "coefficient")
+
+    @property
+    def conditional_coef(self) -> Mapping[str, float]:
+        """The posterior mean over the models that hold the coefficient: how large the effect is, if there is one."""
+        return ByName(self.coef, self._conditional[0], "coefficient")
 
     @cached_property
     def conditional_ci(self) -> Mapping[str, tuple[float, float]]:
-        """The same over the models that hold the coefficient: how large the effect is, if there is one."""
-        return self._intervals(np.ones(len(self.coef) - 1))
+        """The credible interval over those models. It is the one to report, as no spike pulls it towards 0."""
+        return ByName(self.coef, zip(*self._conditional[1:], strict=True), "coefficient")
 
-    def _intervals(self, inclusion: Floats) -> Mapping[str, tuple[float, float]]:
-        models, found = self.models, self.found
-        limits = intervals(
-            models.estimates(found.drawn), found.weights, models.prior, np.append(1, inclusion), self.level
-        )
-        return ByName(self.coef, map(tuple, models.in_own_units(limits.T).T.tolist()), "coefficient")
+    @cached_property
+    def _conditional(self) -> Any:
+        return self._summaries(np.ones(len(self.coef) - 1))
+
+    def _summaries(self, inclusion: Floats) -> Any:
+        """Lists of the means, the lower limits and the upper limits."""
+        models, drawn, weights = self.models, self.found.drawn, self.found.weights
+        # A term too improbable to be drawn is added to the best drawn model, with a weight that affects no other.
+        lacking = (np.eye(len(self.terms), dtype=bool) | models.space.needs)[~drawn.any(axis=0)]
+        drawn = np.vstack([drawn, drawn[weights.argmax()] | lacking])
+        weights = np.append(weights, np.zeros(len(lacking))) + _NO_WEIGHT
+        found = intervals(models.estimates(drawn), weights, models.prior, np.append(1, inclusion), self.level)
+        return models.in_own_units(found.T).tolist()
+
+    def _if_included(self, name: str) -> tuple[str, str]:
+        return words.interval(self.conditional_coef[name], *self.conditional_ci[name])
 
     @cached_property
     def weights(self) -> Floats | None:
@@ -96,7 +115,8 @@ class Regression(Described, TermComparison):
         """One row for each coefficient."""
         values = {name: np.array(list(column.values())) for name, column in self._by_coefficient().items()}
         limits = dict(zip(("lower", "upper"), np.array(list(self.ci.values())).T, strict=True))
-        return as_frame({"coefficient": np.array(list(self.coef), object)} | values | limits)
+        held = dict(zip(("conditional_coef", "conditional_lower", "conditional_upper"), self._conditional, strict=True))
+        return as_frame({"coefficient": np.array(list(self.coef), object)} | values | limits | held)
 
     def tables(self) -> "dict[str, pd.DataFrame]":
         return super().tables() | {"Coefficients": self.coefficients()}
@@ -133,7 +153,7 @@ class Regression(Described, TermComparison):
             clause = f"a bound on the evidence for {apa.term(term)}, BFincl > {apa.ratio(self.lower_bounds[term])}"
         slopes = zip(self.coding.columns, self.coding.owners, self.coding.labels, strict=True)
         for name, label in [(name, label) for name, owner, label in slopes if owner == term][:_SLOPES_IN_A_CLAUSE]:
-            estimate, limits = words.interval(self.coef[name], *self.ci[name])
+            estimate, limits = self._if_included(name)
             clause += f", b = {estimate}{f' for {label}' * (name != term)}, {self._percent} CrI {limits}"
         return clause
 
@@ -143,7 +163,7 @@ class Regression(Described, TermComparison):
 
     def apa(self) -> str:
         held, weighted = self.names.always, self.weigh is not None
-        method = "integrated Laplace approximation; " if self.family != "normal" else "weighted; " * weighted
+        method = "Laplace approximation; " if self.family != "normal" else "weighted; " * weighted
         kept = f", each with {apa.listed(list(map(apa.term, held)))}" if held else ""
         which = "There" if len(self._shown_terms()) == len(self.terms) else "Among the best supported terms, there"
         best, rival = self.ranking[0], self.ranking[:2][-1]
@@ -153,7 +173,8 @@ class Regression(Described, TermComparison):
             f"A {kind} of {apa.term(response)} ({method}{self.sample_size()}) averaged over {self._counted()}{kept}. "
             f"The most probable was {self._in_words(best)}, "
             f"BF = {odds} against the next. "
-            f"{which} was {apa.series([self._term_clause(index) for index in self._shown_terms()])}."
+            f"{which} was {apa.series([self._term_clause(index) for index in self._shown_terms()])}. "
+            "Each b and its interval are conditional on the term being in the model."
         )
 
     def conclusion(self) -> str:
@@ -169,7 +190,8 @@ class Regression(Described, TermComparison):
 
     def to_dict(self) -> dict[str, Any]:
         estimates = {name: dict(column) for name, column in self._by_coefficient().items()}
-        return super().to_dict() | estimates | {"ci": dict(self.ci), "level": self.level, "family": self.family}
+        estimates |= {name: dict(getattr(self, name)) for name in ("ci", "conditional_coef", "conditional_ci")}
+        return super().to_dict() | estimates | {"level": self.level, "family": self.family, "caution": self.caution}
 
     def term_cells(self) -> dict[str, list[str]]:
         cells = super().term_cells()
@@ -182,14 +204,20 @@ class Regression(Described, TermComparison):
         return cells
 
     def grids(self) -> list[Grid]:
-        names, caption = list(self.coef), f"Coefficients{_SCALES[self.family]}, averaged over models"
+        names, caption = list(self.coef), f"Coefficients{_SCALES[self.family]}"
         if len(names) > _SHOWN_COEFFICIENTS:
             names = sorted(names, key=lambda name: -abs(self.coef[name]) / max(self.sd[name], 1e-300))
             names, caption = names[:_SHOWN_COEFFICIENTS], f"{caption}: the clearest {_SHOWN_COEFFICIENTS}"
         cells = {"Coefficient": names}
-        for header, column in (("Mean", self.coef), ("SD", self.sd)):
+        cells["If included"], cells[f"{self._percent} interval"] = map(
+            list, zip(*map(self._if_included, names), strict=True)
+        )
+        for header, column in (("Overall mean", self.coef), ("Overall SD", self.sd)):
             cells[header] = [words.number(column[name]) for name in names]
-        cells[f"{self._percent} interval"] = [words.interval(self.coef[name], *self.ci[name])[1] for name in names]
+        caption += (
+            ". The estimate and its interval are over the models that include the term. The overall figures also "
+            "count the other models, as 0."
+        )
         models, terms = super().grids()
         if max(len(row[0]) for row in models.rows) > _ROOM_FOR_A_NAME:
             rows = [
