@@ -45,6 +45,29 @@ def test_only_a_sample_comes_back(saved, monkeypatch):
     assert len(jf.plot(found, "residuals").axes[0].lines[0].get_xdata()) > 2500
 
 
+def test_numbers_held_as_text_stay_in_the_engine(saved, monkeypatch):
+    data = made(2000)
+    text = data.assign(a=data.a.map(repr), year=data.year.map(str), y=data.y.map(repr).replace("nan", "NA"))
+    expected = jf.regression("y ~ a + year + site", data, equal_var=True)
+    monkeypatch.setattr("jeffreys.io.readers.parquet.Scan.loaded", None)
+    monkeypatch.setattr("jeffreys.data.table.collect", None)
+    found = jf.regression("y ~ a + year + site", saved(text), equal_var=True)
+    assert (found.dropped, dict(found.coef)) == (expected.dropped, close(dict(expected.coef), 1e-6))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1.215", "980"], "thousands mark"),
+        (["1.5", "2.5", "low"], "not a number"),
+        ([*"1234567", "99"], "missing value"),
+    ],
+)
+def test_doubtful_text_is_still_refused(cells, message, saved):
+    with pytest.raises(jf.InputError, match=message):
+        jf.regression("y ~ a", saved(made(1200).assign(a=np.resize(cells, 1200))))
+
+
 @pytest.mark.parametrize("noise", ["fanning", "rare group"])
 def test_unequal_spreads(noise, saved):
     data = made(40_000).dropna().reset_index(drop=True)

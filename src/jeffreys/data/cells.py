@@ -4,7 +4,6 @@ The rows of a cell have its count, its means and its sums of products. So any li
 cell, linear in the covariates gets from them the fit that it would get from the data.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -16,7 +15,6 @@ from jeffreys.data.design import Transforms, totals
 from jeffreys.data.engines import collect
 from jeffreys.data.labels import encode
 from jeffreys.data.variables import Factor, Selection, observed_levels, rows_of
-from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats
 
 MOST_LOADED = 200_000
@@ -53,21 +51,11 @@ def reduced(selected: Selection, response: str, covariates: Sequence[str]) -> We
     if table.small or (size := int(totals(table.frame, [nw.len()])[0])) <= MOST_LOADED:
         return loaded(selected)
     query, numbers = Transforms(selected), [*covariates, response]
-    roles = {name: f"v{index}" for index, name in enumerate(variables)}
-    values = {
-        roles[name]: nw.col(selected.roles[v.columns[0]]) if v.tree is None else query.of(v.tree)
-        for name, v in variables.items()
-    }
-    frame, computed = query.frame.select(**values), [name for name, v in variables.items() if v.tree is not None]
-    checked = [nw.col(roles[name]).cast(nw.Float64).fill_null(math.inf) for name in (*numbers, *computed)]
-    n, *ends = totals(frame, [nw.len(), *(end for column in checked for end in (column.min(), column.max()))]).tolist()
-    if not n:
-        raise InputError(f"No row is complete: each of the {size:,} lacks a value. Leave out the emptiest column.")
-    ranges = dict(zip((*numbers, *computed), zip(ends[::2], ends[1::2], strict=True), strict=True))
-    for name in [name for name, pair in ranges.items() if not np.isfinite(pair).all()]:
-        raise InputError(f"{name} is infinite or undefined in some rows. Correct them, or exclude them by where.")
+    roles, frame = query.variable_roles, query.values(numbers)
+    computed = [name for name, variable in variables.items() if variable.tree is not None]
+    n, ranges = query.summary(frame, size, [*numbers, *computed], nw.Expr.min, nw.Expr.max)
     # Measured from the end nearest to zero, in units of the range, squares keep their digits and cannot overflow.
-    low, high = np.transpose([ranges[name] for name in numbers])
+    low, high = ranges[: len(numbers)].T
     origin, unit = np.clip(0, low, high), np.where(high > low, high / 2 - low / 2, 1)
     scaled = [(nw.col(roles[name]) - float(origin[at])) / float(unit[at]) for at, name in enumerate(numbers)]
     # Every engine has an accurate variance, and that of a sum gives the covariance.
@@ -98,7 +86,7 @@ def reduced(selected: Selection, response: str, covariates: Sequence[str]) -> We
         labels, codes = encode(found[roles[name]], order)
         factors[name] = observed_levels(labels.tolist(), np.repeat(codes, copies))
     weights, spreads = np.repeat([counts / copies, np.sqrt(left / copies) * unit[-1]], copies, axis=1)
-    return Weighted(dict(zip(numbers, rows.T, strict=True)), factors, weights, spreads, size - int(n))
+    return Weighted(dict(zip(numbers, rows.T, strict=True)), factors, weights, spreads, size - n)
 
 
 def _offsets(scatter: Floats, counts: Floats) -> tuple[Floats, Floats]:

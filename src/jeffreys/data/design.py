@@ -5,6 +5,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import compress
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -16,7 +17,7 @@ from jeffreys.data.engines import Frame, collect
 from jeffreys.data.formula import Formula
 from jeffreys.data.labels import encode
 from jeffreys.data.matrix import Coding
-from jeffreys.data.variables import Factor, Rows, Selection, looks_numeric, observed_levels
+from jeffreys.data.variables import Factor, Rows, Selection, observed_levels
 from jeffreys.errors import InputError
 from jeffreys.expr.columns import is_constant
 from jeffreys.expr.syntax import Node
@@ -27,6 +28,8 @@ MOST_LOADED = 4_000_000
 """Up to so many rows times columns are brought into Python, where they take a few hundred megabytes to fit."""
 MOST_COLUMNS = 100
 """The engine sums the product of each pair of columns, and a longer query takes too long to plan."""
+_LOOKED_AT = 5000
+"""So many labels show whether a column holds numbers as text. To group by those would take as much room as they do."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
 """The fractional parts of its multiples are spread evenly, and share no period with the order of the rows."""
 
@@ -123,25 +126,19 @@ def of(formula: Formula, selected: Selection) -> Design | None:
     if not (rows := int(totals(table.frame, [nw.len()])[0])) * (MOST_COLUMNS + 1) > MOST_LOADED:
         return None
     schema, variables = table.frame.collect_schema(), selected.variables
-    roles = {name: f"v{index}" for index, name in enumerate(variables)}
     factors = [name for name, variable in variables.items() if selected.is_labelled(variable, schema)]
     if rows * len(variables) <= MOST_LOADED and not factors and len(formula.terms) < len(variables):
         return None
-    query = Transforms(selected)
-    values = {
-        roles[name]: nw.col(selected.roles[v.columns[0]]) if v.tree is None else query.of(v.tree)
-        for name, v in variables.items()
-    }
+    for name in factors:
+        role = selected.roles[variables[name].columns[0]]
+        found, codes = encode(collect(table.frame.select(role).drop_nulls().head(_LOOKED_AT))[role])
+        if again := selected.retyped(variables[name], Factor(found.tolist(), codes), schema[role]):
+            return of(formula, again)
     numbers, response = [name for name in variables if name not in factors], formula.response.name
-    frame = query.frame.select(**values).with_columns(nw.col(roles[name]).cast(nw.Float64) for name in numbers)
-    n, *means = totals(frame, [nw.len(), *(nw.col(roles[name]).fill_null(math.inf).mean() for name in numbers)])
-    if not n:
-        raise InputError(f"No row is complete: each of the {rows:,} lacks a value. Leave out the emptiest column.")
-    centres = dict(zip(numbers, map(float, means), strict=True))
-    for name in [name for name in numbers if not math.isfinite(centres[name])]:
-        raise InputError(
-            f"{name} is infinite or undefined in some rows. Change the transform, or exclude them by where."
-        )
+    query = Transforms(selected)
+    roles, frame = query.variable_roles, query.values(numbers)
+    n, means = query.summary(frame, rows, numbers, nw.Expr.mean)
+    centres = dict(zip(numbers, means[:, 0].tolist(), strict=True))
     labels, levels, figures, outcome = {}, {}, {}, nw.col(roles[response]) - centres[response]
     for name in factors:
         role, order = roles[name], table.orders.get(selected.roles[variables[name].columns[0]])
@@ -152,12 +149,9 @@ def of(formula: Formula, selected: Selection) -> Design | None:
         count, total, squares = (cells[column][place].astype(float) for column in ("n", "y", "yy"))
         figures[name] = np.array([count, centres[response] + total / count, squares - total**2 / count]).T
         levels[name] = observed_levels(labels[name], np.arange(len(found)))
-        kind = schema[selected.roles[variables[name].columns[0]]]
-        if not (variables[name].is_factor or order) and looks_numeric(Factor(labels[name], codes), kind):
-            return None  # the reader of rows has the remedy for numbers held as text
     coding = Coding.of(formula, Rows({}, levels, np.ones(1, bool), query.standards))
     if n * (len(coding.columns) + 1) <= MOST_LOADED or len(coding.columns) > MOST_COLUMNS:
-        coding.check_size(int(n))
+        coding.check_size(n)
         return None
     columns, origin = {}, []
     for at, (term, cell) in enumerate([*((term, cell) for term, _, cell in coding.cells()), ((response,), {})]):
@@ -168,7 +162,7 @@ def of(formula: Formula, selected: Selection) -> Design | None:
     squares = totals(frame, [((nw.col(roles[name]) - centres[name]) ** 2).sum() for name in numbers])
     figures |= {name: np.array([[n, centres[name], own]]) for name, own in zip(numbers, squares, strict=True)}
     frame = frame.with_columns(one=nw.lit(1.0), **columns)
-    return Design(frame, coding, roles, np.array(origin), int(n), rows - int(n), figures)
+    return Design(frame, coding, roles, np.array(origin), n, rows - n, figures)
 
 
 class Transforms(Query):
@@ -178,9 +172,28 @@ class Transforms(Query):
         super().__init__(selected.table, {})
         self.frame, self.roles, self._undefined = self.frame.drop_nulls(), selected.roles, []
         self.standards: Standards = {}
+        self.variables = selected.variables
+        self.variable_roles = {name: f"v{index}" for index, name in enumerate(self.variables)}
 
-    def of(self, tree: Node) -> Any:
-        return self._number(tree)
+    def values(self, numbers: Sequence[str]) -> Frame:
+        """Each variable in its role, with the `numbers` as floats."""
+        values = {
+            name: nw.col(self.roles[v.columns[0]]) if v.tree is None else self._number(v.tree)
+            for name, v in self.variables.items()
+        }
+        values |= {name: values[name].cast(nw.Float64) for name in numbers}
+        return self.frame.select(**{self.variable_roles[name]: value for name, value in values.items()})
+
+    def summary(self, frame: Frame, rows: int, names: Sequence[str], *figures: Any) -> tuple[int, Floats]:
+        """How many of the `rows` are in that frame, and a row of `figures` for each of the variables `names`."""
+        columns = [nw.col(self.variable_roles[name]).cast(nw.Float64).fill_null(math.inf) for name in names]
+        n, *found = totals(frame, [nw.len(), *(figure(column) for column in columns for figure in figures)])
+        if not n:
+            raise InputError(f"No row is complete: each of the {rows:,} lacks a value. Leave out the emptiest column.")
+        table = np.reshape(found, (len(names), -1))
+        for name in compress(names, ~np.isfinite(table).all(axis=1)):
+            raise InputError(f"{name} is infinite or undefined in some rows. Correct them, or exclude them by where.")
+        return int(n), table
 
     def _role(self, name: Node) -> str:
         return self.roles[name.word]

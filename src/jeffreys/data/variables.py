@@ -78,6 +78,7 @@ class Selection(NamedTuple):
     variables: dict[str, Variable]
     roles: dict[str, str]
     """By column."""
+    numbers: Collection[str]
     factors: Collection[str]
     data: Any
     file: FileOptions
@@ -87,6 +88,34 @@ class Selection(NamedTuple):
         kind = schema[self.roles[variable.columns[0]]]
         is_number = (kind.is_numeric() or kind == nw.Boolean) and not variable.is_factor
         return variable.tree is None and not (is_number and variable.name not in self.factors)
+
+    def retyped(self, variable: Variable, factor: Factor, dtype: Any) -> "Selection | None":
+        """With this column of labels read again as numbers, if it looks like them. A frame is the user's to change.
+
+        Numbers with a stray word among them, or dates, must not turn into a factor with a level for each value.
+        """
+        name = variable.name
+        is_declared = variable.is_factor or name in self.factors or self.roles[variable.columns[0]] in self.table.orders
+        if is_declared or dtype in (nw.Categorical, nw.Enum):
+            return None
+        numeric = np.array([bool(_NUMERAL.fullmatch(str(level))) for level in factor.levels] + [False])
+        present = np.count_nonzero(factor.codes < len(factor.levels))
+        if not (dtype.is_temporal() or 2 * np.count_nonzero(numeric[factor.codes]) > present):
+            return None
+        if isinstance(self.data, str | os.PathLike):
+            try:
+                return select(self.data, self.variables.values(), self.file, [*self.numbers, name], self.factors)
+            except InputError as error:
+                raise InputError(f"{error} If the column is a factor, write C({name}).") from None
+        found = (
+            "numbers stored as text or objects"
+            if numeric[:-1].all()
+            else f"numbers, but also {factor.levels[numeric.argmin()]!r}"
+        )
+        raise InputError(
+            f"Column {name!r} holds {'dates or times' if dtype.is_temporal() else found}. "
+            f"Convert it to numbers, or write C({name}) if it is a factor."
+        )
 
 
 def select(
@@ -106,12 +135,12 @@ def select(
         file,
         either=[role for name, role in roles.items() if name not in numeric and name not in declared],
     )
-    return Selection(loaded, wanted, roles, factors, data, file)
+    return Selection(loaded, wanted, roles, numbers, factors, data, file)
 
 
 def rows_of(selected: Selection, standards: Standards | None = None) -> Rows:
     """The second half."""
-    loaded, wanted, roles, factors, data, file = selected
+    loaded, wanted, roles, factors = selected.table, selected.variables, selected.roles, selected.factors
     schema, cells = loaded.frame.collect_schema(), loaded.rows()
     columns: dict[str, Floats] = {}
     labelled: dict[str, Factor] = {}
@@ -121,16 +150,9 @@ def rows_of(selected: Selection, standards: Standards | None = None) -> Rows:
             columns |= {name: _numbers(name, cells[roles[name]]) for name in variable.columns}
             continue
         labels, codes = encode(cells[role], loaded.orders.get(role))
-        factor = Factor(labels.tolist(), codes)
-        if (
-            variable.is_factor
-            or variable.name in factors
-            or role in loaded.orders
-            or not looks_numeric(factor, schema[role])
-        ):
-            labelled[variable.name] = factor
-        else:
-            columns[variable.name] = _read_as_numbers(variable.name, factor, schema[role], data, file)
+        labelled[variable.name] = Factor(labels.tolist(), codes)
+        if again := selected.retyped(variable, labelled[variable.name], schema[role]):
+            return rows_of(again, standards)
     complete = np.ones(len(next(iter(cells.values()))), bool)
     for missing in (*map(np.isnan, columns.values()), *(f.codes == len(f.levels) for f in labelled.values())):
         complete &= ~missing
@@ -178,29 +200,6 @@ def observed_levels(levels: list[Any], codes: NDArray[np.intp]) -> Factor:
     kept = [level for level, occurs in zip(levels, seen, strict=True) if occurs]
     whole = [int(level) if isinstance(level, float) and level.is_integer() else level for level in kept]
     return Factor(whole, (np.cumsum(seen) - 1)[codes])
-
-
-def looks_numeric(factor: Factor, dtype: Any) -> bool:
-    """Numbers with a stray word among them, or dates, must not turn into a factor with a level for each value."""
-    if dtype.is_temporal() or dtype in (nw.Categorical, nw.Enum):
-        return bool(dtype.is_temporal())
-    numeric = np.array([bool(_NUMERAL.fullmatch(str(level))) for level in factor.levels] + [False])
-    return bool(2 * np.count_nonzero(numeric[factor.codes]) > np.count_nonzero(factor.codes < len(factor.levels)))
-
-
-def _read_as_numbers(name: str, factor: Factor, dtype: Any, data: Any, file: FileOptions) -> Floats:
-    """A file's column, read again. A frame's types are the user's to change."""
-    if isinstance(data, str | os.PathLike):
-        try:
-            return _numbers(name, table.load(data, {"value": name}, {}, file).rows()["value"])
-        except InputError as error:
-            raise InputError(f"{error} If the column is a factor, write C({name}).") from None
-    strays = [level for level in factor.levels if not _NUMERAL.fullmatch(str(level))]
-    found = f"numbers, but also {strays[0]!r}" if strays else "numbers stored as text or objects"
-    raise InputError(
-        f"Column {name!r} holds {'dates or times' if dtype.is_temporal() else found}. "
-        f"Convert it to numbers, or write C({name}) if it is a factor."
-    )
 
 
 def _no_rows(size: int, columns: dict[str, Floats], labelled: dict[str, Factor]) -> str:

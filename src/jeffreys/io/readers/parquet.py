@@ -14,11 +14,14 @@ from pyarrow import parquet
 from jeffreys.errors import InputError
 from jeffreys.io import arrow, database
 from jeffreys.io.cleaning import numbers
+from jeffreys.io.cleaning.missing import MISSING_NUMBERS
 from jeffreys.io.sheet import Request, Sheet
 
 _FLOATS = {"float", "double", "decimal"}
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")}
 _NESTED = {"list", "array", "struct", "map", "union", "variant"}
+_PLAIN = "-?[0-9]*[.]?[0-9]+([eE][-+]?[0-9]+)?"
+_THOUSANDS = "-?[1-9][0-9]{0,2}[.][0-9]{3}"
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -59,9 +62,13 @@ class Scan:
     @_as_system_errors()
     def relation(self, at: Mapping[str, int], measured: Collection[str], either: Collection[str]) -> Any:
         """The columns under their roles. None if `skip` needs the rows' order, or numbers held as text the grammar."""
-        selected = [f"{self._column(at[role], role in measured)} as {database.identifier(role)}" for role in at]
-        if self.request.skip or any(self.kinds[at[role]] == "varchar" for role in measured):
+        texts = {at[role] for role in measured if self.kinds[at[role]] == "varchar"}
+        if self.request.skip or not all(map(self._is_plain, texts)):
             return None
+        labels = {role: self._column(at[role], False) for role in at if role not in measured}
+        for text in texts:
+            self.fields[text], self.kinds[text] = f"try_cast({self._column(text, False)} as double)", "double"
+        selected = [f"{labels.get(r) or self._column(at[r], True)} as {database.identifier(r)}" for r in at]
         if self.request.missing is None:
             self._check_codes([at[r] for r in (*measured, *either) if self.kinds[at[r]] in _FLOATS | _INTEGERS])
         return self._select(", ".join(selected))
@@ -80,12 +87,24 @@ class Scan:
     def _select(self, columns: str) -> Any:
         return self.connection.sql(f"select {columns} from {self.sql}")
 
+    def _is_plain(self, at: int) -> bool:
+        """Whether a column of text holds only numbers such as -1234.5, whose point cannot be a thousands mark."""
+        cells = self._select(f"{self._column(at, False)} as x")
+        gaps = database.literals(sorted(MISSING_NUMBERS))
+        other = f"not regexp_full_match(x, '{_PLAIN}') and lower(trim(x)) not in {gaps}"
+        if self.request.decimal == "," or cells.filter(other).limit(1).fetchall():
+            return False
+        pointed = cells.filter("contains(x, '.') and try_cast(x as double) is not null")
+        proof = pointed.filter(f"not regexp_full_match(x, '{_THOUSANDS}')")
+        return bool(self.request.decimal or proof.limit(1).fetchall() or not pointed.limit(1).fetchall())
+
     def _check_codes(self, columns: list[int]) -> None:
         """Parquet records each column's least and greatest value, so only a column that looks doubtful is read."""
         recorded = f"""
             select path_in_schema, [min(low), max(high)] from (
                 select path_in_schema, try_cast(stats_min_value as double) low, try_cast(stats_max_value as double) high
                 from parquet_metadata({database.exact_paths(*self.parts)})
+                where type != 'BYTE_ARRAY'  -- the ends of text are not those of its numbers
             ) group by all having count(low + high) = count(*)"""
         ends = dict(self.connection.sql(recorded).fetchall()) if columns else {}
         for at in columns:

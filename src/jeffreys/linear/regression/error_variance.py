@@ -109,7 +109,7 @@ def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], 
     is_group = np.array([np.all((row == row.min()) | (row == row.max())) for row in directions])
     chosen: list[int] = []
     fit = _weighted_fit(design, response, np.zeros(qr_factor.n))
-    while len(chosen) < np.clip(df // _ROWS_FOR_A_DIRECTION, int(forced), _MOST_DIRECTIONS):
+    while len(chosen) < np.clip(df // _ROWS_FOR_A_DIRECTION, 1, _MOST_DIRECTIONS):
         best, *runners_up = np.argsort(-_scores(directions, directions[chosen], fit))[:_FINALISTS].tolist()
         wider = _maximised(design, response, directions[[*chosen, best]], fit)
         p_value = special.chdtrc(1, np.maximum(0, wider.gain - fit.gain) / wider.tails)
