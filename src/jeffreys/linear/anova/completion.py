@@ -10,8 +10,10 @@ slopes as this at one point. Quadrature integrates that, and draws from its node
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -42,7 +44,9 @@ _CELLS = 2**17
 class Completion:
     """Each model's marginal likelihood. `complete` ends with the missing rows, each a cell of its own."""
 
-    def __init__(self, complete: Layout, n: int, strata: Strata, scales: Scales, models: NDArray[np.bool_]) -> None:
+    def __init__(
+        self, complete: Layout, n: int, strata: Strata, scales: Scales, models: NDArray[np.bool_], seed: int
+    ) -> None:
         self.priors, self.strata, self.models = scales.priors([*complete.fixed, *complete.random]), strata, models
         self.power, self.constant = (n - 1) / 2, np.log(n / complete.n) / 2  # the last is from |A| where g is 0
         missing, cells, parts = complete.n - n, len(complete.means), strata.split(complete.means)
@@ -53,6 +57,10 @@ class Completion:
         self.products[:, -1, :-1] = self.products[:, :-1, -1] = parts[:, -missing:]
         self.products[:, -1, -1] = strata.shares
         self.shared = self._guide(models)
+        self.points = [Points(len(self.priors.scales) + 1, 0, [seed, stream]) for stream in (3, 2)]
+        """Those of the null model, and those of the others."""
+        self.control: Callable[[int], Floats] | None = None
+        """In a block of the others' points, the null model's weights over their mean, less 1."""
 
     def _guide(self, models: NDArray[np.bool_]) -> Posteriors:
         """The orthogonal design that matches this one at the centre of these models' peaks."""
@@ -66,20 +74,32 @@ class Completion:
             variances = np.exp(np.log1p(peaks_of(strata, self.priors, models)[1] @ strata.loads.T).mean(axis=0))
         return Posteriors(strata, self.priors, models)
 
-    def log_marginal(self, model: int, points: Points, allowed: float) -> Estimate | None:
+    def log_marginal(self, model: int, allowed: float) -> Estimate | None:
         """The log Bayes factor against the intercept alone, or None if it needs another method."""
+        points = self.points[model > 0]
         with suppress(np.linalg.LinAlgError, AccuracyError):  # variances that are very far apart
             guide, place, pilot = self.shared, model, points.block(0).normal[:_PILOT]
             if self._log_ratios(guide, place, pilot).std() > _SHARED_SPREAD * allowed:
                 guide, place = self._guide(self.models[[model]]), 0
             level, blocks = float(self._log_ratios(guide, place, pilot[:1])[0]), count()
 
+            def ratios(normal: Floats, level: float = level) -> Floats:
+                return np.exp(self._log_ratios(guide, place, normal) - level)
+
+            # Most of the noise comes from the random terms, which the null model shares, so it is a control variate.
+            slope = np.polyfit(self.control(0)[:_PILOT], ratios(pilot), 1)[0] if self.control else 0
+
             def weigh(block: Block) -> Floats | None:
-                weights = np.exp(self._log_ratios(guide, place, block.normal) - level)
-                is_sound = weights.max() < _LARGEST_WEIGHT * weights.mean() and next(blocks) < _MOST_BLOCKS
-                return weights if is_sound else None
+                weights, index = ratios(block.normal), next(blocks)
+                if not (weights.max() < _LARGEST_WEIGHT * weights.mean() and index < _MOST_BLOCKS):
+                    return None
+                return weights - slope * self.control(index) if self.control else weights
 
             if found := log_integral(points, weigh, allowed):
+                if not model:
+                    self.control = cache(
+                        lambda at: ratios(self.points[1].block(at).normal, level + found.log_total) - 1
+                    )
                 return Estimate(guide.log_marginals[place] + level + found.log_total, found.error)
         return None
 
@@ -95,12 +115,12 @@ class Completion:
         return np.asarray(ratios)
 
 
-def completion_of(layout: Layout, scales: Scales, models: NDArray[np.bool_]) -> Completion | None:
+def completion_of(layout: Layout, scales: Scales, models: NDArray[np.bool_], seed: int) -> Completion | None:
     """None unless the design is nearly orthogonal, with at most one random factor."""
     if (complete := _completed(layout)) is None or (strata := strata_of(complete)) is None:
         return None
     with suppress(AccuracyError):
-        return Completion(complete, layout.n, strata, scales, models)
+        return Completion(complete, layout.n, strata, scales, models, seed)
     return None
 
 

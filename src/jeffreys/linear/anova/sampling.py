@@ -39,15 +39,14 @@ def log_bayes_factors(
     sources = [
         [Points(dimensions, tail, [seed, stream, kind]) for kind, tail in enumerate(_TAILS)] for stream in (1, 0)
     ]
-    plain = [Points(dimensions + 1, 0, [seed, stream]) for stream in (3, 2)]
     values, errors = np.zeros((2, len(models)))
     peaks: dict[Term | None, float] = {}
     likelihood_of = likelihoods(products, scales)
-    completion = completion_of(layout, scales, models)
+    completion = completion_of(layout, scales, models, seed)
     for index in progress(range(len(models)), "Comparing models"):
         allowed = np.sqrt(tolerance**2 - errors[0] ** 2) if index else tolerance / 2
         is_sampled = len(layout.random) + models[index].sum() > 1
-        if is_sampled and completion and (found := completion.log_marginal(index, plain[index > 0], allowed)):
+        if is_sampled and completion and (found := completion.log_marginal(index, allowed)):
             values[index], errors[index] = found
             continue
         likelihood = likelihood_of(list(compress(layout.fixed, models[index])))
