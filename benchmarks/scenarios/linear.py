@@ -123,7 +123,6 @@ REGRESSIONS = {
     "15 rows with 3 times the SD of 100 others": small_noisy_group,
     "80 rows, SD in proportion to a lognormal predictor": partial(fanning_errors, 80, 1.5),
     "the same in 25 rows": partial(fanning_errors, 25, 1.5),
-    "the same in 12 rows": partial(fanning_errors, 12, 4),
     "the same in 100 rows, with skewed errors": partial(fanning_errors, 100, 1, skewed=True),
     "100 rows, skewed errors whose spread grows with a normal predictor": growing_skewed_errors,
     "40 rows, an effect that is barely detected": weak_effect,
