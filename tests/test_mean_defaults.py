@@ -91,7 +91,8 @@ def test_a_group_too_small_to_show_its_spread_is_not_pooled(sizes, shape):
     assert found == close([jf.ttest(x, y, **model).log_bf10] * 2)
 
 
-def test_a_prior_that_would_pull_is_widened_for_the_estimate():
-    default, wide = (jf.ttest_from_stats(2.5, [7, 8], [7, 8], **options) for options in ({}, {"scale": 3 / 3.5**0.5}))
-    assert default.effect.median() == close([wide.posterior.median()[0], default.posterior.median()[1]])
-    assert default.effect_prior.tolist() == ["wide", "test's"]
+def test_an_estimate_that_the_prior_would_pull_is_under_a_wide_one():
+    result, effect = jf.ttest_from_stats(2.5, [7, 8], [7, 8]), np.linspace(-4, 7, 551)
+    weight = stats.nct.pdf(2.5, 12, effect * 3.5**0.5) * stats.cauchy.pdf(effect, 0, (24 / 3.5) ** 0.5)
+    assert result.effect.mean() == close([np.average(effect, weights=weight), result.posterior.mean()[1]], 1e-6)
+    assert result.effect_prior.tolist() == ["wide", "test's"]

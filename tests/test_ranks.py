@@ -165,3 +165,10 @@ def test_groups_of_an_ordered_category_keep_their_own_results():
     assert list(result.keys["dose"]) == doses
     assert result.log_bf10 == close([jf.ranktest(own).log_bf10 for own in values])
     assert result.medians.ravel() == close(np.median(values, axis=1))
+
+
+@pytest.mark.parametrize(
+    ("small", "warns"), [([-3, 2.5, 3, 4, 5, 6], True), ([1.5, 1.6, 1.7, 1.8], False), ([-4, 4], False)]
+)
+def test_a_shift_in_a_small_and_spread_out_group_gets_a_caution(small, warns):
+    assert bool(jf.ranktest(small, stats.norm.ppf(np.arange(1, 61) / 61)).caution) == warns

@@ -87,7 +87,7 @@ class Test(ABC):
 
     prior: EffectPrior
 
-    relaxed_prior: ClassVar[str] = "wide"
+    relaxed_prior: ClassVar[str] = "Jeffreys"
     """The name of the prior that `relaxed` gives."""
 
     @abstractmethod
@@ -133,7 +133,7 @@ class Test(ABC):
         return np.False_
 
     def relaxed(self, where: Any) -> Self:
-        """This test with a prior that suits estimation, `where` its own does not."""
+        """This test with a weaker prior in place of its own, `where` that would pull."""
         return self
 
     def scale_curve(self) -> ScaleCurve:

@@ -181,7 +181,7 @@ class Evidence(BayesFactor):
 
     @cached_property
     def effect(self) -> Distribution:
-        """The estimate to report: the posterior under the untruncated prior, or a weaker one where that would pull."""
+        """What is reported: the posterior under the untruncated prior, or a weaker one where that would pull."""
         return self.posterior if self._estimating is self.test else self._estimating.posterior()
 
     @property

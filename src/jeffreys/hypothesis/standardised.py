@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from jeffreys.checks import Numbers
@@ -15,8 +16,6 @@ from jeffreys.results.distribution import Distribution
 
 _LARGE_ERROR = 0.5
 """Above this standard error of δ, as with seven values against seven, the default prior's interval covers about 90%."""
-_WIDE_SCALE = 3
-"""In standard errors. A narrower prior still pulls large effects in, and a wider one overstates small ones."""
 
 
 def checked_prior(
@@ -40,6 +39,8 @@ class EffectTest(base.Test):
     prior: StudentPrior
     contrast: Contrast
 
+    relaxed_prior = "wide"
+
     def likelihood(self) -> tuple[effects.Likelihood, tuple[Floats, ...]]:
         """The likelihood of δ, and its data. A test that gives its own `estimate` and `posterior` needs none."""
         raise NotImplementedError
@@ -58,8 +59,13 @@ class EffectTest(base.Test):
         return self.prior.is_usual & (self.standard_error() > _LARGE_ERROR)
 
     def relaxed(self, where: Any) -> Self:
-        scale = choose(where, _WIDE_SCALE * self.standard_error(), self.prior.scale)
+        """The Cauchy's scale is the δ at which the error of its unit equals that of the means."""
+        scale = choose(where, self.standard_error() * np.sqrt(2 * self.unit_df()), self.prior.scale)
         return replace(self, prior=replace(self.prior, scale=scale))
+
+    def unit_df(self) -> Floats:
+        """The degrees of freedom of the standard deviation that is δ's unit."""
+        return cast(Floats, self.df())
 
     def posterior(self) -> Distribution:
         likelihood, data = self.likelihood()

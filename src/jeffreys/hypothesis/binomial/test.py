@@ -118,8 +118,6 @@ class BinomialTest(base.Test):
     contrast: str = ""
     clusters: Clusters | None = None
 
-    relaxed_prior = "Jeffreys"
-
     @property
     def null(self) -> Floats:
         return scalar(self.prior.null)

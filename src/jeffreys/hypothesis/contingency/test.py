@@ -57,8 +57,6 @@ class ContingencyTest(base.Test):
     by_default: bool
     """Whether the user left the plan open, so that the priors may suit the table."""
 
-    relaxed_prior = "Jeffreys"
-
     @property
     def fourfold(self) -> bool:
         """Whether the tables are 2 × 2."""

@@ -26,8 +26,6 @@ class MultinomialTest(base.Test):
     labels: tuple[str, ...]
     variable: str = ""
 
-    relaxed_prior = "Jeffreys"
-
     @property
     def total(self) -> Floats:
         return cast(Floats, self.counts.sum(axis=-1))

@@ -81,8 +81,6 @@ class ProportionsTest(TwoRates):
     own_rates: Any = False
     """Where the estimates give each rate the Jeffreys prior, in place of the priors above."""
 
-    relaxed_prior = "Jeffreys"
-
     def describe(self) -> Description:
         first, second = (f"rate({label})" for label in self.labels)
         source = "" if self.lift is None else f" for a typical lift of {words.given(100 * self.lift)}%"

@@ -13,22 +13,17 @@ from jeffreys.data.summary import ROUNDING, Source, has_outcomes
 from jeffreys.data.values import Sample, samples_by_group
 from jeffreys.hypothesis import means
 from jeffreys.hypothesis.evidence import History
-from jeffreys.hypothesis.ranks import classical
 from jeffreys.hypothesis.ranks.curve import curve_of
 from jeffreys.hypothesis.ranks.latent import Order
 from jeffreys.hypothesis.ranks.test import RankEvidence, RankTest
 from jeffreys.hypothesis.standardised import checked_prior
-from jeffreys.hypothesis.tally import Tally, reasons, worded
-from jeffreys.options import ERROR_MATTERS, MEDIUM_SCALE, Alternative, By, Column, FileOptions, Levels, Outcomes
+from jeffreys.hypothesis.tally import Tally, reasons
+from jeffreys.options import MEDIUM_SCALE, Alternative, By, Column, FileOptions, Levels, Outcomes
 from jeffreys.results.call import records_call
 from jeffreys.results.progress import progress
 
 _LOOKS = 24
 """Each point of the history is a whole test."""
-_UNEVEN = (
-    "The smaller group is the more spread out, which a test of ranks can mistake for a shift. Compare the result of "
-    "ttest, which allows for unequal spreads."
-)
 
 
 @records_call
@@ -85,11 +80,8 @@ def ranktest(
     design = "Paired" if paired else "Two-sample" if len(samples.arms) == 2 else "One-sample"
     empty = RankTest(prior, np.zeros(0), [], [], means.Contrast(design, samples.variable, samples.labels, null))
     test = _with_orders(empty, orders, np.broadcast_to(failed, shape))
-    caution = worded(test.each(classical.spread_ratio, test.orders) > ERROR_MATTERS, _UNEVEN)
     n = sum(arm.n for arm in samples.arms)
-    result = RankEvidence.of(
-        test, Tally(n, samples.dropped, samples.excluded, samples.keys, note, caution, samples=samples)
-    )
+    result = RankEvidence.of(test, Tally(n, samples.dropped, samples.excluded, samples.keys, note, samples=samples))
     rows: Any = source.over_time
     medians = np.reshape([[sample.median() for sample in each] for each in groups], (*shape, -1))
     result = replace(result, shares_rows=has_outcomes(source))

@@ -14,8 +14,11 @@ from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.ranks import classical
 from jeffreys.hypothesis.ranks.curve import Curve, null_error
 from jeffreys.hypothesis.ranks.latent import Order
+from jeffreys.hypothesis.tally import worded
+from jeffreys.hypothesis.ttest.welch import is_unsafe_to_pool
 from jeffreys.numerics.blocks import NAN, Floats, choose
 from jeffreys.numerics.special import log_cosh
+from jeffreys.options import ERROR_MATTERS
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Value, View, plain
 from jeffreys.results.distribution import Distribution, Link, Tabulated, half_line
@@ -107,6 +110,13 @@ class RankEvidence(SamplesEvidence):
         """Whether there were so many distinct values that close neighbours were taken as ties."""
         return self._per_test(self.test.each(lambda curve: curve.pooled, self.test.curves) == 1)
 
+    @cached_property
+    def caution(self) -> Value:
+        """Where H1 is favoured and the smaller group is the more spread out, if only by a hint in a few values."""
+        ratio = self.test.each(classical.spread_ratio, self.test.orders)
+        is_small = self.test.each(lambda order: is_unsafe_to_pool(*order.totals[:2]).item(), self.test.orders) == 1
+        return self._per_test(worded((ratio > np.where(is_small, 1, ERROR_MATTERS)) & (self.log_bf10 > 0), _UNEVEN))
+
     def extra_columns(self) -> Columns:
         return {"rank_biserial": self.rank_biserial, "pooled": self.pooled}
 
@@ -119,6 +129,10 @@ class RankEvidence(SamplesEvidence):
         return replace(view, notes=[*view.notes, *notes])
 
 
+_UNEVEN = (
+    "The smaller group is the more spread out, which a test of ranks can mistake for a shift. Compare the result of "
+    "ttest, which allows for unequal spreads."
+)
 _POOLED = (
     "With so many distinct values, those within 0.1 latent standard deviations were taken as ties. That loses about "
     "0.1% of their information."

@@ -69,6 +69,11 @@ class WelchTest(EffectTest):
         groups = self.groups._replace(variance_prior=choose(where & (shape == 1), 0.5, shape))
         return replace(super().relaxed(where), groups=groups)
 
+    def unit_df(self) -> Floats:
+        _, n1, n2, sd_ratio, _ = self.groups
+        first = n1 * sd_ratio * sd_ratio
+        return (first + n2) ** 2 / (first * first / (n1 - 1) + n2 * n2 / (n2 - 1))
+
     def df(self) -> Floats:
         """Welch and Satterthwaite's."""
         _, n1, n2, sd_ratio, _ = self.groups
