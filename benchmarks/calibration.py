@@ -22,6 +22,10 @@ def row(scenario: Scenario, verdict: Verdict) -> str:
     shares = (verdict.false_alarms, verdict.detections, verdict.coverage)
     cells = " | ".join("–" if math.isnan(share) else f"{share:.1%}" for share in shares)
     passed = f"names the trouble in {verdict.warned:.0%}" if scenario.unanswerable else "passes"
+    if scenario.clean:
+        passed += f", with a caution in {verdict.warned:.0%}"
+    if not math.isnan(verdict.false_discoveries):
+        passed += f", with {verdict.false_discoveries:.1%} false discoveries"
     outcome = passed if verdict.passes else "**fails**"
     return f"| {scenario.analysis} | {scenario.data} | {scenario.studies:,} | {cells} | {outcome} |"
 

@@ -12,6 +12,7 @@ STRONG_EVIDENCE = 10
 MOST_FALSE_ALARMS = 0.02
 LEAST_COVERAGE = 0.90
 TINY_P = 1e-4
+MOST_FALSE_DISCOVERIES = 0.05
 
 
 class Runs(NamedTuple):
@@ -25,6 +26,8 @@ class Runs(NamedTuple):
     """Whether the output says why the Bayes factor and the p-value disagree."""
     warned: ArrayLike = False
     """Whether the output names a trouble with the data, and the better analysis."""
+    false_share: ArrayLike = np.nan
+    """Of a study's discoveries, the share that are true nulls; 0 if it has none."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Scenario:
     studies: int = 1000
     unanswerable: bool = False
     """No model of the same question can pass on such data, so a study whose output names the trouble is not counted."""
+    clean: bool = False
+    """The data fit the model, and the row shows how often they get a caution all the same."""
 
 
 class Verdict(NamedTuple):
@@ -46,10 +51,13 @@ class Verdict(NamedTuple):
     unexplained: int
     """The studies that favour H0 at a tiny p-value without saying why."""
     warned: float
+    false_discoveries: float
+    """The higher of the rates with and without effects."""
 
     @property
     def passes(self) -> bool:
-        return not (self.false_alarms > MOST_FALSE_ALARMS or self.coverage < LEAST_COVERAGE or self.unexplained)
+        too_many = self.false_alarms > MOST_FALSE_ALARMS or self.false_discoveries > MOST_FALSE_DISCOVERIES
+        return not (too_many or self.coverage < LEAST_COVERAGE or self.unexplained)
 
 
 def each_study(study: Callable[[np.random.Generator, bool], Runs]) -> Callable[[np.random.Generator, bool, int], Runs]:
@@ -59,7 +67,7 @@ def each_study(study: Callable[[np.random.Generator, bool], Runs]) -> Callable[[
 
 def judge(scenario: Scenario, seed: int, studies: int) -> Verdict:
     rng = np.random.default_rng([seed, zlib.crc32(f"{scenario.analysis} {scenario.data}".encode())])
-    strong, coverage, unexplained, warned = [], [], 0, []
+    strong, coverage, unexplained, warned, false_shares = [], [], 0, [], []
     for effect in (False, True):
         runs = Runs(*np.broadcast_arrays(*(np.asarray(f, float) for f in scenario.simulate(rng, effect, studies))))
         excused = (runs.warned > 0) & scenario.unanswerable
@@ -68,4 +76,5 @@ def judge(scenario: Scenario, seed: int, studies: int) -> Verdict:
         coverage.append(np.nan if np.isnan(runs.covered).all() else np.nanmean(np.where(excused, 1, runs.covered)))
         unexplained += np.count_nonzero((runs.p_value < TINY_P) & (runs.log_bf10 < 0) & (runs.explained == 0))
         warned.append(runs.warned.mean())
-    return Verdict(strong[0], strong[1], np.fmin(*coverage), unexplained, np.mean(warned))
+        false_shares.append(runs.false_share.mean())
+    return Verdict(strong[0], strong[1], np.fmin(*coverage), unexplained, np.mean(warned), np.max(false_shares))

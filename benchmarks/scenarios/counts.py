@@ -69,38 +69,72 @@ def table(totals, shares, odds, rng, effect, studies):
     return runs(jf.contingency(cells), np.log(weights[0, 0] * weights[1, 1] / (weights[0, 1] * weights[1, 0])))
 
 
+def categories(null, shares, total, rng, effect, studies):
+    """Coverage is that of the first category's share."""
+    shares = np.asarray(shares if effect else null) / np.sum(shares if effect else null)
+    return runs(jf.multinomial(rng.multinomial(total, shares, studies), null=null), shares[0])
+
+
 SCENARIOS = [
-    Scenario("binomial", "a rate of 0.97 in 20 trials", partial(one_rate, 0.97, 20, 0.08)),
-    Scenario("binomial", "a rate of 0.0002 in 100 trials", partial(one_rate, 2e-4, 100, 250)),
-    Scenario('binomial, `unit="row"`', "60 users who differ, at a rate of 0.05", clustered_rate),
+    Scenario("`binomial`", "a rate of 0.97 in 20 trials", partial(one_rate, 0.97, 20, 0.08)),
+    Scenario("`binomial`", "a rate of 0.0002 in 100 trials", partial(one_rate, 2e-4, 100, 250)),
+    Scenario("`binomial`", "rates of 0.001 and 0.0135 in 200 trials", partial(one_rate, 1e-3, 200, 13.7), 4000),
+    Scenario('`binomial`, `unit="row"`', "60 users who differ, at a rate of 0.05", clustered_rate),
     Scenario(
-        "proportions", "a rate of 1e-5 in arms of 50,000 and 950,000", partial(two_rates, 1e-5, [50_000, 950_000], 3)
+        "`proportions`", "a rate of 1e-5 in arms of 50,000 and 950,000", partial(two_rates, 1e-5, [50_000, 950_000], 3)
     ),
-    Scenario("proportions", "rates of 0.5 and 0.05 in arms of 100", partial(two_rates, 0.05, [100, 100], 19)),
+    Scenario("`proportions`", "rates of 0.5 and 0.05 in arms of 100", partial(two_rates, 0.05, [100, 100], 19)),
+    Scenario("`proportions`", "rates of 0.5 and 0.2 in arms of 30", partial(two_rates, 0.2, [30, 30], 4)),
+    Scenario("`proportions`", "0.01 in 500 against 0.001 in 100,000", partial(two_rates, 1e-3, [500, 100_000], 10)),
+    Scenario("`proportions`", "0.0027 in 500 against 0.001 in 100,000", partial(two_rates, 1e-3, [500, 100_000], 2.7)),
     Scenario(
-        "proportions", "a rate of 0.999 in arms of 5,000 and 95,000", partial(two_rates, 0.999, [5000, 95_000], 1 / 3)
+        "`proportions`", "a rate of 0.999 in arms of 5,000 and 95,000", partial(two_rates, 0.999, [5000, 95_000], 1 / 3)
     ),
     Scenario(
-        'proportions, `unit="row"`',
+        '`proportions`, `unit="row"`',
         "100 and 400 users who differ",
         partial(clustered_arms, [100, 400], sessions, 2.5, 2),
     ),
-    Scenario('proportions, `unit="row"`', "4 sites in each arm", partial(clustered_arms, [4, 4], visitors, 100, 3)),
+    Scenario('`proportions`, `unit="row"`', "4 sites in each arm", partial(clustered_arms, [4, 4], visitors, 100, 3)),
     Scenario(
-        "contingency",
+        "`contingency`",
         "a rate of 0.0003 in rows of 50 and 100,000",
         partial(table, [50, 100_000], [3e-4, 1], np.array([[200, 1], [1, 1]])),
     ),
     Scenario(
-        "contingency",
+        "`contingency`",
         "a rate of 0.03 at 10 sites of 200",
         partial(table, [200] * 10, [0.03, 0.97], np.column_stack([np.linspace(0.5, 5, 10), np.ones(10)])),
     ),
-    Scenario("contingency", "10 × 10, with 8 in each row", partial(table, [8] * 10, np.ones(10), 1 + 4 * np.eye(10))),
-    Scenario("contingency", "4 × 4, with 20 in each row", partial(table, [20] * 4, np.ones(4), 1 + 2 * np.eye(4))),
+    Scenario("`contingency`", "10 × 10, with 8 in each row", partial(table, [8] * 10, np.ones(10), 1 + 4 * np.eye(10))),
+    Scenario("`contingency`", "4 × 4, with 20 in each row", partial(table, [20] * 4, np.ones(4), 1 + 2 * np.eye(4))),
     Scenario(
-        "contingency",
+        "`contingency`",
         "6 × 6, with skewed totals from 400 down to 10",
         partial(table, [400, 200, 100, 40, 20, 10], 0.4 ** np.arange(6), np.exp(0.15 * np.outer(range(6), range(6)))),
+    ),
+    Scenario(
+        "`contingency`",
+        "2 × 30, with 30 in one row and 1,000 in the other",
+        partial(table, [30, 1000], np.ones(30), np.array([np.geomspace(1, 100, 30), np.ones(30)])),
+        4000,
+    ),
+    Scenario(
+        "`contingency`",
+        "2 × 30, with 30 in each row",
+        partial(table, [30, 30], np.ones(30), np.array([np.geomspace(1, 10, 30), np.geomspace(10, 1, 30)])),
+        4000,
+    ),
+    Scenario(
+        "`contingency`",
+        "rates of 0.7 and 0.2 in rows of 15",
+        partial(table, [15, 15], [1, 4], np.array([[9, 1], [1, 1]])),
+    ),
+    Scenario("`multinomial`", "60 throws of a die", partial(categories, [1] * 6, [3, 1, 1, 1, 1, 1], 60), 4000),
+    Scenario(
+        "`multinomial`", "30 counts in 30 categories", partial(categories, [1] * 30, 1 / np.arange(1, 31), 30), 4000
+    ),
+    Scenario(
+        "`multinomial`", "200 counts, one share 0.005", partial(categories, [1, 20, 179], [12, 20, 168], 200), 4000
     ),
 ]

@@ -46,13 +46,26 @@ def one_sample(draw, n, test=jf.ttest, **options):
     return simulate
 
 
-def two_samples(draw, sizes, sds=(1, 1)):
+def two_samples(draw, sizes, sds=(1, 1), size=EFFECT):
     def simulate(rng, effect, studies):
         arm, unit = np.tile(np.repeat([0, 1], sizes), studies), np.sqrt(np.average(np.square(sds), weights=sizes))
-        values = draw(rng, len(arm)) * np.take(sds, arm) + (arm == 0) * effect * EFFECT * unit
-        return runs(jf.ttest(values, group=arm, by=np.repeat(np.arange(studies), sum(sizes))), EFFECT * effect)
+        values = draw(rng, len(arm)) * np.take(sds, arm) + (arm == 0) * effect * size * unit
+        return runs(jf.ttest(values, group=arm, by=np.repeat(np.arange(studies), sum(sizes))), size * effect)
 
     return simulate
+
+
+def screened(tests, n, share, size, shared=0):
+    """Many t tests of `n` values against `n`. `shared` is the part of the variance that all of them have in common."""
+
+    def study(rng, effect):
+        real = effect & (np.arange(tests) < share * tests)
+        x, y = np.sqrt(shared) * normal(rng, (2, 1, n)) + np.sqrt(1 - shared) * normal(rng, (2, tests, n))
+        t = stats.ttest_ind(x + (size * real * rng.choice([-1, 1], tests))[:, None], y, axis=1).statistic
+        found = jf.discoveries(jf.ttest_from_stats(t, n, n)).discovery
+        return Runs(false_share=np.sum(found & ~real) / max(found.sum(), 1))
+
+    return each_study(study)
 
 
 def correlated(draw, n):
@@ -119,12 +132,25 @@ def of_t_statistics(count, tau):
 
 SCENARIOS = [
     Scenario("`ttest`", "15 noisy values against 100 quiet ones (sds 3 and 1)", two_samples(normal, (15, 100), (3, 1))),
+    Scenario("`ttest`", "3 against 100 (sds 3 and 1), δ = 3", two_samples(normal, (3, 100), (3, 1), 3), 2000),
+    Scenario("`ttest`", "4 against 100 (sds 2 and 1), δ = 3", two_samples(normal, (4, 100), (2, 1), 3)),
+    Scenario("`ttest`", "5 against 100 (sds 5 and 1), δ = 3", two_samples(normal, (5, 100), (5, 1), 3), 2000),
+    Scenario("`ttest`", "8 against 100 (sds 2 and 1), δ = 2", two_samples(normal, (8, 100), (2, 1), 2), 2000),
+    Scenario("`ttest`", "3 against 6 (sds 5 and 1), δ = 2", two_samples(normal, (3, 6), (5, 1), 2), 2000),
+    Scenario("`ttest`", "3 against 3, δ = 2", two_samples(normal, (3, 3), size=2), 4000),
+    Scenario("`ttest`", "5 against 5, δ = 2", two_samples(normal, (5, 5), size=2), 10_000),
     Scenario("`ttest`", "30 against 45 (sds 2 and 1), which are pooled", two_samples(normal, (30, 45), (2, 1)), 2000),
     Scenario("`ttest`", "five-point ratings near the ceiling, 20 against 60", two_samples(likert, (20, 60)), 2000),
     Scenario("`ttest`", "lognormal values, 40 against 40", two_samples(lognormal, (40, 40)), 2000),
     Scenario("`ttest`", "exponential values, 20 against 100", two_samples(exponential, (20, 100)), 2000),
     Scenario("`ttest`", "20 heavy-tailed values (t₅)", one_sample(heavy, 20), 2000),
     Scenario("`ttest`", "15 lognormal values", one_sample(lognormal, 15), 2000, unanswerable=True),
+    Scenario("`ttest`", "10 lognormal values", one_sample(lognormal, 10), 20_000, unanswerable=True),
+    Scenario("`ttest`", "10 normal values", one_sample(normal, 10), 2000, clean=True),
+    Scenario("`discoveries`", "1,000 tests of 10 against 10, a tenth with δ = 1.5", screened(1000, 10, 0.1, 1.5)),
+    Scenario("`discoveries`", "200 tests of 4 against 4, half with δ = 3", screened(200, 4, 0.5, 3)),
+    Scenario("`discoveries`", "20 tests of 200 against 200, a fifth with δ = 0.3", screened(20, 200, 0.2, 0.3)),
+    Scenario("`discoveries`", "500 tests correlated at 0.5, a tenth with δ = 1", screened(500, 20, 0.1, 1, 0.5)),
     Scenario("`ztest`", "25 exponential values", one_sample(exponential, 25, jf.ztest, sd=1), 2000),
     Scenario("`correlation`", "60 jointly heavy-tailed pairs (t₅)", correlated(jointly_heavy, 60), 4000),
     Scenario("`correlation`", "100 pairs whose spread grows with x", correlated(fanning, 100), 4000),
@@ -137,7 +163,10 @@ SCENARIOS = [
     Scenario("`correlation`, Kendall's", "100 pairs of evenly used five-point ratings", ranked(100, [0.2] * 5), 2000),
     Scenario("`correlation`, Kendall's", "100 pairs of yes or no answers", ranked(100, [0.3, 0.7]), 2000),
     Scenario("`meta`", "4 estimates, τ = 0.2", of_estimates(4, 0.2), 600),
-    Scenario("`meta`", "3 estimates, τ = 0.4", of_estimates(3, 0.4), 200, unanswerable=True),
+    Scenario("`meta`", "3 estimates, τ = 0.4", of_estimates(3, 0.4), 600, unanswerable=True),
+    Scenario("`meta`", "2 estimates, τ = 0.6", of_estimates(2, 0.6), 300, unanswerable=True),
+    Scenario("`meta`", "5 estimates, τ = 0", of_estimates(5, 0), 300, clean=True),
+    Scenario("`meta`", "8 estimates, τ = 0.2", of_estimates(8, 0.2), 1000),
     Scenario("`meta`", "20 estimates, τ = 0.5", of_estimates(20, 0.5), 500),
     Scenario("`meta`", "8 t statistics, τ = 0.3", of_t_statistics(8, 0.3), 400),
 ]
