@@ -13,13 +13,14 @@ from jeffreys.errors import ImproperError
 from jeffreys.integrate.coordinates import Axis, Box
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
+from jeffreys.integrate.terms import Term
 
 LEVELS = np.array([0.025, 0.5, 0.975])
 LINE, POSITIVE = (-np.inf, np.inf), (0, np.inf)
 
 
 @dataclass
-class Written:
+class Written(Term):
     space: Box
     function: Any
 
@@ -113,7 +114,7 @@ def test_two_modes_keep_their_shares_and_the_gap_between_them():
 
 def test_draws_follow_the_joint_distribution():
     integral, truths, _ = regression(12, 5)
-    drawn = np.array(integral.values_drawn(20_000, np.random.default_rng(0)))
+    drawn = np.array(integral.target.space.values(integral.sample.draws(20_000, np.random.default_rng(0)).T))
     for row, truth in zip(drawn, truths, strict=True):
         assert (row[:, None] < truth(LEVELS)).mean(axis=0) == pytest.approx(LEVELS, abs=0.012)
     assert len(np.unique(drawn[0])) == 20_000
@@ -143,7 +144,7 @@ def test_a_model_with_many_groups_reports_its_error_and_has_smooth_densities(row
         at = truth.ppf(np.linspace(0.05, 0.95, 50))
         assert found.pdf(at) == pytest.approx(truth.pdf(at), rel=0.05)
     assert 0 < posterior.error <= 0.0025
-    assert "quasi-Monte Carlo" in str(posterior)
+    assert "standard errors are at most" in str(posterior)
     assert posterior.sample(50, chains=2)["sigma_4"].shape == (2, 50)
 
 

@@ -80,3 +80,27 @@ class Box:
 
     def values(self, u: Sequence[Floats] | Floats) -> list[Floats]:
         return [axis.value(row) for axis, row in zip(self.axes, u, strict=True)]
+
+    def log_slope(self, u: Floats) -> Floats:
+        """The log Jacobian of the values in the coordinates."""
+        slopes = (axis.log_slope(row) for axis, row in zip(self.axes, u, strict=True) if not axis.is_line)
+        return sum(slopes, np.zeros(u.shape[1]))
+
+    def coordinates(self, values: Sequence[Floats] | Floats) -> Floats:
+        return np.array([axis.coordinate(row) for axis, row in zip(self.axes, values, strict=True)])
+
+    def converted(self, other: "Box", u: Floats) -> Floats:
+        """Our coordinates as those of a box with some of our parameters, which it may give wider bounds."""
+        if other.axes == self.axes:
+            return u
+        rows = []
+        for theirs in other.axes:
+            index = self.names.index(theirs.name)
+            ours = self.axes[index]
+            if ours == theirs:
+                rows.append(u[index])
+            elif ours.low == theirs.low > -np.inf and theirs.high == np.inf:
+                rows.append(ours.distances(u[index])[0])  # exact even where the value underflows
+            else:
+                rows.append(theirs.coordinate(ours.value(u[index])))
+        return np.array(rows)

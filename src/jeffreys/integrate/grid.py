@@ -5,7 +5,7 @@ Up to four parameters have a fine grid, or where that is slow a coarse one. More
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, cast
 
 import numpy as np
@@ -18,7 +18,8 @@ from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import Margin, MarginalCurve
 from jeffreys.integrate.peaks import MOST_NOISE, Peaks, find_modes
 from jeffreys.integrate.sampled import LOG_TOTAL_ERROR, ImportanceSample, SampledMargin
-from jeffreys.numerics.blocks import Elementwise, Floats
+from jeffreys.integrate.terms import Plain
+from jeffreys.numerics.blocks import Elementwise, Floats, scalar
 
 MOST_DIMENSIONS = 4
 """The most that a grid covers."""
@@ -31,7 +32,8 @@ _COARSE, _COARSE_WORST = 5e-4, 2e-4
 _QUICK_WORK = {"fine": 0.6 * work.SECOND, "coarse": 0.5 * work.SECOND}
 _MOST_WORK = 30 * work.SECOND
 """What the grid of one margin may take where there is another way, and where there is none."""
-_DEGREES = 3
+_FAR_FOR_MEAN = 6
+"""Where the box reaches values e⁶ times the central one, the mass that it leaves out could move a mean."""
 
 Method = Literal["fine", "coarse", "sampled"]
 
@@ -81,9 +83,9 @@ class Integral:
         size = len(self.target.space)
         if self.target.defeats_grid or size > MOST_DIMENSIONS:
             return ["sampled"]
-        if self.target.rough_axes:
+        if self.target.sum.rough_axes:
             # A grid's far nodes would have such a term tabulated over a wide volume.
-            return ["coarse", "sampled"] if size + self.target.rough_axes < 6 else ["sampled", "coarse"]
+            return ["coarse", "sampled"] if size + self.target.sum.rough_axes < 6 else ["sampled", "coarse"]
         return ["fine", "coarse", "sampled"] if size > 1 else ["fine"]
 
     def complete(self, finely: bool = True, count: int | None = None) -> None:
@@ -103,25 +105,25 @@ class Integral:
                     break
             else:
                 margin = self._computed(index, last, _QUICK_WORK.get(last, 0) * 2 if firsts else _MOST_WORK)
-            self._keep(margin)
+            self._keep(index, margin)
 
     def margin(self, index: int) -> Margin:
         """One axis's margin."""
         if index not in self._margins:
-            self._keep(self._computed(index, self._methods[0], _MOST_WORK))
+            self._keep(index, self._computed(index, self._methods[0], _MOST_WORK))
         return self._margins[index]
 
     @np.errstate(all="ignore")
     def _computed(self, index: int, method: Method, most_work: float) -> Margin:
         (box, tolerance), ends = self._plan(method), self.tails[2 * index : 2 * index + 2]
         if method == "sampled":
-            return SampledMargin(self.sample, ends)
+            return SampledMargin(self.sample, ends[0])
         slices = ConditionalIntegrals(self.target, box, index, work.done() + most_work)
         margin = MarginalCurve(slices, ends, self.modes, tolerance)
         margin.error = 0 if method == "fine" else 2 * tolerance
         return margin
 
-    def _keep(self, margin: Margin) -> None:
+    def _keep(self, index: int, margin: Margin) -> None:
         """Each margin is a separate computation of the whole integral, so they check one another."""
         for other in self._margins.values():
             gap = abs(margin.log_total - other.log_total)
@@ -132,7 +134,7 @@ class Integral:
                 )
             if not margin.error and gap > self.slack:
                 margin.error = gap
-        self._margins[margin.index] = margin
+        self._margins[index] = margin
 
     @cached_property
     def sample(self) -> ImportanceSample:
@@ -197,18 +199,14 @@ class Integral:
     def mean(self, index: int) -> float:
         """A parameter's mean, which is infinite where its tail is too heavy."""
         margin = self.margin(index)
-        tilt, axis = _Tilt(margin), margin.axis
+        tilt, axis = partial(_log_distance, margin), margin.axis
         if not axis.is_interval:
-            verdicts = [tail.converges(tilt.log(tail.u[None])) for tail in margin.tails]
+            verdicts = [tail.converges(tilt(tail.u)) for tail in self.tails[2 * index : 2 * index + 2]]
             if False in verdicts:
                 return np.inf if verdicts[1] is False else -np.inf
-            if (
-                None in verdicts
-                or tilt.log(self._plan("coarse" if self.quantile_error else "fine")[0][None, :, index]).max()
-                - tilt.log(np.array([[margin.centre]]))[0]
-                > 6
-            ):
-                return self._heavy_mean(margin, tilt)
+            ends = self._plan("coarse" if self.quantile_error else "fine")[0][:, index]
+            if None in verdicts or tilt(ends).max() - tilt(scalar(margin.centre)) > _FAR_FOR_MEAN:
+                return self._heavy_mean(index, margin)
         return float(_expectation(margin, axis.value))
 
     @np.errstate(all="ignore")
@@ -219,59 +217,19 @@ class Integral:
         sine = _expectation(margin, lambda u: np.sin(axis.value(u) / radian))
         return float(radian * np.arctan2(sine, _expectation(margin, lambda u: np.cos(axis.value(u) / radian))))
 
-    def _heavy_mean(self, margin: Margin, tilt: "_Tilt") -> float:
+    def _heavy_mean(self, index: int, margin: Margin) -> float:
         """The mean through a second integral, weighted towards the tails that decide it."""
+        tilt = Plain(Box([margin.axis]), lambda u: _log_distance(margin, u[0]))
         tilted = Integral(replace(self.target, terms=[*self.target.terms, tilt]))
         if tilted.divergent:
             return -np.inf if margin.axis.low == -np.inf and margin.axis.high < np.inf else np.inf
         if tilted.undecided:
             raise AccuracyError(f"Whether {margin.axis.name} has a mean could not be decided. Use its median.")
-        heavy = tilted.margin(margin.index)
+        heavy = tilted.margin(index)
         ratio = np.exp(heavy.log_total - margin.log_total)
         if margin.axis.is_line:
             return float(margin.centre + ratio * _expectation(heavy, lambda u: np.tanh(margin.to_z(u))))
         return float(margin.axis.low + ratio if np.isfinite(margin.axis.low) else margin.axis.high - ratio)
-
-    def values_drawn(self, count: int, rng: np.random.Generator) -> list[Floats]:
-        """Independent draws of the parameters."""
-        return self.target.space.values(self.draws(count, rng).T)
-
-    @np.errstate(all="ignore")
-    def draws(self, count: int, rng: np.random.Generator) -> Floats:
-        """Independent draws of the coordinates, by rejection from a t distribution about each conditional mode.
-
-        The bound on the weights is the largest seen so far (Caffo, Booth and Davison 2002).
-        """
-        if any(isinstance(margin, SampledMargin) for margin in (self.margin(0), *self._margins.values())):
-            return self.sample.draws(count, rng)
-        margin, free = cast(MarginalCurve, self.margin(0)), len(self.target.space) - 1
-        if not free:
-            return margin.to_u(margin.table.icdf(rng.random(count)))[:, None]
-        edges = margin.table.icdf((1 + np.tanh(np.linspace(-9, 9, 401))) / 2)
-        chances = np.diff(margin.table.cdf(edges)) + 1e-12
-        chances /= chances.sum()
-        peaks = margin.peaks((edges[1:] + edges[:-1]) / 2)
-        peaks = [peak for peak in peaks if np.isfinite(peak.log_volumes).all()] or peaks[:1]
-        centres, frames = np.array([p.points for p in peaks]), 1.2 * np.array([p.frames for p in peaks])
-        inverses, volumes = np.linalg.inv(frames[:, :, 1:]), np.array([peak.log_volumes for peak in peaks])
-        points, levels, bound, size = np.zeros((0, free + 1)), np.zeros(0), -np.inf, 30_000
-        for _ in range(1000 + count // 100):
-            cell, mode = rng.choice(len(chances), size, p=chances), rng.integers(len(peaks), size=size)
-            z = rng.uniform(edges[cell], edges[cell + 1])
-            steps = rng.standard_normal((size, free)) / np.sqrt(rng.chisquare(_DEGREES, (size, 1)) / _DEGREES)
-            new = centres[mode, cell] + np.einsum("nij,nj->ni", frames[mode, cell], steps)
-            new[:, 0] = margin.to_u(z)
-            whitened = np.einsum("mnij,mnj->mni", inverses[:, cell], (new - centres[:, cell])[:, :, 1:])
-            about = -(_DEGREES + free) / 2 * np.log1p((whitened**2).sum(axis=2) / _DEGREES) - volumes[:, cell]
-            proposal = np.logaddexp.reduce(about) + np.log(chances / np.diff(edges))[cell] - margin.log_stretch(z)
-            weights = self.target.log_inside(margin.conditionals.box, new) - proposal
-            bound = max(bound, weights.max())
-            points, levels = np.r_[points, new], np.r_[levels, weights + rng.exponential(size=size)]
-            points, levels = points[levels > bound], levels[levels > bound]
-            if len(points) >= count:
-                return cast(Floats, points[:count])
-            size = min(max(size, count), 300_000)
-        raise AccuracyError("Too few proposals were accepted to draw from this posterior. Use its marginals.")
 
 
 def _too_noisy() -> AccuracyError:
@@ -286,15 +244,6 @@ def _expectation(margin: Margin, function: Elementwise) -> Floats:
     return cast(Floats, replace(margin.table, link=link).mean())
 
 
-class _Tilt:
+def _log_distance(margin: Margin, u: Floats) -> Floats:
     """The log of a parameter's distance from its bound, or from about its centre if it has none."""
-
-    def __init__(self, margin: Margin) -> None:
-        self._margin, self.space = margin, Box([margin.axis])
-
-    def log(self, u: Floats) -> Floats:
-        axis = self._margin.axis
-        return self._margin.log_stretch(self._margin.to_z(u[0])) if axis.is_line else axis.log_slope(u[0])
-
-    def noise(self, u: Floats) -> Floats:
-        return np.zeros(u.shape[1])
+    return margin.log_stretch(margin.to_z(u)) if margin.axis.is_line else margin.axis.log_slope(u)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from jeffreys.integrate import work
 from jeffreys.integrate.coordinates import Box
+from jeffreys.integrate.terms import Sum, Term
 from jeffreys.numerics.blocks import Floats
 
 _DIVERGENT_POWER = 0.999
@@ -18,19 +20,6 @@ _CALL, _COORDINATE = 1e5, 40
 """The work of choosing points and using their values: for each call, and for each coordinate of a point."""
 _PLACING = 15
 """The same for a coordinate that may prove to lie outside a box."""
-
-
-class Term(Protocol):
-    """A summand of a log density. It takes coordinates in its own space, one point to a column."""
-
-    @property
-    def space(self) -> Box: ...
-
-    def log(self, u: Floats) -> Floats:
-        """Its value, or NaN where that is unknown."""
-
-    def noise(self, u: Floats) -> Floats:
-        """About how wrong that value may be."""
 
 
 @dataclass(frozen=True)
@@ -57,23 +46,19 @@ class LogDensity:
     """Whether it must be sampled, as with kinks that do not lie along the axes."""
     is_known_finite: bool = False
     """Whether its integral is already known to be finite, so that tails are followed only as far as they hold mass."""
-    rough_axes: int = 0
-    """If a term is known too roughly for a fine grid, the number of its coordinates."""
     is_formula: bool = False
     """Whether no term needs an integral of its own, so that a point which proves useless has cost little."""
 
-    @property
-    def is_costly(self) -> bool:
-        """Whether a term needs an integral of its own in two or more parameters, which cannot be tabulated ahead."""
-        return any(getattr(term, "is_costly", False) for term in self.terms)
+    @cached_property
+    def sum(self) -> Sum:
+        """The density of the parameters' values."""
+        return Sum(self.space, self.terms)
 
     def log(self, points: Floats) -> Floats:
         """The log density; −inf where it is unknown."""
         u = points.reshape(-1, len(self.space)).T
         work.add(_CALL + _COORDINATE * u.size)
-        total = sum(axis.log_slope(row) for axis, row in zip(self.space.axes, u, strict=True) if not axis.is_line)
-        for term in self.terms:
-            total = total + term.log(self.coordinates_for(term, u))
+        total = self.space.log_slope(u) + self.sum.log(u)
         return np.where(total < np.inf, total, -np.inf).reshape(points.shape[:-1])
 
     def log_inside(self, box: Floats, points: Floats, wanted: Any = True) -> Floats:
@@ -85,9 +70,7 @@ class LogDensity:
         return logs
 
     def noise(self, points: Floats) -> Floats:
-        u = points.reshape(-1, len(self.space)).T
-        total = sum((term.noise(self.coordinates_for(term, u)) for term in self.terms), np.zeros(u.shape[1]))
-        return total.reshape(points.shape[:-1])
+        return self.sum.noise(points.reshape(-1, len(self.space)).T).reshape(points.shape[:-1])
 
     def poles(self, through: Floats) -> list[str]:
         """The points among `suspects` towards which the density grows too fast to integrate: as 1/distance or more."""
@@ -104,17 +87,3 @@ class LogDensity:
                 if np.any((powers > _DIVERGENT_POWER) & (powers < _JUMP)):
                     found.append(f"{axis.name} → {axis.value(place) + 0.0:.6g}")
         return found
-
-    def coordinates_for(self, term: Term, u: Floats) -> Floats:
-        """The term's own coordinates. They differ from ours where the data narrow a parameter's bounds."""
-        rows = []
-        for theirs in term.space.axes:
-            index = self.space.names.index(theirs.name)
-            ours = self.space.axes[index]
-            if ours is theirs or ours == theirs:
-                rows.append(u[index])
-            elif ours.low == theirs.low > -np.inf and theirs.high == np.inf:
-                rows.append(ours.distances(u[index])[0])  # exact even where the value underflows
-            else:
-                rows.append(theirs.coordinate(ours.value(u[index])))
-        return np.array(rows)

@@ -1,6 +1,7 @@
-"""The marginal density of one coordinate, as checked Chebyshev panels in z = asinh((u − centre)/width)."""
+"""The marginal density of one coordinate, as checked Chebyshev panels."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.polynomial import chebyshev
 
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
+from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.peaks import Peaks, climb, conditional_frame
 from jeffreys.integrate.ridge import conditional_modes
 from jeffreys.integrate.tails import Tail
@@ -38,12 +40,9 @@ class Curve:
         value = chebyshev.chebval(np.clip(local, -1, 1), self.series[:, panel], tensor=False)
         return self.top[panel] + np.where(self.in_logs[panel], value, np.log(np.maximum(value, 1e-16)))
 
-    def edge_list(self) -> list[Floats]:
-        return list(self.edges)
-
 
 class Margin:
-    """One axis of a proper target, given its two tails."""
+    """The distribution of one quantity, in z = asinh((u − centre)/width)."""
 
     table: Tabulated
     """The distribution of z."""
@@ -52,9 +51,8 @@ class Margin:
     error = 0.0
     """About the error of its median and 95% limits, as a share of that interval's width. 0 on an exact grid."""
 
-    def __init__(self, tails: list[Tail]) -> None:
-        self.tails, self.axis = tails, tails[0].axis
-        self.index, self.centre, self.width = tails[0].index, tails[0].centre, tails[0].width
+    def __init__(self, axis: Axis, centre: float, width: float) -> None:
+        self.axis, self.centre, self.width = axis, centre, width
 
     def to_z(self, u: Floats) -> Floats:
         return np.arcsinh((u - self.centre) / self.width)
@@ -71,11 +69,12 @@ class MarginalCurve(Margin):
     """A margin by quadrature."""
 
     def __init__(self, conditionals: ConditionalIntegrals, tails: list[Tail], modes: Peaks, tolerance: float) -> None:
-        super().__init__(tails)
+        super().__init__(tails[0].axis, tails[0].centre, tails[0].width)
+        self.tails, self.index = tails, tails[0].index
         self.conditionals, self.modes, self.tolerance = conditionals, modes, tolerance
         self._log_peak = max(tail.heights.max() for tail in tails)
         curve = self._curve()
-        self.table = Tabulated(curve, curve.edge_list, (), (curve.edges[0], curve.edges[-1]))
+        self.table = Tabulated(curve, partial(list, curve.edges), (), (curve.edges[0], curve.edges[-1]))
         self.log_total = float(self.table.log_total())
 
     def peaks(self, z: Floats) -> list[Peaks]:

@@ -4,15 +4,16 @@ Each mode comes with a *frame*: a matrix whose columns are steps of one standard
 the peak. In those steps the peak looks like a standard normal, so one grid and one set of tolerances serve all peaks.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
 
-from jeffreys.integrate.coordinates import Box
 from jeffreys.integrate.log_density import LogDensity
+from jeffreys.integrate.terms import Plain, Term
 from jeffreys.numerics.blocks import Floats, Indices
 
 _REACH = 0.4
@@ -84,8 +85,7 @@ class Peaks:
 def climb(
     target: LogDensity,
     points: Floats,
-    frames: Floats,
-    log: Callable[[Floats], Floats] | None = None,
+    frames: Floats | None = None,
     patience: int = 50,
     allowed: int | Indices = MOST_STEPS,
 ) -> Peaks:
@@ -95,7 +95,8 @@ def climb(
     A start is given up once it has met the edge of what can be evaluated `patience` times, or after its
     `allowed` steps.
     """
-    log, free = log or target.log, frames.shape[2]
+    frames = np.tile(np.eye(points.shape[1]) / 4, (len(points), 1, 1)) if frames is None else frames
+    log, free = target.log, frames.shape[2]
     points, frames, heights = points.copy(), frames.copy(), log(points)
     settled: Any = np.isfinite(heights) & (free == 0)
     rows = np.flatnonzero(np.isfinite(heights) & ~settled)
@@ -129,6 +130,16 @@ def climb(
         goes_on = ~settled & (blocked < patience) & (taken < allowed)
         rows = rows[goes_on[rows] & (abs(frames[rows]).max(axis=(1, 2)) < _LARGEST_FRAME)]
     return Peaks(points, frames, heights, settled)
+
+
+def summit(term: Term, points: Floats, frames: Floats, factors: Sequence[float]) -> Peaks:
+    """The greatest values of a term itself. It is multiplied by each factor in turn, to give them ever more digits."""
+    for before, factor in pairwise([1, *factors]):
+        sharp = Plain(term.space, lambda u, factor=factor: factor * term.log(u) - term.space.log_slope(u))  # type: ignore[misc]
+        frames = frames * np.sqrt(before / factor)
+        peaks = climb(LogDensity(term.space, [sharp]), points, frames)
+        points, frames = peaks.points, np.where(peaks.settled[:, None, None], peaks.frames, frames)
+    return replace(peaks, heights=peaks.heights / factors[-1])
 
 
 @cache
@@ -169,10 +180,8 @@ def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Flo
 
 def find_modes(target: LogDensity) -> Peaks:
     """The distinct modes that hold any mass, the greatest first. Where there is none, one point of fair height."""
-    starts, widths = _likely_starts(target) if target.weight and target.is_costly else (_starts(target), None)
-    size = len(target.space)
-    frames = np.broadcast_to(np.eye(size) / 4, (len(starts), size, size))
-    found = climb(target, starts, frames)
+    starts, widths = _likely_starts(target) if target.weight and target.sum.is_costly else (_starts(target), None)
+    found = climb(target, starts)
     near = (
         widths is None
         or (np.linalg.solve(widths, (found.points - starts)[:, :, None]) ** 2).sum(axis=(1, 2)) < _STRAYED**2
@@ -181,11 +190,8 @@ def find_modes(target: LogDensity) -> Peaks:
     if not len(found.points):
         lines = np.array([axis.is_line for axis in target.space.axes])
         pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.weight / 4)
-
-        def tethered(points: Floats) -> Floats:
-            return cast(Floats, target.log(points) - (points - starts[0]) ** 2 @ pull)
-
-        return climb(target, starts[:1], frames[:1], tethered)
+        tether = Plain(target.space, lambda u: -pull @ (u - starts[:1].T) ** 2)
+        return climb(replace(target, terms=[*target.terms, tether]), starts[:1])
     distinct: list[int] = []
     masses = found.log_masses
     for index in np.argsort(-masses):
@@ -195,29 +201,14 @@ def find_modes(target: LogDensity) -> Peaks:
     return found.take(np.array(distinct[:_MOST_MODES]))
 
 
-@dataclass(frozen=True)
-class _FlatInCoordinates:
-    """A prior that is flat in each log or logit. One that is flat in a scale itself would draw a search far out."""
-
-    space: Box
-
-    def log(self, u: Floats) -> Floats:
-        return cast(
-            Floats, -np.array([axis.log_slope(row) for axis, row in zip(self.space.axes, u, strict=True)]).sum(axis=0)
-        )
-
-    def noise(self, u: Floats) -> Floats:
-        return np.zeros(u.shape[1])
-
-
 def _likely_starts(target: LogDensity) -> tuple[Floats, Floats | None]:
     """Starts from the likelihood alone, as a prior that needs integrals of its own is slowest at wild points.
 
     They are its modes, with their frames, if it has any.
     """
-    alone, size = replace(target, terms=[target.terms[0], _FlatInCoordinates(target.space)]), len(target.space)
-    starts = _starts(alone)
-    found = climb(alone, starts, np.broadcast_to(np.eye(size) / 4, (len(starts), size, size)))
+    # A prior that was flat in a scale, and not in its log, would draw the search far out.
+    alone = replace(target, terms=[target.terms[0], Plain(target.space, lambda u: -target.space.log_slope(u))])
+    found = climb(alone, starts := _starts(alone))
     found = found.take(np.argsort(-found.heights))
     highest = found.heights[0]
     found = found.take(

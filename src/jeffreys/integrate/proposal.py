@@ -177,12 +177,8 @@ class Proposal:
     maps: Sequence[_Map]
     shares: Floats
 
-    def weighed(self, uniform: Floats, normal: Floats) -> tuple[Floats, Floats]:
-        """Points from uniform and normal variables, and the log of the target's density over the proposal's."""
-        return self._weighed(uniform, normal)[1:]
-
-    def _weighed(self, uniform: Floats, normal: Floats) -> tuple[Floats, Floats, Floats]:
-        """The same, after the straight points."""
+    def weighed(self, uniform: Floats, normal: Floats) -> tuple[Floats, Floats, Floats]:
+        """From uniform and normal variables: straight points, the target's, and its log density over the proposal's."""
         ends = np.cumsum(self.shares)
         which = np.searchsorted(ends[:-1], uniform)
         scores = normal.T * np.where(ends[which] - uniform < _WIDE_SHARE * self.shares[which], _WIDE, 1)
@@ -197,8 +193,8 @@ class Proposal:
         return points, bent.T, np.where(log_weights < np.inf, log_weights, -np.inf)
 
     def drawn(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
-        """Independent random points: straight, then as `weighed` gives them."""
-        return self._weighed(rng.random(count), rng.standard_normal((count, len(self.maps[0].frame))))
+        """`weighed`, at independent random points."""
+        return self.weighed(rng.random(count), rng.standard_normal((count, len(self.maps[0].frame))))
 
     def refitted(self, points: Floats, weights: Floats) -> Self:
         """One step of the EM algorithm, from straight points. A map that too few of them belong to stays as it is."""

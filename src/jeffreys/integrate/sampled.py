@@ -1,10 +1,9 @@
 """A proper target in more dimensions than a grid can cover, as weighted quasi-random points. They are seeded."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -18,7 +17,6 @@ from jeffreys.integrate.peaks import FEW_AXES, Peaks
 from jeffreys.integrate.quasi_random import SCRAMBLINGS, Block, Estimate
 from jeffreys.integrate.tails import Tail
 from jeffreys.numerics.blocks import Floats, Indices
-from jeffreys.numerics.special import LOG_SQRT_2PI
 from jeffreys.results.distribution import Tabulated
 
 if TYPE_CHECKING:
@@ -42,17 +40,8 @@ _LAST_SCORE = 6.5
 """A cdf is continued to this normal score, which leaves out 4e-11."""
 _MISFIT = 0.002
 """The furthest that a smooth cdf may lie from that of the points, however few they are."""
-_TRIMMED = 1e-3
-"""The share of the mass that draws may misplace, so that a few great weights do not have nearly all rejected."""
-
-
-class Weighted(NamedTuple):
-    """Values, and weights that add up to 1."""
-
-    values: Floats
-    weights: Floats
-    error: float
-    """The greatest standard error of their median and 95% limits, as a share of that interval's width."""
+_MOST_REJECTED, _TRIMMED = 20, 1e-3
+"""Where exact rejection would take more points than this for each draw, draws may misplace this share of the mass."""
 
 
 class ImportanceSample:
@@ -73,7 +62,7 @@ class ImportanceSample:
             self._blocks = [blocks for blocks in _BLOCKS if blocks <= max(affordable, _FEW_BLOCKS)]
 
     def _weighed(self, block: Block) -> tuple[Floats, Floats]:
-        points, log_weights = self._proposal.weighed(block.uniform, block.normal)
+        _, points, log_weights = self._proposal.weighed(block.uniform, block.normal)
         return points, np.exp(log_weights - self._log_unit)
 
     @cached_property
@@ -92,27 +81,28 @@ class ImportanceSample:
             raise _too_irregular("The integral over the parameters")
         return Estimate(found.log_total + self._log_unit, found.error)
 
-    def log_total_so_far(self) -> float:
-        """The log of the integral from the points at hand, which is close enough to show a mode that they miss."""
-        return self._log_unit + float(np.log(np.mean([weights.mean() for _, weights in self._parts])))
+    def settle(self, axis: Axis, index: int) -> tuple[float, float]:
+        """Raise `enough` to the blocks that one margin needs. Give its error, and the log integral from as many."""
+        error, self.enough = self.of(axis, lambda points: points[:, index])[2], len(self._parts)
+        return error, self._log_unit + float(np.log(np.mean([weights.mean() for _, weights in self._parts])))
 
-    def settle(self, axis: Axis, index: int) -> float:
-        """Raise `enough` to the blocks that one margin needs, and give its error."""
-        error, self.enough = self.of(axis, lambda points: points[:, index]).error, len(self._parts)
-        return error
+    def of(
+        self, axis: Axis, function: Callable[[Floats], Floats], wanted: float = QUANTILE_ERROR
+    ) -> tuple[Floats, Floats, float]:
+        """The coordinates on `axis` that a function gives, their weights, and the error of their quantiles.
 
-    def of(self, axis: Axis, function: Callable[[Floats], Floats], wanted: float = QUANTILE_ERROR) -> Weighted:
-        """A function that gives coordinates on `axis`, at as many points as bring its quantiles' error to `wanted`."""
+        Points are added until that is `wanted`.
+        """
         values, last = np.empty(0), self._blocks[-1]
         for blocks in self._blocks:
             points, weights, scrambling = self.first(blocks)
             values = np.r_[values, function(points[len(values) :])]
             known = ~np.isnan(values)
             if not known.any() or not np.ptp(values[known]) > 0:
-                return Weighted(values, weights, 0.0)
+                return values, weights, 0.0
             error = _error(axis, values[known], weights[known], scrambling[known])
             if not error > (_LAST_ERROR if blocks == last else QUANTILE_ERROR if 2 * blocks == last else wanted):
-                return Weighted(values, weights, error)
+                return values, weights, error
             if error * blocks / last > _LAST_ERROR:  # no error falls faster than 1/points
                 break
         raise _too_irregular(f"The quantiles of {axis.name}")
@@ -135,7 +125,7 @@ class ImportanceSample:
         weights = np.sort(self.first(self.enough)[1])[::-1]
         excess = np.cumsum(weights) - weights * np.arange(1, len(weights) + 1)
         bound = weights[np.searchsorted(excess, _TRIMMED) - 1] / weights.mean()
-        kept: list[Floats] = []
+        bound, kept = max(bound, min(weights[0] / weights.mean(), _MOST_REJECTED)), list[Floats]()
         while (missing := size - sum(map(len, kept))) > 0:
             _, points, log_weights = self._proposal.drawn(int(min(1.1 * bound * missing + 100, 2**15)), rng)
             kept.append(points[np.exp(log_weights - self._log_unit) > bound * rng.random(len(points))])
@@ -145,21 +135,45 @@ class ImportanceSample:
 class SampledMargin(Margin):
     """A margin from weighted points."""
 
-    def __init__(self, sample: ImportanceSample, tails: list[Tail]) -> None:
-        super().__init__(tails)
-        self._sample, self.error = sample, sample.settle(self.axis, self.index)
-        self.log_total = sample.log_total_so_far()
+    def __init__(self, sample: ImportanceSample, tail: Tail) -> None:
+        super().__init__(tail.axis, tail.centre, tail.width)
+        self._sample, self._index = sample, tail.index
+        self.error, self.log_total = sample.settle(self.axis, tail.index)
 
     @cached_property
     def table(self) -> Tabulated:  # type: ignore[override]
         points, weights, _ = self._sample.first(self._sample.enough)
-        return smoothed(self.to_z(points[:, self.index]), weights)
+        return smoothed(self.to_z(points[:, self._index]), weights)
 
 
 def smoothed(values: Floats, weights: Floats) -> Tabulated:
-    """A smooth distribution through weighted values."""
-    smooth = _Smooth.through(values, weights)
-    return Tabulated(smooth, smooth.edges, (), (smooth.scores.x[0], smooth.scores.x[-1]))
+    """A distribution through weighted values, with the normal score of its cdf a rising cubic spline.
+
+    Knots are added, as between two modes, until it is within two standard errors of the values' own cdf.
+    """
+    from scipy.interpolate import CubicSpline, PchipInterpolator
+
+    order = np.argsort(values)
+    fine = np.linspace(_KNOTS[0], _KNOTS[-1], 32 * (len(_KNOTS) - 1) + 1)
+    levels = special.ndtr(fine)
+    quantiles = np.interp(levels, np.cumsum(weights[order]) - weights[order] / 2, values[order])
+    noise, chosen = np.sqrt(levels * (1 - levels) * (weights @ weights)), np.arange(len(fine)) % 32 == 0
+    slopes = np.diff(quantiles[chosen][[0, 2, -3, -1]])[::2] / (_KNOTS[2] - _KNOTS[0])
+    ends = quantiles[[0, -1]] + slopes * (_LAST_SCORE - _KNOTS[-1]) * [-1, 1]
+    while True:
+        knots = np.r_[ends[0], quantiles[chosen], ends[1]], np.r_[-_LAST_SCORE, fine[chosen], _LAST_SCORE]
+        # The spline gives a density without corners, but across a gap only the other is sure to rise.
+        scores: PPoly = CubicSpline(*knots, bc_type="natural")
+        if len(scores.derivative().roots(extrapolate=False)):
+            scores = PchipInterpolator(*knots)
+        misfit = abs(special.ndtr(scores(quantiles)) - levels) / np.minimum(2 * noise, _MISFIT)
+        if not misfit.max() > 1:
+            return Tabulated(partial(_log_density, scores), partial(list, scores.x), (), (ends[0], ends[1]))
+        chosen[misfit.argmax()] = True
+
+
+def _log_density(scores: "PPoly", x: Floats) -> Floats:
+    return np.log(np.maximum(scores(x, 1), 1e-300)) - scores(x) ** 2 / 2
 
 
 @np.errstate(all="ignore")
@@ -174,43 +188,6 @@ def _error(axis: Axis, u: Floats, weights: Floats, scrambling: Indices) -> float
     errors = np.hypot(spreads, abs(np.array(shares)).max(axis=1))
     lower, upper = axis.value(np.interp([_LEVELS - 2 * errors, _LEVELS + 2 * errors], below, ordered))
     return float(np.fmin((upper - lower).max() / 4 / np.ptp(axis.value(quantiles)), np.inf))
-
-
-@dataclass(frozen=True)
-class _Smooth:
-    """A log density, from the normal score of its cdf as a rising cubic spline."""
-
-    scores: "PPoly"
-
-    @classmethod
-    def through(cls, values: Floats, weights: Floats) -> "_Smooth":
-        """With knots added, as between two modes, until it is within two standard errors of the points' own cdf."""
-        from scipy.interpolate import CubicSpline, PchipInterpolator
-
-        order = np.argsort(values)
-        fine = np.linspace(_KNOTS[0], _KNOTS[-1], 32 * (len(_KNOTS) - 1) + 1)
-        levels = special.ndtr(fine)
-        quantiles = np.interp(levels, np.cumsum(weights[order]) - weights[order] / 2, values[order])
-        noise, chosen = np.sqrt(levels * (1 - levels) * (weights @ weights)), np.arange(len(fine)) % 32 == 0
-        slopes = np.diff(quantiles[chosen][[0, 2, -3, -1]])[::2] / (_KNOTS[2] - _KNOTS[0])
-        ends = quantiles[[0, -1]] + slopes * (_LAST_SCORE - _KNOTS[-1]) * [-1, 1]
-        while True:
-            knots = np.r_[ends[0], quantiles[chosen], ends[1]], np.r_[-_LAST_SCORE, fine[chosen], _LAST_SCORE]
-            # The spline gives a density without corners, but across a gap only the other is sure to rise.
-            scores: PPoly = CubicSpline(*knots, bc_type="natural")
-            if len(scores.derivative().roots(extrapolate=False)):
-                scores = PchipInterpolator(*knots)
-            misfit = abs(special.ndtr(scores(quantiles)) - levels) / np.minimum(2 * noise, _MISFIT)
-            if not misfit.max() > 1:
-                return cls(scores)
-            chosen[misfit.argmax()] = True
-
-    def __call__(self, x: Floats) -> Floats:
-        log_slope = np.log(np.maximum(self.scores(x, 1), 1e-300))
-        return log_slope - self.scores(x) ** 2 / 2 - LOG_SQRT_2PI
-
-    def edges(self) -> list[Floats]:
-        return list(self.scores.x)
 
 
 def _too_irregular(what: str) -> AccuracyError:

@@ -122,9 +122,9 @@ class Tail:
             return True
         return False if min(last, before) > _FLAT and last > min(0.8 * before - 0.05, 0.9) else None
 
-    def beyond(self, tilt: Floats = ZERO) -> Floats:
+    def beyond(self) -> Floats:
         """For each step of a convergent tail, about the log of the mass beyond it."""
-        z, heights = self.z, self.heights + tilt
+        z, heights = self.z, self.heights
         slope = (heights[-1] - heights[-3]) / (z[-1] - z[-3])
         parts = np.r_[np.maximum(heights[1:], heights[:-1]) + np.log(np.diff(z)), heights[-1] - np.log(abs(slope))]
         return np.logaddexp.accumulate(parts[::-1])[::-1]
@@ -132,7 +132,7 @@ class Tail:
     def is_plain(self) -> bool:
         """Whether the tail has been followed far enough to show its form, or can be followed no further."""
         count, heights = len(self.points), self._heights
-        distance, z, fall = self._distances[-1], self._z[-1], max(heights) - heights[-1]
+        distance, z, fall = self._distances[-1], self._z[-1], self.fall
         if (fall > self.deep and count >= _FEWEST_POINTS) or count > _MOST_POINTS or self.failures > _MOST_FAILURES:
             return True
         # So far down, shorter steps would only creep up to the place where the path was lost.
@@ -231,7 +231,7 @@ def walk(target: LogDensity, tails: list[Tail]) -> None:
         allowed = np.full(len(starts), _STEPS_AHEAD)
         allowed[firsts[:-1]] = [_STEPS_AHEAD if most > 1 and tail.is_remote() else MOST_STEPS for tail in tails]
         # Where each point needs an integral of its own, a path that is already far down gets a short search.
-        costly = np.array([target.is_costly and tail.fall > _NEGLIGIBLE_FALL for tail in tails])
+        costly = np.array([target.sum.is_costly and tail.fall > _NEGLIGIBLE_FALL for tail in tails])
         allowed[firsts[:-1][costly]] = _COSTLY_STEPS
         found = climb(target, starts, frames, patience=3, allowed=allowed)
         logs, noises = np.full((2, len(starts)), np.nan)

@@ -78,14 +78,12 @@ def compare(
     # Every model is judged on the same rows, which are complete in all the columns that any of them uses.
     observed = reading.read(data, options, list(dict.fromkeys(name for m in named.values() for name in m.given)))
     shared = options.get("shared") or ()
-    for name in [shared] if isinstance(shared, str) else shared:
+    for name in (shared := [shared] if isinstance(shared, str) else shared):
         checks.choice("Each name in shared", name, {each: None for model in named.values() for each in model.params})
     hypotheses, limits = [], read_space(bounds).bounds if bounds else {}
     for name, model in named.items():
         try:
-            at_data = model.at(
-                observed, [p for p in model.params if p in ([shared] if isinstance(shared, str) else shared)]
-            )
+            at_data = model.at(observed, [each for each in model.params if each in shared])
             own = {each: ends for each, ends in limits.items() if each in at_data.params}
             chosen = prior.get(name) if isinstance(prior, Mapping) else prior
             hypotheses.append(at_data.hypothesis(name, observed, chosen, None, own))
@@ -116,7 +114,7 @@ def compare(
 def _described(prior: Prior) -> str:
     """A model's prior, after its formulas if it is a regression."""
     formulas = prior.model.partition(" with ")[2]
-    return f"{formulas}. " * bool(formulas) + f"{prior.title} ∝ {prior.summary()}"
+    return f"{formulas}. " * bool(formulas) + prior.described()
 
 
 def _named(models: Any) -> dict[str, Model]:

@@ -1,7 +1,6 @@
 """The result of a test of a model's parameters."""
 
 import math
-from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, get_args
 
@@ -17,7 +16,7 @@ from jeffreys.hypothesis.evidence import BayesFactor
 from jeffreys.models.testing import classical, loss
 from jeffreys.models.testing.hypothesis import Hypothesis, log_evidences, method
 from jeffreys.models.testing.loss import ModelPrior
-from jeffreys.models.testing.null import Derivation, Null
+from jeffreys.models.testing.null import Null
 from jeffreys.models.testing.widths import Widths
 from jeffreys.numerics.blocks import scalar
 from jeffreys.paradox.calibration import significant
@@ -36,42 +35,24 @@ class ModelTest(BayesFactor):
         log_bf10: The log Bayes factor of H1 against the null.
         error: Its standard error, which is 0 unless there were so many parameters that they were sampled.
         null: The values under H0.
+        null_text: H0 in words, as `alternative_text` is H1.
         training: The numerator of the fraction b = training/n, or 0 for an ordinary Bayes factor. With censoring,
             the denominator counts the events.
+        fractional: Whether this is a fractional Bayes factor.
         prior: The prior under H1.
     """
 
-    def __init__(
-        self, whole: Hypothesis, null: Null, derivation: Derivation, training: int | None, model_prior: ModelPrior
-    ) -> None:
+    def __init__(self, whole: Hypothesis, null: Null, training: int | None, model_prior: ModelPrior) -> None:
         checks.choice("model_prior", model_prior, get_args(ModelPrior))
         self._whole, self._null, self._model_prior = whole, null, model_prior
-        self._wider, self._restricted = null.one_side(whole), null.restricted(whole, derivation)
+        self._wider, self._restricted = null.one_side(whole), null.restricted(whole)
         assert self._wider.prior is not None
         self.prior, self.model = self._wider.prior, self._wider.prior.model
         self.n, self.dropped = whole.sample.n, whole.sample.dropped
         logs, errors, self.training = log_evidences([self._wider, self._restricted], training)
         self.log_bf10, self.error = logs[0] - logs[1], math.hypot(*errors)
-        self._p_null = self.p_null(model_prior)
-
-    @property
-    def null(self) -> Mapping[str, float | str]:
-        return self._null.values
-
-    @property
-    def fractional(self) -> bool:
-        """Whether this is a fractional Bayes factor."""
-        return bool(self.training)
-
-    @property
-    def null_text(self) -> str:
-        """H0 in words."""
-        return self._null.text()
-
-    @property
-    def alternative_text(self) -> str:
-        """H1 in words."""
-        return self._null.alternative
+        self.null, self.null_text, self.alternative_text = null.values, null.text(), null.alternative
+        self.fractional, self._p_null = bool(self.training), self.p_null(model_prior)
 
     def p_null(self, prior: ArrayLike | ModelPrior = 0.5) -> Value:
         """P(H0 | data), where H0 had probability `prior` before the data.
@@ -123,22 +104,11 @@ class ModelTest(BayesFactor):
         return Diagnosis(self._widths, log_p, plain(significant(log_p) & (self.log_bf10 < 0)))
 
     def columns(self) -> Columns:
-        named = (
-            "log_bf10",
-            "bf10",
-            "bf01",
-            "fractional",
-            "training",
-            "n",
-            "dropped",
-            "excluded",
-            "error",
-            "statistic",
-            "df",
-        )
+        named = ["log_bf10", "bf10", "bf01", "fractional", "training", "n", "dropped", "excluded", "error"]
+        named += ["statistic", "df", "p_value", "log_p_value"]
         columns = {"null": self.null_text, "prior": self.prior.kind} | {name: getattr(self, name) for name in named}
         calibrated = self.paradox.calibrated
-        columns |= {"p_value": self.p_value, "log_p_value": self.log_p_value, "h1": self.alternative_text}
+        columns |= {"h1": self.alternative_text}
         columns |= {"model_prior": self._model_prior, "p_null": self._p_null, "conflict": self.paradox.conflict}
         if self._widths.is_quick:  # otherwise they wait until `paradox` is asked for them
             columns |= {"flip_scale": self.paradox.flip_scale, "max_log_bf10": self.paradox.max_log_bf10}
@@ -158,7 +128,7 @@ class ModelTest(BayesFactor):
         facts = [
             ("Model", self.model),
             ("H0", self.null_text + ", on the boundary" * bool(self._null.at_bounds)),
-            ("H1", f"{sided}{prior.title} ∝ {prior.summary()}"),
+            ("H1", f"{sided}{prior.described()}"),
             *prior.bounds_facts(),
             rows_fact(self.n, self.dropped),
             *self._whole.sample.facts(),

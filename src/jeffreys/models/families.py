@@ -137,18 +137,13 @@ def family(name: str) -> Model:
 
 
 @cache
-def _built(name: str) -> Model:
+def _built(name: str, regular: bool = False) -> Model:
     entry = FAMILIES[name]
-    made = _Irregular if entry.default else Model
-    model = made(entry.density, x=entry.x, params=entry.params, discrete=entry.discrete, given=entry.given, name=name)
+    made = _Irregular if entry.default and not regular else Model
+    params = entry.params | dict(entry.regular if regular else {})
+    model = made(entry.density, x=entry.x, params=params, discrete=entry.discrete, given=entry.given, name=name)
     model.convention = entry.default
     return model
-
-
-@cache
-def _regular_part(name: str) -> Model:
-    entry = FAMILIES[name]
-    return Model(entry.density, x=entry.x, params=entry.params | dict(entry.regular), name=name)
 
 
 class _Irregular(Model):
@@ -156,5 +151,5 @@ class _Irregular(Model):
 
     def prior(self, kind: str = "jeffreys", **options: Any) -> Prior:
         if kind in ("jeffreys", "reference") and self.params == FAMILIES[self.name].params:
-            return _regular_part(self.name).prior(kind, **options)
+            return _built(self.name, regular=True).prior(kind, **options)
         return super().prior(kind, **options)

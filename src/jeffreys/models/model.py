@@ -20,13 +20,12 @@ from jeffreys.models.likelihood import reading, setting
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.options import DataOptions
 from jeffreys.models.posterior import Posterior
-from jeffreys.models.priors import derive, fisher
+from jeffreys.models.priors import fisher
 from jeffreys.models.priors.interest import reference_prior
 from jeffreys.models.priors.kinds import KINDS, prior_of, require_fixed_support
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula, printing, symmetry
 from jeffreys.models.symbolic.density import Bounds, Density, read, read_given, read_space
-from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
 from jeffreys.models.testing.hypothesis import Hypothesis
 from jeffreys.models.testing.loss import ModelPrior
@@ -197,10 +196,8 @@ class Model:
         observed = reading.read(data, options, self.given)
         model = self.at(observed, options.get("shared"))
         if interest is not None:
-            prior, order = (
-                model.prior("reference" if prior is None else str(prior), order=order, interest=interest),
-                None,
-            )
+            prior = model.prior("reference" if prior is None else str(prior), order=order, interest=interest)
+            order = None
         with observed.naming_open_groups():
             priors = model._candidates(prior, order, bounds)
             integral, chosen = default.first_proper(model._density, observed, priors, prior is None and order is None)
@@ -239,7 +236,7 @@ class Model:
         observed = reading.read(data, options, self.given)
         model = self.at(observed, options.get("shared"))
         fixed = Null.read(null, alternative, model.params | model._limits(bounds))
-        return ModelTest(model.hypothesis("H1", observed, prior, order, bounds), fixed, prior_of, training, model_prior)
+        return ModelTest(model.hypothesis("H1", observed, prior, order, bounds), fixed, training, model_prior)
 
     def at(self, observed: Observations, shared: Sequence[str] | None) -> "Model":
         """This model for these rows: with parameters for each group, and the design that its priors depend on."""
@@ -319,7 +316,7 @@ class Model:
     def _default_priors(self) -> Iterator[Prior]:
         """Those that exist, in the order in which they are tried."""
         if self.convention:
-            yield Prior("conventional", self._density.space, self.prior(self.convention).factors, self.name)
+            yield self._conventional(self.convention)
             return
         absent = []
         kinds = ["reference", "jeffreys"][: 1 if len(self.params) == 1 else 2]
@@ -329,10 +326,14 @@ class Model:
             except (InputError, AccuracyError) as error:
                 absent.append(error)
         if scale := symmetry.scale_of(self._density):
-            space = self._density.space
-            yield Prior("conventional", space, derive.split(1 / sympy.Symbol(scale), space), self.name)
+            yield self._conventional(f"1/{scale}")
         elif len(absent) == len(kinds):
             raise absent[0 if self._density.moves else -1]
+
+    def _conventional(self, text: str) -> Prior:
+        return Prior(
+            "conventional", self._density.space, prior_of(self._density, self.name, text, ()).factors, self.name
+        )
 
     def _order(self, kind: str, order: Sequence[str] | None) -> tuple[str, ...]:
         names = self._density.space.names
@@ -359,13 +360,12 @@ class Model:
         return prior
 
     def _limits(self, bounds: Mapping[str, Bounds] | None) -> dict[str, tuple[float, float]]:
-        limits, by_group = read_space(bounds) if bounds else Space([]), self._density.by_group
-        limits = Space([Axis(name, a.low, a.high) for a in limits.axes for name in by_group.get(a.name, [a.name])])
-        for name in limits.names:
-            checks.choice("A parameter in bounds", name, self.params)
-        return {
-            name: ends for name, ends in self._density.space.within(limits.axes).bounds.items() if name in limits.names
-        }
+        declared, by_group = read_space(bounds).axes if bounds else (), self._density.by_group
+        limits = [Axis(name, a.low, a.high) for a in declared for name in by_group.get(a.name, [a.name])]
+        for limit in limits:
+            checks.choice("A parameter in bounds", limit.name, self.params)
+        narrowed = self._density.space.within(limits).bounds
+        return {limit.name: narrowed[limit.name] for limit in limits}
 
     def as_result(self) -> Prior:
         """The prior that stands for a model in a plot or a report. A moving support has no Jeffreys prior."""

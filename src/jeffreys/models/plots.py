@@ -59,7 +59,7 @@ def marginal(ax: Axes, result: Posterior, shown: Mapping[str, Distribution], nam
                 "prior, up to a constant",
             )
         ax.plot(x, np.exp(log_prior), color=style.GREY, linestyle="--", label=label)
-    return [f"Posterior: {result.prior.model}", _formula(result.prior)]
+    return [f"Posterior: {result.prior.model}", result.prior.described()]
 
 
 def prior_along(ax: Axes, prior: Prior, name: str, posterior: Posterior | None = None) -> list[str]:
@@ -84,7 +84,7 @@ def prior_along(ax: Axes, prior: Prior, name: str, posterior: Posterior | None =
         label = f"the density is set to 1 at {name} = {words.number(held[name])}"
         ax.plot(held[name], 1, marker="o", color="white", label=label, **style.POINT)
     verdict = {True: "proper", False: "improper", None: "not known to be proper"}[prior.proper]
-    return [f"Model: {prior.model}", f"{_formula(prior)} ({verdict})"]
+    return [f"Model: {prior.model}", f"{prior.described()} ({verdict})"]
 
 
 def test(ax: Axes, result: ModelTest) -> list[str]:
@@ -143,7 +143,3 @@ def _usual_span(axis: Axis, log_gap: float) -> tuple[float, float, float]:
 
 def _between(low: float, high: float) -> Floats:
     return cast(Floats, low + (high - low) * STEPS)
-
-
-def _formula(prior: Prior) -> str:
-    return f"{prior.title} ∝ {prior.summary()}"

@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from jeffreys import checks
 from jeffreys.errors import InputError, JeffreysError, NoPosteriorError
@@ -19,7 +18,8 @@ from jeffreys.models.circle import OnCircle
 from jeffreys.models.derived import predictive, quantities
 from jeffreys.models.derived.check import FitCheck, check
 from jeffreys.models.derived.points import Points
-from jeffreys.models.likelihood.moving_support import MovingSupport
+from jeffreys.models.derived.quantities import Marginal
+from jeffreys.models.likelihood.fit import Explored
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
@@ -30,7 +30,7 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
 from jeffreys.results.by_name import ByName
-from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
+from jeffreys.results.display import Columns, Grid, Result, View
 from jeffreys.results.distribution import Distribution
 from jeffreys.results.words import rows_fact
 
@@ -41,41 +41,6 @@ MOST_DRAWS = 10**7
 
 _SAMPLED = Counter[int]()
 """For each fingerprint, how many posteriors have been sampled without a seed."""
-
-
-class Marginal(Distribution):
-    """The posterior of one parameter. Beyond the range that holds all but about 1e-10 of it, its density is 0."""
-
-    def __init__(self, integral: Integral | MovingSupport, index: int) -> None:
-        self._integral, self._index, self._margin = integral, index, integral.margin(index)
-        self._axis = self._margin.axis
-
-    @np.errstate(all="ignore")
-    def logpdf(self, x: ArrayLike) -> Value:
-        u = self._coordinate(x)
-        z = self._margin.to_z(u)
-        log = self._margin.table.logpdf(z) - self._margin.log_stretch(z) - self._axis.log_slope(u)
-        return plain(np.where(np.isinf(u), -np.inf, log))
-
-    @np.errstate(all="ignore")
-    def cdf(self, x: ArrayLike) -> Value:
-        return self._margin.table.cdf(self._margin.to_z(self._coordinate(x)))
-
-    def icdf(self, q: ArrayLike) -> Value:
-        q = checks.within("q", q, 0, 1)
-        found = self._axis.value(self._margin.to_u(self._margin.table.icdf(q)))
-        return plain(np.select([q == 0, q == 1], [self._axis.low, self._axis.high], found))
-
-    def mean(self) -> Value:
-        """The mean. It is inf where it does not exist, or −inf if only the lower tail is too heavy."""
-        return self._mean
-
-    @cached_property
-    def _mean(self) -> float:
-        return self._integral.mean(self._index)
-
-    def _coordinate(self, x: ArrayLike) -> Floats:
-        return self._axis.coordinate(np.clip(checks.floats(checks.numbers("x", x)), self._axis.low, self._axis.high))
 
 
 class Posterior(Result):
@@ -93,13 +58,11 @@ class Posterior(Result):
             as a share of that interval's width. Otherwise 0.
     """
 
-    def __init__(
-        self, integral: Integral | MovingSupport, prior: Prior, sample: Observations, model: str, density: Density
-    ) -> None:
+    def __init__(self, integral: Explored, prior: Prior, sample: Observations, model: str, density: Density) -> None:
         self.prior, self.params, self.n, self.dropped = prior, prior.params, sample.n, sample.dropped
         self._integral, self._model, self._sample, self._density = integral, model, sample, density
         self.angles, self.error = circle.angles(density, sample), integral.quantile_error
-        marginals: list[Distribution] = [Marginal(integral, index) for index in range(len(self.params))]
+        marginals: list[Distribution] = [Marginal.of(integral, index) for index in range(len(self.params))]
         for index, name in enumerate(self.params):
             if name in self.angles and isinstance(integral, Integral):
                 marginals[index] = OnCircle(marginals[index], integral.margin(index).axis, integral.direction(index))
@@ -123,7 +86,7 @@ class Posterior(Result):
         if isinstance(integral, Integral) and not (integral.quantile_error or integral.target.kinks or self.angles):
             for change in changes_to(text, expression, Space(integral.target.space.axes))[:1]:
                 with suppress(NoPosteriorError):
-                    return Marginal(quantities.changed(integral, change), change.index)
+                    return Marginal.of(quantities.changed(integral, change), change.index)
         space = self._density.space
         program = Program(space.symbols, [expression])
         return quantities.sampled(text, self._points, lambda values: program(*self._on_turn(values))[0] + 0 * values[0])
@@ -218,7 +181,7 @@ class Posterior(Result):
         sizes = {"draws": draws} if chains is None else {"chains": chains, "draws": draws}
         shape = [int(checks.single(name, checks.count(name, size, 1))) for name, size in sizes.items()]
         total = int(checks.within("The number of draws", np.prod(shape, dtype=float), 1, MOST_DRAWS))
-        drawn = self._on_turn(self._integral.values_drawn(total, self._generator(seed)))
+        drawn = self._on_turn(self._points.drawn(total, self._generator(seed)))
         return {name: row.reshape(shape) for name, row in zip(self.params, drawn, strict=True)}
 
     def _generator(self, seed: int | np.random.Generator | None) -> np.random.Generator:
@@ -256,9 +219,8 @@ class Posterior(Result):
 
     def view(self) -> View:
         rows = [[name, *words.interval(*row)] for name, row in zip(self._shown, self._quantiles, strict=True)]
-        prior = f"{self.prior.title} ∝ {self.prior.summary()}"
-        facts = [("Model", self._model), ("Prior", prior), *self.prior.bounds_facts(), rows_fact(self.n, self.dropped)]
-        facts += self._sample.facts()
+        facts = [("Model", self._model), ("Prior", self.prior.described()), *self.prior.bounds_facts()]
+        facts += [rows_fact(self.n, self.dropped), *self._sample.facts()]
         if self.error:
             facts.append(("Accuracy", f"standard errors are at most {self.error:.2%} of an interval's width"))
         if self.angles:

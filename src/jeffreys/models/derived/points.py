@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from jeffreys.integrate.grid import Integral
-from jeffreys.integrate.sampled import ImportanceSample
 from jeffreys.models.likelihood.moving_support import MovingSupport
 from jeffreys.numerics.blocks import Floats
 
@@ -18,13 +17,17 @@ class Points:
         space = explored.target.space if isinstance(explored, Integral) else explored.nestings[0]
         self._values: Callable[[Floats], list[Floats]] = space.values
 
-    @property
-    def sampler(self) -> ImportanceSample:
-        return self.integral.sample
-
     def values(self, points: Floats) -> Floats:
         """The parameters at the integral's coordinates, which have one point to a row."""
         return np.array(self._values(points.T))
+
+    @np.errstate(all="ignore")
+    def drawn(self, count: int, rng: np.random.Generator) -> Floats:
+        """Independent draws."""
+        if len(self.integral.target.space) > 1:
+            return self.values(self.integral.sample.draws(count, rng))
+        margin = self.integral.margin(0)
+        return self.values(margin.to_u(margin.table.icdf(rng.random(count)))[:, None])
 
     def about_mode(self, reach: float) -> Floats:
         """The mode, then a step of `reach` standard deviations along each of its axes, then the opposite steps."""
@@ -34,7 +37,7 @@ class Points:
     def rule(self, blocks: int) -> tuple[Floats, Floats]:
         """Values and weights for the mean of a smooth function: by quadrature for one parameter, else quasi-random."""
         if len(self.integral.target.space) > 1:
-            points, weights, _ = self.sampler.first(blocks)
+            points, weights, _ = self.integral.sample.first(blocks)
             return self.values(points), weights
         margin = self.integral.margin(0)
         z, weights = margin.table.nodes()

@@ -19,14 +19,13 @@ from jeffreys.models.likelihood import joint, shortcuts
 from jeffreys.models.likelihood.moving_support import MovingSupport, nestings
 from jeffreys.models.likelihood.observations import Observations, admissible, hints
 from jeffreys.models.likelihood.sums import Likelihood, Precise
-from jeffreys.models.priors import derive, fisher, propriety
-from jeffreys.models.priors.derive import Factor
+from jeffreys.models.priors import fisher, propriety
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import F
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.rewriting import X
-from jeffreys.models.symbolic.terms import FormulaTerm, kinks_of, possible_poles
+from jeffreys.models.symbolic.terms import Factor, FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import ZERO, Floats
 
 Explored = Integral | MovingSupport
@@ -89,7 +88,6 @@ def _target(
     defeats_grid = joint.has_oblique_support(density) or (any(c.has(*space.symbols) for c in corners) and not at_data)
     # A small fraction of the likelihood of groups, covariates or censored rows is a funnel too deep for a grid.
     defeats_grid = defeats_grid or (fraction < 1 and len(space) > 2 and not exact.plain)
-    target = replace(target, rough_axes=max(map(derive.rough_axes, prior)))
     return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula, defeats_grid=defeats_grid)
 
 

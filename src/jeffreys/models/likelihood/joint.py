@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from jeffreys.integrate.coordinates import Axis
+from jeffreys.integrate.coordinates import Axis, Box
+from jeffreys.integrate.terms import Sum, Term
 from jeffreys.models.likelihood import probabilities
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.likelihood.sums import Likelihood, Summands, condensed
@@ -20,8 +21,8 @@ from jeffreys.numerics.blocks import Floats
 _CELLS = 2**15
 
 
-@dataclass(frozen=True)
-class Censored:
+@dataclass(eq=False)
+class Censored(Term):
     """The log probabilities of lying above `values` (`side` 1), below them (−1), or from them to `upper` (0)."""
 
     density: Density
@@ -57,8 +58,8 @@ class Censored:
         return rounding(self.log(u), self.log(u, nudged=True))
 
 
-@dataclass(frozen=True)
-class Inside:
+@dataclass(eq=False)
+class Inside(Term):
     """0 where the support holds every one of the `values`, and −inf elsewhere."""
 
     density: Density
@@ -76,9 +77,6 @@ class Inside:
         ends = (self.density.ends(*block[:, :, None], *self.given) for block in blocks)
         return np.where(np.concatenate([((a <= self.values) & (self.values <= b)).all(1) for a, b in ends]), 0, -np.inf)
 
-    def noise(self, u: Floats) -> Floats:
-        return np.zeros(u.shape[1])
-
 
 def has_oblique_support(density: Density) -> bool:
     """Whether the rows confine the parameters to a region that is neither a box nor nested."""
@@ -86,33 +84,20 @@ def has_oblique_support(density: Density) -> bool:
     return bool(density.given) and any(len(e.free_symbols & set(density.space.symbols)) > 1 for e in ends)
 
 
-@dataclass(frozen=True)
-class Joint:
+class Joint(Sum):
     """A sum of log likelihoods, each with the density that it comes from."""
 
-    space: Space
-    terms: Sequence[tuple[Density, Likelihood | Censored | Inside]]
-
-    @property
-    def cost(self) -> int:
+    def __init__(self, space: Box, parts: Sequence[tuple[Density, Likelihood | Censored | Inside]]) -> None:
+        super().__init__(space, [term for _, term in parts])
+        self.parts, self.cost = parts, sum(term.cost for _, term in parts)
         """About how many evaluations of a density each parameter point takes."""
-        return sum(term.cost for _, term in self.terms)
-
-    @property
-    def plain(self) -> Likelihood | None:
+        first, *others = self.terms
+        self.plain = first if isinstance(first, Likelihood) and not others and not first.given else None
         """The only term, if all rows are exact values from one distribution."""
-        (_, first), *others = self.terms
-        return first if isinstance(first, Likelihood) and not others and not first.given else None
 
-    def log(self, u: Floats) -> Floats:
-        return sum((term.log(u) for _, term in self.terms), np.zeros(u.shape[1]))
-
-    def noise(self, u: Floats) -> Floats:
-        return sum((term.noise(u) for _, term in self.terms), np.zeros(u.shape[1]))
-
-    def condensed(self, fineness: int) -> Self:
+    def condensed(self, fineness: int) -> "Joint":
         """With Gauss rules in place of the rows of each term that is a function of one value."""
-        return replace(self, terms=[(density, _condensed(density, term, fineness)) for density, term in self.terms])
+        return Joint(self.space, [(density, _condensed(density, term, fineness)) for density, term in self.parts])
 
 
 def likelihood(density: Density, space: Space, sample: Observations, fraction: float = 1.0) -> Joint:
@@ -129,7 +114,7 @@ def likelihood(density: Density, space: Space, sample: Observations, fraction: f
 def log_likelihood(density: Density, sample: Observations) -> float:
     """The log likelihood of a density that has no parameter left."""
     total = 0.0
-    for part, term in likelihood(density, density.space, sample).terms:
+    for part, term in likelihood(density, density.space, sample).parts:
         if isinstance(term, Likelihood):
             total += part.log_likelihood(term.values, term.weights, term.given)
         else:
@@ -165,9 +150,12 @@ def _summands(density: Density, axes: tuple[Axis, ...]) -> Summands:
 
 
 def _condensed(density: Density, term: Likelihood | Censored | Inside, fineness: int) -> Likelihood | Censored | Inside:
-    if isinstance(term, Inside):
-        return term
-    if term.given or term.cost < 2 or (isinstance(term, Censored) and (density.discrete or not term.side)):
+    if (
+        isinstance(term, Inside)
+        or term.given
+        or term.cost < 2
+        or (isinstance(term, Censored) and (density.discrete or not term.side))
+    ):
         return term
     axis = density.x_axis
     values, places = np.unique(term.values, return_inverse=True)

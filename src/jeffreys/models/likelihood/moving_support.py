@@ -20,6 +20,7 @@ from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import Margin
 from jeffreys.integrate.tails import Tail
+from jeffreys.integrate.terms import Mapped, Sum
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.formula import number
@@ -86,6 +87,9 @@ class Nesting:
         """The log slope of the nested parameter in the value of the last axis."""
         return np.log(self._width(self.space.values(u)[:-1]))
 
+    def _in_box(self, u: Floats) -> tuple[Floats, Floats]:
+        return self.box.coordinates(self.values(u)), self.log_stretch(u)
+
     def nested(self, points: Floats, places: Floats) -> Floats:
         """For each point, the last coordinates at which the nested parameter has the box's coordinates `places`."""
         outer = [row[:, None] for row in self.space.values(points.T)[:-1]]
@@ -105,15 +109,15 @@ class Nesting:
                 kinks[new] = np.unique(u[np.isfinite(u)])
             u = np.r_[plain.hints[place], axis.coordinate(old.value(plain.hints[place]))]
             hints.append(u[np.isfinite(u)])
-        hints.append(
-            np.concatenate(
-                [u for u, a in zip(plain.hints, self.box.axes, strict=True) if not a.is_line] or [np.empty(0)]
-            )
-        )
+        sizes = (u for u, axis in zip(plain.hints, self.box.axes, strict=True) if not axis.is_line)
+        hints.append(np.concatenate([np.empty(0), *sizes]))
         if self.index in plain.kinks:
             kinks[len(self.outer)] = plain.kinks[self.index]
-        inside = replace(plain, terms=[term for term in plain.terms if name in term.space.names])
-        terms = [_Nested(self, inside), *(term for term in plain.terms if name not in term.space.names)]
+        inside = Sum(self.box, [term for term in plain.terms if name in term.space.names])
+        terms = [
+            _Nested(self.space, inside, self._in_box),
+            *(term for term in plain.terms if name not in term.space.names),
+        ]
         shifted, suspects = {len(self.outer): self.nested}, possible_poles(terms, self.space)
         return LogDensity(self.space, terms, plain.weight, kinks, hints, {}, plain.cost, shifted, suspects)
 
@@ -147,25 +151,14 @@ class _LocationNesting(Nesting):
         return cast(Floats, self._side * np.log(np.maximum(self._side * offsets, 0) / unit) * unit / self._spread)
 
 
-class _Nested:
+class _Nested(Mapped):
     """The terms that hold the nested parameter, with the Jacobian of its coordinate."""
-
-    def __init__(self, nesting: Nesting, plain: LogDensity) -> None:
-        self._nesting, self._plain, self.space = nesting, plain, nesting.space
-
-    def _in_box(self, u: Floats) -> Floats:
-        values = self._nesting.values(u)
-        return np.array([axis.coordinate(row) for axis, row in zip(self._plain.space.axes, values, strict=True)])
-
-    def log(self, u: Floats) -> Floats:
-        plain, at = self._plain, self._in_box(u)
-        return sum((term.log(plain.coordinates_for(term, at)) for term in plain.terms), self._nesting.log_stretch(u))
 
     def noise(self, u: Floats) -> Floats:
         # Close to a corner, the last digit of an outer parameter moves the limits by much of the room between them.
         outer = zip(self.space.axes[:-1], self.space.values(u), strict=False)
         moved = np.array([*(axis.coordinate(nudge(value, 0)) for axis, value in outer), u[-1]])
-        return self._plain.noise(self._in_box(u).T) + rounding(self.log(u), self.log(moved))
+        return super().noise(u) + rounding(self.log(u), self.log(moved))
 
 
 def nestings(density: Density, box: Space, sample: Observations) -> list[Nesting]:
@@ -271,6 +264,3 @@ class MovingSupport:
                 "Two computations of the posterior disagree on its total mass, so neither is certified."
             )
         return first
-
-    def values_drawn(self, count: int, rng: np.random.Generator) -> list[Floats]:
-        return self.nestings[0].values(self.integrals[0].draws(count, rng).T)

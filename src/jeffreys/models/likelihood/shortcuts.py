@@ -13,9 +13,9 @@ from jeffreys.integrate.coordinates import Box
 from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks, climb, find_modes
+from jeffreys.integrate.terms import Term
 from jeffreys.models.likelihood.joint import Joint
 from jeffreys.models.likelihood.observations import Observations
-from jeffreys.models.likelihood.sums import StandIn
 from jeffreys.numerics.blocks import Floats
 
 FEW = 600
@@ -39,15 +39,29 @@ def condensed(target: LogDensity, exact: Joint) -> tuple[LogDensity, Peaks] | No
         rules = exact.condensed(fineness)
         if rules.cost > 0.7 * exact.cost:
             break
-        short = StandIn(rules, exact)
-        trial = replace(target, terms=[short, *target.terms[1:]], cost=rules.cost)
+        trial = replace(target, terms=[rules, *target.terms[1:]], cost=rules.cost)
         # The search must not take the error of the rules for noise, or it would drop the sharpest mode unchecked.
-        modes = find_modes(replace(trial, terms=[rules, *target.terms[1:]]))
+        modes = find_modes(trial)
         steps = np.random.default_rng(0).normal(0, 2.5, (len(target.space), 12))
         around = np.concatenate(modes.points[:, :, None] + modes.frames @ steps, axis=1)
-        if np.all(short.distance(around) < 1e-9 + 5 * short.rounding(around).max()):
-            return trial, modes
+        if np.all(abs(rules.log(around) - exact.log(around)) < 1e-9 + 5 * rules.noise(around).max()):
+            return replace(trial, terms=[_StandIn(target.space, rules, exact), *target.terms[1:]]), modes
     return None
+
+
+@dataclass(eq=False)
+class _StandIn(Term):
+    """The likelihood of a condensed sample. Its noise includes its distance from that of the whole sample."""
+
+    space: Box
+    short: Term
+    whole: Term
+
+    def log(self, u: Floats) -> Floats:
+        return self.short.log(u)
+
+    def noise(self, u: Floats) -> Floats:
+        return np.maximum(abs(self.short.log(u) - self.whole.log(u)), self.short.noise(u))
 
 
 def piloted(target: LogDensity, sample: Observations, on_rows: Callable[[Observations], LogDensity]) -> Integral | None:
@@ -70,9 +84,9 @@ def piloted(target: LogDensity, sample: Observations, on_rows: Callable[[Observa
         return None
     term = _fitted(target, best)
     if term is None:
-        is_sampled = target.rough_axes or len(target.space) > MOST_DIMENSIONS
+        is_sampled = target.sum.rough_axes or len(target.space) > MOST_DIMENSIONS
         return pilot if is_whole else Integral(replace(target, is_known_finite=True), best) if is_sampled else None
-    return Integral(LogDensity(target.space, [term], rough_axes=min(target.rough_axes, 1)), best)
+    return Integral(LogDensity(target.space, [term]), best)
 
 
 def _fitted(target: LogDensity, mode: Peaks) -> "_Polynomial | None":
@@ -94,17 +108,17 @@ def _fitted(target: LogDensity, mode: Peaks) -> "_Polynomial | None":
         basis, triangle = np.linalg.qr(design)
         coefficients = np.linalg.solve(triangle, basis.T @ (logs * weights))
         left_out = (design @ coefficients - logs * weights) / (1 - (basis**2).sum(axis=1))
-        term = _Polynomial(target.space, mode, reach, degree, coefficients)
+        term = _Polynomial(target.space, mode, reach, degree, coefficients, min(target.sum.rough_axes, 1))
         error = np.sqrt(np.mean((left_out * weights) ** 2) / np.mean(weights**2))
-        if error < _TOLERANCES[: None if target.rough_axes else size][-1] + 1e-15 * abs(mode.heights[0]) and term.falls(
-            rng.normal(size=(size, 2000))
-        ):
+        if error < _TOLERANCES[: None if target.sum.rough_axes else size][-1] + 1e-15 * abs(
+            mode.heights[0]
+        ) and term.falls(rng.normal(size=(size, 2000))):
             return term
     return None
 
 
-@dataclass(frozen=True)
-class _Polynomial:
+@dataclass(eq=False)
+class _Polynomial(Term):
     """A log density within `reach` standard deviations of its mode. It falls as a normal one does beyond."""
 
     space: Box
@@ -112,12 +126,14 @@ class _Polynomial:
     reach: float
     degree: int
     coefficients: Floats
+    rough_axes: int
 
     def log(self, u: Floats) -> Floats:
         steps = np.linalg.inv(self.mode.frames[0]) @ (u - self.mode.points.T) / self.reach
         blocks = np.array_split(steps, 1 + u.shape[1] * len(self.coefficients) // 2**17, axis=1)
-        slopes = sum(axis.log_slope(row) for axis, row in zip(self.space.axes, u, strict=True))
-        return cast(Floats, self.mode.heights[0] + np.concatenate(list(map(self._fall, blocks))) - slopes)
+        return cast(
+            Floats, self.mode.heights[0] + np.concatenate(list(map(self._fall, blocks))) - self.space.log_slope(u)
+        )
 
     def noise(self, u: Floats) -> Floats:
         return np.full(u.shape[1], 1e-15 * abs(self.mode.heights[0]))

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 import sympy
 
-from jeffreys.integrate.log_density import Term
+from jeffreys.integrate.terms import Term
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import Expr, F
 from jeffreys.models.symbolic.parameters import Space
@@ -60,8 +60,10 @@ def _products(node: Expr, data: list[Expr]) -> list[tuple[Expr, Expr]]:
     return pairs
 
 
-class Likelihood:
+class Likelihood(Term):
     """The log likelihood of `values`, each counted `weights` times, with the covariates `given`."""
+
+    space: Space
 
     def __init__(self, summands: Summands, values: Floats, weights: Floats, given: Sequence[Floats] = ()) -> None:
         self.summands, self.space, self.values, self.weights = summands, summands.space, values, weights
@@ -71,8 +73,9 @@ class Likelihood:
         return Likelihood(self.summands, values, weights)
 
     def log(self, u: Floats) -> Floats:
-        blocks = (u[:, start : start + _BLOCK] for start in range(0, max(1, u.shape[1]), _BLOCK))
-        return np.concatenate([self._evaluate(block, self.space.inputs(block), False) for block in blocks])
+        if u.shape[1] > _BLOCK:
+            return np.concatenate(list(map(self.log, np.array_split(u, 1 + u.shape[1] // _BLOCK, axis=1))))
+        return self._evaluate(u, self.space.inputs(u), False)
 
     def noise(self, u: Floats) -> Floats:
         return rounding(self.log(u), self._evaluate(u, nudged_inputs(self.space, u), True))
@@ -106,14 +109,14 @@ class Likelihood:
             elif len(held) == 1 and u.shape[1] > 500 and len(self.values) > 30:
                 # A grid repeats each value of one parameter many times.
                 _, first, back = np.unique(u[held[0]], return_index=True, return_inverse=True)
-                sums += list(self._sums(program, [row[first] for row in inputs], nudged)[:, back])
+                sums += [total[back] for total in self._sums(program, [row[first] for row in inputs], nudged)]
             else:
                 sums += list(self._sums(program, inputs, nudged))
         if nudged:
             sums = [nudge(row, 40 + index) for index, row in enumerate(sums)]
         return self.summands.total(*inputs, *sums, nudged=nudged)[0] + np.zeros(u.shape[1])
 
-    def _sums(self, program: Program, inputs: list[Floats], nudged: bool) -> Floats:
+    def _sums(self, program: Program, inputs: list[Floats], nudged: bool) -> Floats | list[Floats]:
         width, parts = max(1, _CELLS // len(self.values)), []
         # NumPy is quickest with the longer axis last.
         across = width > len(self.values)
@@ -122,10 +125,10 @@ class Likelihood:
             part = slice(start, start + width)
             statistics = program(*data, *(row[part] if across else row[part, None] for row in inputs), nudged=nudged)
             parts.append([self.weights @ block if across else block @ self.weights for block in statistics])
-        return np.concatenate(parts, axis=1)
+        return np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
 
 
-class Precise:
+class Precise(Term):
     """A likelihood with sufficient statistics, in 70 digits, for terms such as x·log(rate) that cancel at huge x."""
 
     def __init__(self, likelihood: Likelihood) -> None:
@@ -139,20 +142,6 @@ class Precise:
 
     def noise(self, u: Floats) -> Floats:
         return rounding(self.log(u), self._total.in_digits(*map(nudge, self.space.values(u), count()), *self._sums)[0])
-
-
-class StandIn:
-    """The likelihood of a condensed sample. Its noise includes its distance from that of the whole sample."""
-
-    def __init__(self, short: Term, whole: Term) -> None:
-        self.space, self.log, self._whole = short.space, short.log, whole
-        self.rounding = short.noise
-
-    def distance(self, u: Floats) -> Floats:
-        return abs(self.log(u) - self._whole.log(u))
-
-    def noise(self, u: Floats) -> Floats:
-        return np.maximum(self.distance(u), self.rounding(u))
 
 
 def condensed(y: Floats, weights: Floats, fineness: int) -> tuple[Floats, Floats]:

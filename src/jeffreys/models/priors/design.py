@@ -180,10 +180,10 @@ class _RowInformation:
         ]
         return entries, errors.reshape(shape).max(axis=1)
 
-    def _integrated(self, points: Floats, tolerance: float = fisher.TOLERANCE) -> tuple[Floats, Floats]:
+    def _integrated(self, points: Floats, effort: fisher.Effort = "brief") -> tuple[Floats, Floats]:
         """The Cholesky factor of the information on the predictors, with the points on its last axis."""
         distinct, back = np.unique(points, axis=1, return_inverse=True)
-        found, errors = fisher.estimated_matrix(self._base, distinct, tolerance)
+        found, errors = fisher.estimated_matrix(self._base, distinct, effort)
         return _cholesky(found).transpose(1, 2, 0)[..., back.ravel()], errors[back.ravel()]
 
     def _interpolated(self, tiles: Tiles, points: Floats) -> tuple[Floats, Floats]:
@@ -201,7 +201,7 @@ class _RowInformation:
         axes, rows = self._base.inputs.axes, dict(zip(self._varying, np.sinh(v), strict=True))
         varied = {index: axes[index].value(u if axes[index].is_line else 2 * u) for index, u in rows.items()}
         points = np.broadcast_arrays(*(row for _, row in sorted((self._idle | varied).items())))
-        lower, errors = self._integrated(np.array(points), fisher.ROUGH)
+        lower, errors = self._integrated(np.array(points), "rough")
         diagonal = np.einsum("iip->ip", lower)
         smooth = np.arcsinh(lower / diagonal[:, None])
         smooth[np.diag_indices(len(lower))] = np.log(diagonal)

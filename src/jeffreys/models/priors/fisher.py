@@ -23,8 +23,8 @@ from jeffreys.numerics.blocks import Floats, Indices
 
 TOLERANCE = 2e-9
 
-ROUGH = 2e-4
-"""Enough for a prior that is only sampled."""
+_TOLERANCES = {"rough": 2e-4, "far": 1e-3}
+"""Enough for a coarse grid, and for the slope of a tail."""
 _CELLS = 2**14
 _BLOCK = 1024
 _NODE_WORK = 10
@@ -44,14 +44,13 @@ class _Sample:
     scores: list[Floats]
     rules: Floats
 
-    def sums(self, weighted: Floats) -> Floats:
-        return self.rules @ weighted
 
-
-Effort = Literal["full", "brief", "rough"]
-"""How hard an estimate is worked: "brief" gives up sooner on a hard point, and "rough" also asks for fewer digits."""
+Effort = Literal["full", "brief", "rough", "far"]
+"""How hard an estimate is worked: "brief" gives up sooner on a hard point, "rough" also asks for fewer digits, and
+"far" works roughly in 70 digits."""
 Measured = tuple[Floats, Floats, Floats, Floats]
 """Values, one row each; the relative change from the coarse rule; the ends' share; and the defect in the identities."""
+Measure = Callable[[_Sample], Measured]
 
 
 def matrix(density: Density, values: Floats) -> Floats:
@@ -61,10 +60,10 @@ def matrix(density: Density, values: Floats) -> Floats:
     return found.T.reshape(-1, size, size)
 
 
-def estimated_matrix(density: Density, values: Floats, tolerance: float = TOLERANCE) -> tuple[Floats, Floats]:
+def estimated_matrix(density: Density, values: Floats, effort: Effort = "brief") -> tuple[Floats, Floats]:
     """`matrix` with each point's error in place of a refusal."""
     size = len(density.space)
-    found, errors = _integrate(density, values, _matrix, size * size, tolerance=tolerance, patient=False)
+    found, errors = _integrate(density, values, _matrix, size * size, effort)
     return found.T.reshape(-1, size, size), errors
 
 
@@ -74,19 +73,11 @@ def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> Floats
 
 
 def estimated_log_pivots(
-    density: Density, values: Floats, order: Sequence[int], far: bool, effort: Effort = "full"
+    density: Density, values: Floats, order: Sequence[int], effort: Effort
 ) -> tuple[Floats, Floats]:
-    """`log_pivots` with each point's error in place of a refusal. `far` points are worked roughly, in 70 digits."""
-    measure, tolerance = partial(_pivots, order), 1e-3 if far else ROUGH if effort == "rough" else TOLERANCE
-    return _integrate(
-        density,
-        values,
-        measure,
-        len(order),
-        digits=far,
-        tolerance=tolerance,
-        patient=effort == "full" and not density.discrete,
-    )
+    """`log_pivots` with each point's error in place of a refusal."""
+    effort = "brief" if effort == "full" and density.discrete else effort
+    return _integrate(density, values, partial(_pivots, order), len(order), effort, digits=effort == "far")
 
 
 def check_density(density: Density) -> None:
@@ -103,7 +94,7 @@ def check_density(density: Density) -> None:
     _check_ranges(density)
     values = probe_values(density, 6)
     _check_sign(density, values)
-    (mass,), error = _integrate(density, values, _mass, 1, scores=False)
+    (mass,), error = _integrate(density, values, _mass, 1)
     wrong = (error < 1e-8) & (abs(mass - 1) > 1e-6)
     if wrong.any() and not (abs(mass - 1) < 1e-6).any():
         raise _wrong_total(density, values[:, wrong.argmax()], mass[wrong.argmax()])
@@ -131,10 +122,7 @@ def _check_ranges(density: Density) -> None:
         suspect = (density.as_typed(x, *values)[0] < 0) & (density.log_at(x, values) > _NEGLIGIBLE_LOG)
     for column in np.flatnonzero(suspect)[:_MOST_SUSPECTS]:
         if density.as_typed.in_digits(x[column], *values[:, column])[0] < 0:
-            raise InputError(
-                f"The formula is not a density: it is negative or undefined at x = {x[column]:.6g}, "
-                f"{density.inputs.describe(values[:, column])}. Check its signs, and narrow the bounds."
-            )
+            raise _negative(density, x[column], values[:, column])
 
 
 def probe_values(density: Density, count: int) -> Floats:
@@ -152,7 +140,7 @@ def check_mass(density: Density, point: Floats) -> None:
     """Refuse a total other than 1 at any one point, unless more digits show it to be a rounding error."""
     point = density.on_rows(point)
     for digits in (False, True):
-        (mass,), error = _integrate(density, point, _mass, 1, scores=False, digits=digits)
+        (mass,), error = _integrate(density, point, _mass, 1, digits=digits)
         if not (error[0] < 1e-8 and abs(mass[0] - 1) > 1e-6):
             return
     raise _wrong_total(density, point[:, 0], mass[0])
@@ -179,15 +167,17 @@ def _check_sign(density: Density, values: Floats) -> None:
                 wrong |= matters & np.isnan(typed) & undefined
                 if wrong.any():
                     row, column = np.argwhere(wrong)[0]
-                    raise InputError(
-                        f"The formula is not a density: it is negative or undefined at x = {x[row, column]:.6g}, "
-                        f"{density.inputs.describe(values[:, column])}. Check its signs and the bounds."
-                    )
+                    raise _negative(density, x[row, column], values[:, column])
 
 
-def _certified(
-    density: Density, values: Floats, measure: Callable[..., Measured], rows: int, tolerance: float
-) -> Floats:
+def _negative(density: Density, x: float, point: Floats) -> InputError:
+    return InputError(
+        f"The formula is not a density: it is negative or undefined at x = {x:.6g}, {density.inputs.describe(point)}. "
+        "Check its signs, and narrow the bounds."
+    )
+
+
+def _certified(density: Density, values: Floats, measure: Measure, rows: int, tolerance: float) -> Floats:
     result = np.full((rows, values.shape[1]), np.nan)
     known = np.flatnonzero(~np.isnan(values).any(axis=0))
     result[:, known], error = _integrate(density, values[:, known], measure, rows)
@@ -209,17 +199,11 @@ def _certified(
 
 
 def _integrate(
-    density: Density,
-    values: Floats,
-    measure: Callable[[_Sample], Measured],
-    rows: int,
-    *,
-    scores: bool = True,
-    digits: bool = False,
-    tolerance: float = TOLERANCE,
-    patient: bool = True,
+    density: Density, values: Floats, measure: Measure, rows: int, effort: Effort = "full", digits: bool = False
 ) -> tuple[Floats, Floats]:
     """The measured values and their errors, refining each point's grid for as long as that helps."""
+    scores, tolerance = measure is not _mass, _TOLERANCES.get(effort, TOLERANCE)
+    patient = effort in ("full", "far") and not (density.discrete and effort == "far")
     program = density.stepped_scores if scores else density.stepped_log
     evaluate, log_density = (p.in_digits if digits else p for p in (program, density.stepped_log))
     result, error = np.full((rows, values.shape[1]), np.nan), np.full(values.shape[1], np.inf)
@@ -235,13 +219,10 @@ def _integrate(
         better = estimate < error[which]
         result[:, which[better]], error[which[better]] = found[:, better], estimate[better]
         unsettled = ~(estimate <= tolerance / 2)
-        short = (
-            unsettled
-            & (ends > tolerance / 10)
-            & (widenings < (6 if density.discrete or not patient else _MOST_WIDENINGS))
-        )
+        most = _MOST_WIDENINGS if patient and not density.discrete else 6
+        short = unsettled & (ends > tolerance / 10) & (widenings < most)
         rough = unsettled & (change > np.maximum(1e-9, 30 * ends))
-        rough &= halvings < _MOST_HALVINGS - 2 * (digits or not scores or not patient) - (tolerance == ROUGH)
+        rough &= halvings < _MOST_HALVINGS - 2 * (digits or not scores or not patient) - (effort == "rough")
         # A small change that has stopped falling is rounding error, or a discrete density's window, not yet resolved;
         # but no finer grid mends a defect that is far larger than the change.
         rough &= (halvings < 2) | (change > 1e-5) | (change < before / 4) | density.discrete
@@ -277,7 +258,7 @@ def _sample(evaluate: nodes.Evaluate, pieces: list[nodes.Piece], values: Floats,
 
 
 def _mass(sample: _Sample) -> Measured:
-    mass, coarse, ends = sample.sums(sample.weights)
+    mass, coarse, ends = sample.rules @ sample.weights
     return mass[None], abs(coarse / mass - 1), ends / mass, 0 * mass
 
 
@@ -286,7 +267,7 @@ def _matrix(sample: _Sample) -> Measured:
     weighted = [sample.weights * score for score in sample.scores]
     sums = np.empty((len(weighted), len(weighted), 3, len(mass)))
     for i, j in combinations_with_replacement(range(len(weighted)), 2):
-        sums[i, j] = sums[j, i] = sample.sums(weighted[i] * sample.scores[j])
+        sums[i, j] = sums[j, i] = sample.rules @ (weighted[i] * sample.scores[j])
     full = sums[:, :, 0]
     spread = np.sqrt(np.einsum("iip->ip", full))
     spread = np.where(spread > 0, spread, np.nan if len(spread) == 1 else np.inf)
@@ -305,7 +286,7 @@ def _pivots(order: Sequence[int], sample: _Sample) -> Measured:
     while remaining:
         score = remaining.pop()
         weighted = sample.weights * score
-        full, coarse, outer = sample.sums(weighted * score)
+        full, coarse, outer = sample.rules @ (weighted * score)
         change, ends = np.maximum(change, abs(coarse / full - 1)), np.maximum(ends, outer / full)
         defect = np.maximum(defect, abs(weighted.sum(axis=0)) / np.sqrt(full))
         remaining = [other - score * ((weighted * other).sum(axis=0) / full) for other in remaining]

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import sympy
 
 from jeffreys.errors import InputError
-from jeffreys.integrate.log_density import LogDensity
+from jeffreys.integrate.terms import Sum
 from jeffreys.models.priors import derive
-from jeffreys.models.priors.design import DirectTerm
+from jeffreys.models.priors.interpolated import MappedFactor
+from jeffreys.models.priors.kinds import reference_factors
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
 from jeffreys.models.symbolic.change import Change, changes_to
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.program import Program
+from jeffreys.models.symbolic.terms import Factor
 from jeffreys.numerics.blocks import Floats
 
 
@@ -39,31 +41,22 @@ def _in_place_of(change: Change, density: Density, order: Sequence[str], model: 
     space, interest = change.old, change.new.names[change.index]
     changed = density.substituted({space.symbols[change.index]: change.inverse}, change.new)
     names = [interest, *(name for name in order if name in change.new.names and name != interest)]
-    factors = derive.moving_reference(changed) if density.moves else derive.reference(changed, names)
+    factors = reference_factors(changed, names)
     if any(factor.expression is None for factor in factors):
-        carried = _Carried(change, LogDensity(change.new, factors), factors)
-        return Prior("reference", space, [DirectTerm(space, carried.estimate, carried.certified)], model, names)
+        carried = MappedFactor(
+            space, Sum(change.new, factors), change.to_new, partial(_certified, change, factors), None
+        )
+        return Prior("reference", space, [carried], model, names)
     whole = sympy.Mul(*(factor.expression for factor in factors)).xreplace({sympy.Symbol(interest): change.formula})
     whole = (whole * change.slope).as_independent(*space.symbols, as_Add=False)[1]
     sign = np.sign(Program(space.symbols, [whole])(*space.values(space.probes(1, 1.0)))[0]).item()
     return Prior("reference", space, derive.split(int(sign) * whole, space), model, names)
 
 
-@dataclass(frozen=True)
-class _Carried:
-    """Numerical factors in the new parameters, times the Jacobian, as a function of the old ones."""
-
-    change: Change
-    product: LogDensity
-    factors: Sequence[derive.Factor]
-
-    def estimate(self, u: Floats, far: bool = False) -> tuple[Floats, Floats]:
-        moved = self.change.to_new(u)
-        logs = (factor.log(self.product.coordinates_for(factor, moved)) for factor in self.factors)
-        return sum(logs, self.change.log_slope(u)), self.product.noise(moved.T)
-
-    def certified(self, values: Floats) -> Floats:
-        u = np.array([axis.coordinate(row) for axis, row in zip(self.change.old.axes, values, strict=True)])
-        new = dict(zip(self.change.new.names, self.change.new.values(self.change.to_new(u)), strict=True))
-        logs = (factor.certified(np.array([new[name] for name in factor.space.names])) for factor in self.factors)
-        return sum(logs, self.change.log_slope(u))
+def _certified(change: Change, factors: Sequence[Factor], values: Floats) -> Floats:
+    """Numerical factors in the new parameters, times the Jacobian, at values of the old ones."""
+    u, log_slope = change.to_new(change.old.coordinates(values))
+    new = dict(zip(change.new.names, change.new.values(u), strict=True))
+    return sum(
+        (factor.certified(np.array([new[name] for name in factor.space.names])) for factor in factors), log_slope
+    )

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
-from jeffreys.integrate.log_density import LogDensity
+from jeffreys.integrate.terms import Mapped, Move, Term
 from jeffreys.models.priors.tiles import UNKNOWN, Tiles
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
-from jeffreys.numerics.blocks import Floats
+from jeffreys.models.symbolic.terms import Factor
+from jeffreys.numerics.blocks import Elementwise, Floats
 
 Estimate = Callable[..., tuple[Floats, Floats]]
 
@@ -24,64 +24,15 @@ _SPAN = 16
 """Tiles have width 1 in asinh(u) or u/2, so this many on each side cover a factor of 1e14."""
 
 
-class ScaledTerm:
-    """A function that is a power of one scale, times a function `free` of the other parameters in that scale's units.
+class MappedFactor(Mapped, Factor):
+    """A factor that follows from a term in other coordinates."""
 
-    `powers` says how each parameter grows with the scale at `index`, and `degree` how the function does.
-    """
-
-    def __init__(
-        self,
-        space: Space,
-        index: int,
-        powers: Floats,
-        degree: float,
-        free: "InterpolatedTerm",
-        certified: Callable[[Floats], Floats],
-        expression: Expr | None,
-    ) -> None:
-        self.space, self.free, self.certified, self.expression = space, free, certified, expression
-        self.is_costly = free.is_costly
-        self._index, self._powers, self._degree = index, powers, degree
-
-    def log(self, u: Floats) -> Floats:
-        return cast(Floats, self.free.log(self.in_units(u)) + self._degree * u[self._index])
-
-    def noise(self, u: Floats) -> Floats:
-        return self.free.noise(self.in_units(u))
-
-    def far(self, u: Floats) -> Floats:
-        return cast(Floats, self.free.far(self.in_units(u)) + self._degree * u[self._index])
-
-    def in_units(self, u: Floats) -> Floats:
-        """The coordinates of the other parameters, when the unit is changed to make the scale 1."""
-        logs, lines = self._powers[:, None] * u[self._index], [[axis.is_line] for axis in self.space.axes]
-        return cast(Floats, np.delete(np.where(lines, u * np.exp(-logs), u - logs), self._index, axis=0))
+    def __init__(self, space: Space, inner: Term, move: Move, certified: Elementwise, expression: Expr | None) -> None:
+        super().__init__(space, inner, move)
+        self.certified, self.expression = certified, expression
 
 
-class NarrowedTerm:
-    """An interpolated term on narrower bounds, which have coordinates of their own."""
-
-    def __init__(self, whole: "InterpolatedTerm | ScaledTerm | NarrowedTerm", space: Space) -> None:
-        self.space, self.whole = space, whole
-        self.is_costly: bool = whole.is_costly
-        self.expression: Expr | None = whole.expression
-        self.certified: Callable[[Floats], Floats] = whole.certified
-
-    def log(self, u: Floats) -> Floats:
-        return self.whole.log(self._widened(u))
-
-    def noise(self, u: Floats) -> Floats:
-        return self.whole.noise(self._widened(u))
-
-    def far(self, u: Floats) -> Floats:
-        return self.whole.far(self._widened(u))
-
-    def _widened(self, u: Floats) -> Floats:
-        return LogDensity(self.space, []).coordinates_for(self.whole, u)
-
-
-class InterpolatedTerm:
+class InterpolatedTerm(Factor):
     """A smooth function of the coordinates, given by `estimate`, which returns values and their errors.
 
     A function of one parameter continues in a straight line beyond where it can be estimated, with the error that
@@ -98,8 +49,8 @@ class InterpolatedTerm:
         rough: bool = False,
     ) -> None:
         self.space, self._estimate, self.certified, self.expression = space, estimate, certified, expression
-        self.rough, self.is_costly = rough, len(space) > 1
-        self._lines = np.array([[axis.is_line] for axis in space.axes])
+        self.rough_axes, self.is_costly = rough * len(space), len(space) > 1
+        self._widening = np.array([[axis.is_line or rough] for axis in space.axes])
         self._centres, self._units = np.transpose([axis.usual if axis.is_line else (0, 2) for axis in space.axes])[
             ..., None
         ]
@@ -112,7 +63,6 @@ class InterpolatedTerm:
         return self._evaluate(u)[1]
 
     def far(self, u: Floats) -> Floats:
-        """The log, slowly and roughly, where floats fail."""
         values, errors = self._evaluate(u)
         if np.any(rough := errors > _ROUGH):
             values[rough], errors[rough] = self._estimate(u[:, rough], far=True)
@@ -122,7 +72,7 @@ class InterpolatedTerm:
         if len(self.space) > _MOST_TILED:
             return self._estimate(u)
         v = (u - self._centres) / self._units
-        v = np.where(self._lines | self.rough, np.arcsinh(v), v)
+        v = np.where(self._widening, np.arcsinh(v), v)
         if len(self.space) > 1:
             return self._interpolate(v)
         ends, slopes, slope_changes = self._ends
@@ -143,11 +93,11 @@ class InterpolatedTerm:
 
     @cached_property
     def _tiles(self) -> Tiles:
-        return Tiles(self._estimate_at, len(self.space), 1, self.rough)
+        return Tiles(self._estimate_at, len(self.space), 1, bool(self.rough_axes))
 
     def _interpolate(self, v: Floats) -> tuple[Floats, Floats]:
         values, errors = self._tiles(v)
         return values[0], errors
 
     def _estimate_at(self, v: Floats) -> tuple[Floats, Floats]:
-        return self._estimate(self._centres + self._units * np.where(self._lines | self.rough, np.sinh(v), v))
+        return self._estimate(self._centres + self._units * np.where(self._widening, np.sinh(v), v))

@@ -1,18 +1,21 @@
 """A prior by the name of its kind, or from a formula."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import sympy
 
 from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.models.priors import derive
+from jeffreys.models.priors.moving import moving_reference
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
-from jeffreys.models.symbolic.terms import FormulaTerm
+from jeffreys.models.symbolic.terms import Factor, FormulaTerm
 
 KINDS = ("jeffreys", "reference", "flat")
 
@@ -29,10 +32,9 @@ def prior_of(density: Density, model: str, kind: str, order: tuple[str, ...]) ->
     space = density.space
     if kind == "jeffreys":
         require_fixed_support(density, "Fisher information and no Jeffreys prior")
-        return Prior(kind, space, derive.jeffreys(density), model)
+        return Prior(kind, space, [f for part in _apart(density) for f in derive.jeffreys(part)], model)
     if kind == "reference":
-        factors = derive.moving_reference(density) if density.moves else derive.reference(density, order)
-        return Prior(kind, space, factors, model, order)
+        return Prior(kind, space, reference_factors(density, order), model, order)
     if kind == "flat":
         return Prior(kind, space, [FormulaTerm(sympy.S.One, Space([axis])) for axis in space.axes], model)
     names = [*space.names, *density.by_group]
@@ -41,6 +43,19 @@ def prior_of(density: Density, model: str, kind: str, order: tuple[str, ...]) ->
             f"The prior must be one of {checks.listing(KINDS)} or a formula, not {kind!r}.{checks.hint(kind, KINDS)}"
         )
     return _given(density.in_every_group(formula.parse(kind, names, "The prior")), density, model)
+
+
+def reference_factors(density: Density, order: Sequence[str]) -> list[Factor]:
+    parts = _apart(density)
+    return [f for part in parts for f in (moving_reference(part) if density.moves else derive.reference(part, order))]
+
+
+def _apart(density: Density) -> list[Density]:
+    """The densities of groups that share no parameter, each as if it were alone. Otherwise the whole."""
+    parts = density.parts
+    if len(parts) < 2 or sum(len(part.space) for part in parts) > len(density.space):
+        return [density]
+    return [p if p.given else Density(p.expression, p.low, p.high, p.space, p.discrete) for p in parts if p.space]
 
 
 def _given(expression: Expr, density: Density, model: str) -> Prior:

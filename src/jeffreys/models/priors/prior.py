@@ -13,10 +13,10 @@ from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import derive, propriety
-from jeffreys.models.priors.derive import Factor
 from jeffreys.models.symbolic import printing
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
+from jeffreys.models.symbolic.terms import Factor
 from jeffreys.results.display import Columns, Result, Value, View, plain
 
 if TYPE_CHECKING:
@@ -157,6 +157,10 @@ class Prior(Result):
         return printing.text(printing.in_typed_functions(sympy.Mul(*parts))) + (
             ", with f computed numerically" if self._numerical() else ""
         )
+
+    def described(self) -> str:
+        """The title and the formula."""
+        return f"{self.title} ∝ {self.summary()}"
 
     def columns(self) -> Columns:
         return {

@@ -1,17 +1,17 @@
 """Whether a prior has a finite integral. It has if each of its factors has."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
-from jeffreys.integrate.log_density import LogDensity, Term
+from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import Peaks
-from jeffreys.models.priors.derive import Factor
+from jeffreys.integrate.terms import Plain, Term, along
 from jeffreys.models.symbolic.parameters import Space
-from jeffreys.models.symbolic.terms import FormulaTerm, kinks_of, possible_poles
+from jeffreys.models.symbolic.terms import Factor, FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import Floats
 
 
@@ -36,7 +36,7 @@ def judge(factors: Sequence[Factor]) -> Verdict:
             integrals.append(integral := Integral(density))
             divergent = integral.divergent
             if integral.proper is None and size == 1:
-                divergent = _from_origin(_Far(factor.space, factor))
+                divergent = _from_origin(Plain(factor.space, partial(_far, factor)))
             undecided += integral.undecided
         if divergent:
             return Verdict(False, f"its integral diverges as {' and as '.join(divergent)}")
@@ -48,8 +48,8 @@ def judge(factors: Sequence[Factor]) -> Verdict:
 def _divergent_lines(factor: Factor) -> list[str]:
     """The ends at which the integral over one parameter diverges at two unrelated values of the others."""
     space = factor.space
-    for index, axis in enumerate(space.axes if len(space) > 1 else ()):
-        first, second = (_Line(Space([axis]), factor, index, point) for point in space.probes(2, 1.0).T)
+    for axis in space.axes if len(space) > 1 else ():
+        first, second = (along(factor, Space([axis]), point) for point in space.probes(2, 1.0).T)
         if (ends := _from_origin(first)) and (ends := [end for end in _from_origin(second) if end in ends]):
             return ends
     return []
@@ -62,36 +62,8 @@ def _from_origin(term: Term) -> list[str]:
     return Integral(target, Peaks(origin, np.ones((1, 1, 1)), target.log(origin), np.ones(1, bool))).divergent
 
 
-@dataclass(frozen=True)
-class _Line:
-    """A factor along one of its axes."""
-
-    space: Space
-    factor: Factor
-    index: int
-    through: Floats
-
-    def _points(self, u: Floats) -> Floats:
-        return np.where(np.arange(len(self.through))[:, None] == self.index, u, self.through[:, None])
-
-    def log(self, u: Floats) -> Floats:
-        return self.factor.log(self._points(u))
-
-    def noise(self, u: Floats) -> Floats:
-        return self.factor.noise(self._points(u))
-
-
-@dataclass(frozen=True)
-class _Far:
+def _far(factor: Factor, u: Floats) -> Floats:
     """A factor of one parameter in more digits, over the few more steps that show its slope."""
-
-    space: Space
-    factor: Factor
-
-    def log(self, u: Floats) -> Floats:
-        near, logs = abs(u[0]) < (30 if isinstance(self.factor, FormulaTerm) else 9), np.full(u.shape[1], np.nan)
-        logs[near] = self.factor.far(u[:, near])
-        return logs
-
-    def noise(self, u: Floats) -> Floats:
-        return np.zeros(u.shape[1])
+    near, logs = abs(u[0]) < (30 if isinstance(factor, FormulaTerm) else 9), np.full(u.shape[1], np.nan)
+    logs[near] = factor.far(u[:, near])
+    return logs

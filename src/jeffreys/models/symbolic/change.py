@@ -33,16 +33,14 @@ class Change:
         """The derivative of the quantity in the parameter that it replaces."""
         return self.formula.diff(self.old.symbols[self.index])
 
-    def to_new(self, u: Floats) -> Floats:
-        """Old coordinates, one point to a column, as new ones."""
-        return self._moved(u, self._programs[0], self.old, self.new)
+    def to_new(self, u: Floats) -> tuple[Floats, Floats]:
+        """Old coordinates, one point to a column, as new ones, and the log of the new values' Jacobian."""
+        log_slope = self._programs[2](*self.old.values(u))[0]
+        return self._moved(u, self._programs[0], self.old, self.new), log_slope
 
-    def to_old(self, u: Floats) -> Floats:
-        return self._moved(u, self._programs[1], self.new, self.old)
-
-    def log_slope(self, u: Floats) -> Floats:
-        """log |`slope`| at old coordinates."""
-        return self._programs[2](*self.old.values(u))[0] + np.zeros(u.shape[1])
+    def to_old(self, u: Floats) -> tuple[Floats, Floats]:
+        old = self._moved(u, self._programs[1], self.new, self.old)
+        return old, -self._programs[2](*self.old.values(old))[0]
 
     def _moved(self, u: Floats, program: Program, source: Space, target: Space) -> Floats:
         moved = u.copy()
@@ -71,7 +69,7 @@ def changes_to(name: str, formula: Expr, space: Space) -> list[Change]:
             new = Axis(name, float(low[0]) + 0.0, float(high[0]) + 0.0)
             new = Axis(name, new.low, new.high, (float(np.median(new.coordinate(usual))), 1.0))
             found = Change(space, Space([new if a is axis else a for a in space.axes]), index, formula, inverse)
-            if np.allclose(found.to_old(found.to_new(u)), u, rtol=1e-6):
+            if np.allclose(found.to_old(found.to_new(u)[0])[0], u, rtol=1e-6):
                 changes.append(found)
     return changes
 

@@ -141,15 +141,6 @@ class Density:
         return sympy.Mul(*(each for part in parts for each in {part.xreplace(names) for names in renamings}))
 
     @cached_property
-    def independent_parts(self) -> list["Density"]:
-        """The densities of groups that share no parameter, each as if it were alone. Otherwise none."""
-        if len(self.parts) < 2 or sum(len(part.space) for part in self.parts) > len(self.space):
-            return []
-        return [
-            p if p.given else Density(p.expression, p.low, p.high, p.space, p.discrete) for p in self.parts if p.space
-        ]
-
-    @cached_property
     def x_axis(self) -> Axis:
         """The range of x, with no bound where that is not a number."""
         ends = zip((self.low, self.high), self.ends(*np.zeros(len(self.symbols))), (-np.inf, np.inf), strict=True)

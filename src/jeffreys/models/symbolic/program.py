@@ -53,6 +53,8 @@ class Program:
         With `nudged`, each step's rounding error is magnified: `rounding` reads an error from the difference.
         """
         values: list[Any] = list(inputs)
+        if not self._outputs:
+            return []
         with np.errstate(all="ignore"):
             for index, (function, _, slots) in enumerate(self._steps):
                 value = function(*[values[slot] for slot in slots])
@@ -60,7 +62,7 @@ class Program:
                 for slot in self._spent[index]:
                     values[slot] = None
         outputs = [values[slot] for slot in self._outputs]
-        work.add(_CALL * len(self._steps) + self._work * max(map(np.size, outputs), default=0))
+        work.add(_CALL * len(self._steps) + self._work * max([getattr(output, "size", 1) for output in outputs]))
         return outputs
 
     def in_digits(self, *inputs: Floats) -> list[Floats]:

@@ -47,12 +47,7 @@ class Rewriter:
             return True
         if node.func is F.max:
             return any(map(self.is_positive, node.args))
-        if (
-            node.is_Add
-            or node.is_Mul
-            or node.func is F.min
-            or node.func in (F.gamma, F.beta, F.besseli, F.trigamma, F.log1p, F.expm1)
-        ):
+        if node.is_Add or node.is_Mul or node.func in (F.min, F.gamma, F.beta, F.besseli, F.trigamma, F.log1p, F.expm1):
             return all(map(self.is_positive, node.args))
         if node.is_Pow:
             return not node.exp.is_odd or self.is_positive(node.base)

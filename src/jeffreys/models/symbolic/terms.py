@@ -1,12 +1,12 @@
 """A formula in the parameters as a term of a log density, and the points where it is not smooth."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
 import numpy as np
 import sympy
 
-from jeffreys.integrate.log_density import Term
+from jeffreys.integrate.terms import Term
 from jeffreys.models.symbolic.functions import Expr, F
 from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.program import Program, nudge, rounding
@@ -14,8 +14,20 @@ from jeffreys.models.symbolic.rewriting import Rewriter
 from jeffreys.numerics.blocks import Floats
 
 
-class FormulaTerm:
+class Factor(Term):
+    """The log of one factor of a prior."""
+
+    space: Space
+    expression: Expr | None
+    """Its closed form up to a constant, if one is known."""
+    certified: Callable[[Floats], Floats]
+    """The log at parameter values, to full accuracy or not at all."""
+
+
+class FormulaTerm(Factor):
     """The log of a formula in the parameters."""
+
+    expression: Expr
 
     def __init__(self, expression: Expr, space: Space) -> None:
         self.expression, self.space = expression, space
@@ -29,7 +41,6 @@ class FormulaTerm:
         return rounding(self.log(u), self._program(*nudged_inputs(self.space, u), nudged=True)[0])
 
     def far(self, u: Floats) -> Floats:
-        """The log, slowly, where floats fail."""
         return self._program.in_digits(*self.space.inputs(u))[0] + np.zeros(u.shape[1])
 
     def certified(self, values: Floats) -> Floats:
@@ -43,7 +54,7 @@ class FormulaTerm:
 
 
 def kinks_of(expressions: Iterable[Expr], space: Space) -> dict[int, Floats]:
-    """For each axis, the coordinates at which the absolute value of a linear function of it kinks_of."""
+    """For each axis, the coordinates at which the absolute value of a linear function of it has a kink."""
     return zeros((node.args[0] for expression in expressions for node in expression.atoms(F.abs)), space)
 
 

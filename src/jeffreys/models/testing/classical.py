@@ -6,8 +6,7 @@ import numpy as np
 from scipy import special
 
 from jeffreys.integrate.grid import Integral
-from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import climb
+from jeffreys.integrate.peaks import summit
 from jeffreys.models.likelihood import joint
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.testing.hypothesis import Hypothesis
@@ -16,8 +15,7 @@ from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.numerics.gamma import log_chi2_sf
 from jeffreys.numerics.special import log_p_value
 
-_SHARPENINGS = 1, 30, 30
-"""The log likelihood is multiplied by the square of each in turn, so that its peak is found to ever more digits."""
+_SHARPENINGS = 1, 900, 900**2
 _NO_GAIN = 1e-6
 """A statistic below this is the error of the search: the greatest likelihood is that of H0."""
 
@@ -57,19 +55,8 @@ def _greatest(hypothesis: Hypothesis) -> tuple[float, dict[str, Floats]]:
     if hypothesis.prior is None:
         return hypothesis.log_integral().log_total, {}
     assert isinstance(hypothesis.explored, Integral)
-    space, peaks = Space(hypothesis.explored.target.space.axes), hypothesis.explored.modes
-    likelihood, factor = (
-        joint.likelihood(hypothesis.density, space, hypothesis.sample.informative(hypothesis.density)),
-        1,
-    )
-
-    def sharpened(points: Floats) -> Floats:
-        logs = likelihood.log(points.reshape(-1, len(space)).T).reshape(points.shape[:-1])
-        return np.where(logs < np.inf, factor**2 * logs, -np.inf)
-
-    frames = peaks.frames
-    for step in _SHARPENINGS:
-        factor *= step
-        peaks = climb(LogDensity(space, []), peaks.points, frames / factor, sharpened)
+    density, space, modes = hypothesis.density, Space(hypothesis.explored.target.space.axes), hypothesis.explored.modes
+    likelihood = joint.likelihood(density, space, hypothesis.sample.informative(density))
+    peaks = summit(likelihood, modes.points, modes.frames, _SHARPENINGS)
     best = peaks.heights.argmax()
-    return float(peaks.heights[best]) / factor**2, dict(zip(space.names, space.values(peaks.points[best]), strict=True))
+    return float(peaks.heights[best]), dict(zip(space.names, space.values(peaks.points[best]), strict=True))

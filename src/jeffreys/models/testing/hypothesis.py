@@ -18,6 +18,7 @@ from jeffreys.models.likelihood.fit import Explored, explore
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic.density import Density
+from jeffreys.models.symbolic.parameters import Space
 from jeffreys.results import words
 from jeffreys.results.progress import progress
 
@@ -48,6 +49,12 @@ class Hypothesis:
             return tried[-1]
         return tried[0]
 
+    @property
+    def space(self) -> Space:
+        """The parameters, within the prior's bounds."""
+        factors = self.prior.factors if self.prior else ()
+        return self.density.space.within(axis for factor in factors for axis in factor.space.axes)
+
     @cached_property
     def explored(self) -> Explored:
         """The posterior, which may be improper."""
@@ -66,10 +73,6 @@ class Hypothesis:
         found = self.explored if fraction == 1 else explore(self.density, self.prior.factors, sample, fraction)
         found.require_proper()
         return Estimate(found.log_total(), found.log_total_error)
-
-    def log_normaliser(self) -> Estimate:
-        """The log integral of a proper prior."""
-        return Estimate(self.prior.log_constant if self.prior else 0.0, 0.0)
 
     def is_trained_by(self, size: int) -> bool:
         """Whether so many typical observations make the posterior proper."""
@@ -96,7 +99,7 @@ def log_evidences(hypotheses: Sequence[Hypothesis], training: int | None) -> Evi
         except (InputError, ImproperError) as error:
             raise type(error)(f"Under {hypothesis.name}: {error}" if hypothesis.prior else str(error)) from None
     if training is None and all(h.prior is None or h.prior.proper for h in hypotheses):
-        parts, size = [hypothesis.log_normaliser() for hypothesis in hypotheses], 0
+        parts, size = [Estimate(h.prior.log_constant if h.prior else 0.0, 0.0) for h in hypotheses], 0
     else:
         parts, size = _trained(hypotheses, training)
     pairs = list(zip(wholes, parts, strict=True))

@@ -6,14 +6,16 @@ observation, from its density to any other model, averaged over its prior. P(M) 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
 from jeffreys.errors import AccuracyError, ImproperError, InputError
+from jeffreys.integrate.coordinates import Axis, Box
 from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import climb
+from jeffreys.integrate.peaks import summit
+from jeffreys.integrate.terms import Plain, Term, along
 from jeffreys.models.priors import nodes, propriety
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space
@@ -25,7 +27,6 @@ ModelPrior = Literal["uniform", "villa-walker"]
 _UNCHANGED = 1e-3
 """A loss that varies by less than this does not depend on a parameter. It moves no probability by 0.1%."""
 _SHARPENINGS = 30, 3e4
-"""The divergence is multiplied by each in turn, so that its least value is found to ever more digits."""
 _SEARCH_ERROR = 1e-6
 _STARTS = 12
 """For each parameter of the other model."""
@@ -43,7 +44,7 @@ def worth(hypothesis: Hypothesis, others: Sequence[Hypothesis]) -> float:
     """The prior mean of the least divergence. Under an improper factor it has one only if that factor is idle."""
     prior, name = hypothesis.prior, hypothesis.name
     assert prior is not None
-    space = hypothesis.density.space.within(axis for factor in prior.factors for axis in factor.space.axes)
+    space = hypothesis.space
     loss, base = _Loss(hypothesis, others, space), space.probes(4, 1.0)
     usual, varying = loss.at(base)[0], []
     for factor in prior.factors:
@@ -58,7 +59,7 @@ def worth(hypothesis: Hypothesis, others: Sequence[Hypothesis]) -> float:
     if not verdict.proper:
         raise _no_prior(f"the divergence from {name} has no finite mean, as its prior is improper: {verdict.evidence}")
     inner = Space([axis for factor in varying for axis in factor.space.axes])
-    integral = Integral(LogDensity(inner, [*varying, _Term(inner, loss, base[:, :1])]))
+    integral = Integral(LogDensity(inner, [*varying, along(loss, inner, base[:, 0])]))
     if integral.divergent:
         raise _no_prior(f"the mean divergence from {name} is infinite, since it grows as {integral.divergent[0]}")
     if integral.undecided:
@@ -77,8 +78,13 @@ def _no_prior(reason: str) -> ImproperError:
     )
 
 
-class _Loss:
-    """The least divergence from one model to the others. With covariates or groups it is the mean over the rows."""
+class _Loss(Term):
+    """The least divergence from one model to the others. With covariates or groups it is the mean over the rows.
+
+    As a term it is log(1 + loss), since the loss itself is 0 at a null.
+    """
+
+    space: Space
 
     def __init__(self, hypothesis: Hypothesis, others: Sequence[Hypothesis], space: Space) -> None:
         self.space, self._density, self._others, self._terms = space, hypothesis.density, others, 0
@@ -89,6 +95,12 @@ class _Loss:
         rows, back = np.unique(np.r_[columns, np.zeros((1, columns.shape[1]))], axis=1, return_inverse=True)
         self._shares = np.bincount(back.ravel(), sample.counts) / sample.n
         self._given = dict(zip(sample.given, rows, strict=False))
+
+    def log(self, u: Floats) -> Floats:
+        return np.log1p(self.at(u)[0])
+
+    def noise(self, u: Floats) -> Floats:
+        return np.fmin(self.at(u)[1], np.inf)
 
     def at(self, u: Floats) -> tuple[Floats, Floats]:
         """The loss at each column of coordinates, and its error."""
@@ -112,9 +124,7 @@ class _Loss:
         coarse, (low, high) = np.concatenate([p.coarse for p in parts])[used], density.ends(*values)
         found = np.full((2, u.shape[1]), np.inf)
         for other in self._others:
-            space = other.density.space.within(
-                a for f in (other.prior.factors if other.prior else ()) for a in f.space.axes
-            )
+            space = other.space
             nearest = self._nearest(other.density, space, rule, u) if len(space) else np.empty((0, u.shape[1]))
             terms = self._gaps(other.density, space, rule, np.arange(u.shape[1]), nearest)
             ends = other.density.ends(*self._on_rows(other.density, space.values(nearest), u.shape[1]))
@@ -150,23 +160,18 @@ class _Loss:
 
     def _nearest(self, other: Density, space: Space, rule: "_Rule", u: Floats) -> Floats:
         """The other model's coordinates of least divergence. The search holds each point's number as a coordinate."""
-        size, count, factor = len(space), u.shape[1], 1.0
+        size, count = len(space), u.shape[1]
 
         def closeness(points: Floats) -> Floats:
-            flat = points.reshape(-1, size + 1)
-            blocks = np.array_split(flat, 1 + len(flat) * rule.weights.size // (count * _CELLS))
-            gaps = [self._gaps(other, space, rule, b[:, -1].astype(int), b[:, :-1].T).sum(axis=0) for b in blocks]
-            found = -factor * self._mean(np.concatenate(gaps))
-            return np.where(found < np.inf, found, -np.inf).reshape(points.shape[:-1])
+            blocks = np.array_split(points, 1 + points.shape[1] * rule.weights.size // (count * _CELLS), axis=1)
+            gaps = [self._gaps(other, space, rule, b[-1].astype(int), b[:-1]).sum(axis=0) for b in blocks]
+            return -self._mean(np.concatenate(gaps))
 
+        term = Plain(Box([*space.axes, Axis("point", -np.inf, np.inf)]), closeness)
         starts = np.concatenate([self._starts(space, rule, u), np.tile(np.arange(count), (1, _STARTS * size + 1, 1))]).T
-        points, frames = starts[np.arange(count), closeness(starts).argmax(axis=1)], np.eye(size + 1, size) / 4
-        frames, searched = np.tile(frames, (count, 1, 1)), LogDensity(Space([*space.axes, space.axes[0]]), [])
-        for sharper in _SHARPENINGS:
-            frames, factor = frames * np.sqrt(factor / sharper), sharper
-            peaks = climb(searched, points, frames, closeness)
-            points, frames = peaks.points, np.where(peaks.settled[:, None, None], peaks.frames, frames)
-        return cast(Floats, points[:, :-1].T)
+        best = np.nan_to_num(closeness(starts.reshape(-1, size + 1).T), nan=-np.inf, posinf=-np.inf).reshape(count, -1)
+        frames = np.tile(np.eye(size + 1, size) / 4, (count, 1, 1))
+        return summit(term, starts[np.arange(count), best.argmax(axis=1)], frames, _SHARPENINGS).points[:, :-1].T
 
     def _starts(self, space: Space, rule: "_Rule", u: Floats) -> Floats:
         """By axis, start and point: the values of parameters of the same name, then mixes of the sizes of x."""
@@ -189,23 +194,3 @@ class _Rule:
     x: Floats
     weights: Floats
     logs: Floats
-
-
-@dataclass(frozen=True)
-class _Term:
-    """log(1 + loss) in some of the parameters, with the others at `base`. The loss itself is 0 at a null."""
-
-    space: Space
-    loss: _Loss
-    base: Floats
-
-    def _at(self, u: Floats) -> tuple[Floats, Floats]:
-        points = np.repeat(self.base, u.shape[1], axis=1)
-        points[[self.loss.space.names.index(name) for name in self.space.names]] = u
-        return self.loss.at(points)
-
-    def log(self, u: Floats) -> Floats:
-        return np.log1p(self._at(u)[0])
-
-    def noise(self, u: Floats) -> Floats:
-        return np.fmin(self._at(u)[1], np.inf)

@@ -1,6 +1,6 @@
 """A null hypothesis on a model's parameters, and the smaller model that it leaves."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,16 +11,13 @@ import sympy
 from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.models.priors import derive, fisher
+from jeffreys.models.priors.kinds import prior_of
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
-from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.testing.hypothesis import Hypothesis
 from jeffreys.results import words
-
-Derivation = Callable[[Density, str, str, tuple[str, ...]], Prior]
-"""The prior of a density, from the model's name, a kind and an order."""
 
 _SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 
@@ -82,7 +79,7 @@ class Null:
         half = (float(value), np.inf) if self.side > 0 else (-np.inf, float(value))
         return replace(whole, prior=whole.prior.within({name: half}))
 
-    def restricted(self, whole: Hypothesis, derivation: Derivation) -> Hypothesis:
+    def restricted(self, whole: Hypothesis) -> Hypothesis:
         """H0. A parameter that has no effect under it is left out, and the rest get the same kind of prior."""
         density, prior = whole.density, whole.prior
         assert prior is not None
@@ -107,7 +104,7 @@ class Null:
         if prior.kind in ("formula", "conventional"):
             nuisance = Prior(prior.kind, rest, derive.split(self._given(prior, fixed, rest), rest), prior.model)
         else:
-            nuisance = derivation(smaller, prior.model, prior.kind, tuple(n for n in prior.order if n in rest.names))
+            nuisance = prior_of(smaller, prior.model, prior.kind, tuple(n for n in prior.order if n in rest.names))
         return Hypothesis("H0", smaller, nuisance.within(prior.params), whole.sample)
 
     def _given(self, prior: Prior, fixed: Mapping[Expr, Expr], rest: Space) -> Expr:

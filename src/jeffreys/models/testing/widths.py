@@ -13,7 +13,6 @@ from jeffreys.errors import NoPosteriorError
 from jeffreys.models.priors import derive
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
-from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.testing.hypothesis import Hypothesis
 from jeffreys.models.testing.null import Null
 from jeffreys.numerics.blocks import Floats, scalar
@@ -75,8 +74,8 @@ class Widths:
         stretched = sympy.Mul(*(factor.expression for factor in prior.factors)).xreplace(
             {symbol: centre + (symbol - centre) / width for symbol, centre in centres.items()}
         )
-        space = self.wider.density.space.within(axis for factor in prior.factors for axis in factor.space.axes)
-        other = replace(self.wider, prior=Prior("formula", space, derive.split(stretched, Space(space.axes)), ""))
+        space = self.wider.space
+        other = replace(self.wider, prior=Prior("formula", space, derive.split(stretched, space), ""))
         return self.log_bf10 + other.log_integral()[0] - self.wider.log_integral()[0] - len(centres) * log_width
 
 
