@@ -53,7 +53,7 @@ class LiftTest(base.Test):
     def rates(self) -> ProportionsTest:
         """The exact test, of the rows that have counts."""
         s1, n1, s2, n2 = (count[self.is_exact] for count in self.counts)
-        prior = replace(self.prior, scale=_odds_scale(self.prior.scale, s1, n1, s2, n2))
+        prior = replace(self.prior, scale=scale_of_lift(np.expm1(self.prior.scale), s1, n1, s2, n2))
         return ProportionsTest(prior, (s1, n1, s2, n2), ("", ""), "", None, "", "jeffreys", None)
 
     def describe(self) -> base.Description:
@@ -89,11 +89,7 @@ def _log_bf(scale: Floats, log_ratio: Floats, error: Floats, *counts: Floats) ->
 
 
 def _log_bf_of_counts(scale: Floats, *counts: Floats) -> Floats:
-    return rates.log_bf("jeffreys", 0, _odds_scale(scale, *counts), *counts)
-
-
-def _odds_scale(scale: Floats, s1: Floats, n1: Floats, s2: Floats, n2: Floats) -> Floats:
-    return scale_of_lift(np.expm1(scale), (s1 + s2)[None], (n1 + n2)[None])
+    return rates.log_bf("jeffreys", 0, scale_of_lift(np.expm1(scale), *counts), *counts)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -11,18 +11,18 @@ import numpy as np
 from scipy import special
 
 from jeffreys.errors import InputError
+from jeffreys.hypothesis.groups import UPPER_END
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.special import log_t_sf
 from jeffreys.results import words
 from jeffreys.results.display import Columns, plain
 
-IN_TITLE = " with rows as the unit"
 BEYOND_CHANCE = 1e-3
 """The share of truly binomial data for which `unit` is asked."""
 NEGLIGIBLE_DESIGN_EFFECT = 1.1
 """Up to here the standard error is within 5% of the binomial one, however surely the rows differ."""
 _ENDLESS_DF = 1e15
-_UPPER_END = 0.975
+"""Rows of one trial have a known variance, so their t is normal."""
 _TINY = 1e-300
 
 
@@ -108,7 +108,7 @@ class Clusters:
         """
         divisors = self.design_effects
         if t is not None:
-            far = np.maximum(abs(t), special.stdtrit(self.df, _UPPER_END))
+            far = np.maximum(abs(t), special.stdtrit(self.df, UPPER_END))
             divisors = divisors * (far / special.ndtri_exp(log_t_sf(far, self.df))) ** 2
         return tuple(count / divisors[index // 2] for index, count in enumerate(counts))
 

@@ -90,9 +90,8 @@ def _cumulants(n: Floats, logit: Floats) -> tuple[Floats, ...]:
 def _log_area_of_rare_events(slope: Floats, curvature: Floats, *samples: Floats) -> Floats:
     """The bell is then nearly that of the log of a gamma variable: a long tail on one side, and a cliff."""
     width, reach = 0.9 / np.sqrt(1 + curvature / 4), (scalar(0.25), scalar(35))
-    return log_integral_positive(_lopsided_bell, *reach, np.copysign(width, -samples[1]), slope, *samples) + np.log(
-        width
-    )
+    area = log_integral_positive(_lopsided_bell, *reach, np.copysign(width, -samples[1]), slope, *samples)
+    return area + np.log(width)
 
 
 def _lopsided_bell(_: Floats, log_u: Floats, width: Floats, slope: Floats, *samples: Floats) -> Floats:

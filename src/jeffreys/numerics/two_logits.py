@@ -6,7 +6,7 @@ of the logits of two beta variables. Every log density is measured from an `Anch
 where it matters.
 """
 
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import NamedTuple, cast
 
@@ -62,7 +62,7 @@ def log_area(*arms: Floats) -> Floats:
     """log ∫ f(ψ)/f(0) dψ, where f is the marginal density of ψ."""
     top = _summit(Arms(*arms))
     width = 1 / np.sqrt(top.curvature)
-    area = patch(0 * width, width <= 2, _log_area_of_bell, width, *top, *arms)
+    area = patch(0 * width, width <= 2, partial(log_integral_line, log_marginal), 0 * width, width, *top, *arms)
     area = patch(area, width > 2, _log_area_of_plateau, *top, *arms)
     return area - log_marginal(-top.psi, *top, *arms)
 
@@ -74,19 +74,11 @@ def log_area_against(*arms: Floats) -> tuple[Floats, Floats]:
     return area - log_marginal(ZERO, *null, *arms), null.slope
 
 
-def _log_area_of_bell(width: Floats, *args: Floats) -> Floats:
-    return log_integral_line(log_marginal, 0 * width, width, *args)
-
-
 def _log_area_of_plateau(*args: Floats) -> Floats:
     """Empty cells leave a cliff on one side and a wide prior on the other, so each side gets its own scale."""
-    return np.logaddexp(_log_area_from(ONE, *args), _log_area_from(scalar(-1), *args))
-
-
-def _log_area_from(direction: Floats, *args: Floats) -> Floats:
     precision = _unpacked(args)[1].psi_precision
     reach = 50 + 8 / np.sqrt(precision + (precision == 0))
-    return log_integral_positive(_outward, ONE, reach, direction, *args)
+    return np.logaddexp(*(log_integral_positive(_outward, ONE, reach, side, *args) for side in (ONE, -ONE)))
 
 
 def _outward(u: Floats, log_u: Floats, direction: Floats, *args: Floats) -> Floats:

@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from jeffreys.numerics.blocks import ONE, Floats, patch
-from jeffreys.numerics.gamma import cross_difference, log_beta_density
+from jeffreys.hypothesis.binomial.kernel import excess_over
+from jeffreys.numerics.blocks import Floats, patch
+from jeffreys.numerics.gamma import log_beta_density
 from jeffreys.numerics.logistic import log_beta_tail
 from jeffreys.numerics.roots import find_root
 from jeffreys.numerics.special import LOG_2
@@ -23,17 +24,13 @@ def log_p_value(side: int, k: Floats, n: Floats, p: Floats) -> Floats:
     return np.minimum(patch(both, k <= n * p, partial(_log_both_tails, -1), k, n, p), 0)
 
 
-def _excess(k: Floats, n: Floats, p: Floats) -> Floats:
-    return cross_difference(k, ONE, n, p)
-
-
 def _log_tail(side: int, k: Floats, n: Floats, p: Floats) -> Floats:
     """log P(X ≥ k) for `side` 1, and log P(X ≤ k) for -1."""
     a = k + (side < 0)
     b = n + 1 - a
     certain, never = (a <= 0, b <= 0) if side > 0 else (b <= 0, a <= 0)
     a, b = np.maximum(a, 1), np.maximum(b, 1)
-    tail = log_beta_tail(-side, a, b, p, _excess(a, a + b, p))[0]
+    tail = log_beta_tail(-side, a, b, p, excess_over(p, a, a + b))[0]
     return np.where(certain, 0, np.where(never, -np.inf, tail))[()]
 
 
@@ -57,4 +54,4 @@ def _height_above(steps: Floats, mode: Floats, level: Floats, n: Floats, p: Floa
 
 def _log_height(k: Floats, n: Floats, p: Floats) -> Floats:
     """log P(X = k), up to a constant."""
-    return log_beta_density(k + 1, n - k + 1, p, 1 - p, _excess(k + 1, n + 2, p))
+    return log_beta_density(k + 1, n - k + 1, p, 1 - p, excess_over(p, k + 1, n + 2))

@@ -12,17 +12,16 @@ from jeffreys.data.summary import Source
 from jeffreys.hypothesis import base, rates
 from jeffreys.hypothesis.base import Description
 from jeffreys.hypothesis.binomial import exact, kernel
-from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.priors import EffectPrior
-from jeffreys.hypothesis.tally import Tally, blanked, reasons
+from jeffreys.hypothesis.tally import Tally
 from jeffreys.numerics.blocks import ZERO, Floats, choose, elementwise, scalar
 from jeffreys.numerics.concave import widening_edges
 from jeffreys.numerics.logistic import below_tangent, score
 from jeffreys.options import Alternative, By, FileOptions, Reported, Unit
 from jeffreys.results import words
 from jeffreys.results.call import records_call
-from jeffreys.results.display import Columns, Value
+from jeffreys.results.display import Value
 from jeffreys.results.distribution import Distribution, Link, Tabulated
 
 _MOST_SHIFT = 0.15
@@ -75,14 +74,12 @@ def binomial(
     prior = BetaPrior(checks.side(alternative), "θ", first, second, null=float(rate))
     checks.file_options(file, data)
     if trials is not None and data is None and by is None:
-        won, tried = rates.reported(successes, trials, success, unit)
-        note, failed = reasons(rates.trial_faults(tried[None], [""]))
-        won, counted = blanked(failed, won, tried)
-        return BinomialEvidence.of(BinomialTest(prior, won, counted), Tally(tried, note=note))
+        found, tally = rates.reported(successes, trials, success, unit)
+        return BinomialEvidence.of(BinomialTest(prior, *found), tally)
 
     def analyse(source: Source) -> tuple[BinomialTest, Tally]:
-        found = rates.rates_of(source, None, success, unit)
-        return BinomialTest(prior, found.successes[0], found.trials[0], found.variable, found.clusters), found.tally
+        found, tally = rates.rates_of(source, None, success, unit)
+        return BinomialTest(prior, *found), tally
 
     return BinomialEvidence.of_rows(analyse, rates.gather(successes, trials, success, unit, data, file, by))
 
@@ -109,50 +106,33 @@ class BetaPrior(EffectPrior):
 
 
 @dataclass(frozen=True)
-class BinomialTest(base.Test):
+class BinomialTest(rates.RatesTest):
     """Successes out of trials, a rate under H0, and a beta prior under H1."""
 
     prior: BetaPrior
-    successes: Floats
-    trials: Floats
-    contrast: str = ""
-    clusters: Clusters | None = None
 
     @property
     def null(self) -> Floats:
         return scalar(self.prior.null)
 
-    def independent(self, t: Floats | None = None) -> tuple[Floats, ...]:
-        """The successes and trials as independent trials; see `Clusters.independent`."""
-        counts = self.successes, self.trials
-        return self.clusters.independent(*counts, t=t) if self.clusters else counts
-
     def describe(self) -> Description:
-        title, statistic = "Binomial test" + IN_TITLE * bool(self.clusters), "t" if self.clusters else "z"
-        setting = self.contrast, *self.prior.hypotheses(), str(self.prior)
-        claims = base.claims_of(rates.rate_of(self.contrast), self.prior.side, self.prior.null)
-        return Description(
-            title, *setting, statistic, "θ", "success rate", self.prior.null, unit="trial", claims=claims
-        )
+        prior = self.prior
+        return self.described("Binomial test", *prior.hypotheses(), str(prior), "θ", "success rate", prior.null)
 
     def log_bf10(self) -> Floats:
-        arrays = *self.independent(self.statistic() if self.clusters else None), self.null, self.prior.a, self.prior.b
+        arrays = *self.weighed, self.null, self.prior.a, self.prior.b
         return elementwise(partial(kernel.log_bf, self.prior.side), *arrays, block=kernel.BLOCK)
 
     def statistic(self) -> Floats:
-        return kernel.excess_over(self.null, self.successes, self.trials) / self.trials / self.standard_error()
-
-    def df(self) -> Floats | None:
-        return self.clusters.df if self.clusters else None
+        return kernel.excess_over(self.null, *self.counts) / self.counts[1] / self.standard_error()
 
     def log_p_value(self) -> Floats:
         if self.clusters:
             return super().log_p_value()
-        arrays = self.successes, self.trials, self.null
-        return elementwise(partial(exact.log_p_value, self.prior.side), *arrays, block=kernel.BLOCK)
+        return elementwise(partial(exact.log_p_value, self.prior.side), *self.counts, self.null, block=kernel.BLOCK)
 
     def estimate(self) -> Floats:
-        return self.successes / self.trials
+        return self.counts[0] / self.counts[1]
 
     def standard_error(self) -> Floats:
         return np.sqrt(self.null * (1 - self.null) / self.independent()[1])
@@ -180,22 +160,10 @@ def is_rate_pulled(successes: Floats, trials: Floats, b: float) -> Any:
 class BinomialEvidence(rates.RatesEvidence):
     """`Evidence` that also gives the number of successes."""
 
-    test: BinomialTest
-
     @property
     def successes(self) -> Value:
         """The successes among the `n` trials."""
-        return self._count(self.test.successes)
-
-    def count_columns(self) -> Columns:
-        return {"successes": self.successes} | (self.test.clusters.columns() if self.test.clusters else {})
-
-    def extra_facts(self) -> list[tuple[str, str]]:
-        return [self.test.clusters.fact()] if self.test.clusters else []
-
-    def arms(self) -> rates.Arms:
-        test = self.test
-        return rates.Arms("variable", (test.contrast or "outcome",), "", (test.successes, test.trials), test.clusters)
+        return self._count(self.test.counts[0])
 
 
 def _to_rate(origin: Floats, x: Floats) -> Floats:

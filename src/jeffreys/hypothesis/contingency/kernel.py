@@ -123,8 +123,7 @@ def log_occam(counts: Floats, prior: Floats, total: Floats) -> Floats:
 
 def posterior_arms(table: Floats, a: Floats) -> two_logits.Arms:
     """Under every plan the log odds ratio of a 2 × 2 table is a difference of the logits of two beta variables."""
-    flat = ZERO
-    return two_logits.Arms(table[0, 0] + a, table[0, 1] + a, table[1, 0] + a, table[1, 1] + a, flat, flat)
+    return two_logits.Arms(table[0, 0] + a, table[0, 1] + a, table[1, 0] + a, table[1, 1] + a, ZERO, ZERO)
 
 
 def _one_sided(side: int, plan: str, table: Floats, a: Floats) -> Floats:

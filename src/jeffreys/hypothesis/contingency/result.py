@@ -21,14 +21,10 @@ if TYPE_CHECKING:
     from jeffreys.plots.layout import Plot
 
 _MOST_COLUMNS = 8
-
-
 _EVEN_TOTALS = (
     "In so sparse a table, even totals pass for dependence under this plan's priors. Leave sampling at its default, "
     "which allows for that."
 )
-
-
 _UNEVEN_TOTALS = (
     "The categories' totals are uneven, and H1's prior expects even ones, so the totals alone can count strongly "
     'for H0. To test an outcome of two values, use proportions, or glm with family="binomial"; otherwise merge rare '

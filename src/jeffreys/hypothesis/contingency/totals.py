@@ -32,11 +32,9 @@ def is_sparse(table: Floats) -> Mask:
 
 def log_column_factor(table: Floats, a: Floats) -> Floats:
     """log BF10 with the row totals fixed, less its value under the matched prior."""
-    usual = table.shape[-2] * (a - 1) + 1
-    rows, columns = _totals(table)
-    return log_occam(columns, _matched(rows, len(columns), a), rows.sum(axis=0)) - log_occam(
-        columns, usual, rows.sum(axis=0)
-    )
+    (rows, columns), usual = _totals(table), table.shape[-2] * (a - 1) + 1
+    total = rows.sum(axis=0)
+    return log_occam(columns, _matched(rows, len(columns), a), total) - log_occam(columns, usual, total)
 
 
 def misleading_part(table: Floats, a: Floats) -> Floats:

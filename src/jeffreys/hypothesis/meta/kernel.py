@@ -50,24 +50,8 @@ def meta(
     rows = np.arange(len(columns[0]), dtype=float).reshape(shape[:-1])[()]
     rows = np.where(np.isnan(columns[0] + columns[1]).any(axis=1).reshape(shape[:-1]), np.nan, rows)[()]
     checks.common_shape(**{"the tests": rows, "scale": prior.scale, "location": prior.location, "prior_df": prior.df})
-    return elementwise(partial(log_bf, likelihood(*columns), hypotheses), *prior, rows)
-
-
-def likelihood(t: Floats, n: Floats, df: Floats) -> effects.Likelihood:
-    """The joint likelihood of the studies in each row of these matrices. Its datum is the row's number."""
-    return effects.Likelihood(partial(_log_ratio, t, n, df), partial(_span, t, n, df))
-
-
-def log_bf(
-    studies: effects.Likelihood,
-    hypotheses: effects.Hypotheses,
-    scale: Floats,
-    location: Floats,
-    df: Floats,
-    row: Floats,
-) -> Floats:
-    """log BF10 of one block of checked arguments."""
-    return effects.log_bf(studies, hypotheses, effects.Prior(scale, location, df), row)
+    joint = effects.Likelihood(partial(_log_ratio, *columns), partial(_span, *columns))
+    return elementwise(lambda row, *own: effects.log_bf(joint, hypotheses, effects.Prior(*own), row), rows, *prior)
 
 
 def _log_ratio(t: Floats, n: Floats, df: Floats, effect: Floats, row: Floats) -> Floats:

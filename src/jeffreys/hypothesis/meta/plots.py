@@ -20,18 +20,14 @@ _ROW_HEIGHT = 0.23
 def of_studies(result: MetaAnalysis | MetaEstimate) -> dict[str, Plot]:
     """The forest plot, then the mean effect, then τ."""
     caption = "Each study, the mean effect, and the range of true effects in new studies."
-    studies = {"forest": Plot([layout.Panel(partial(forest, result=result), height(result))], caption)}
+    rows = min(result.n, _MOST_STUDIES) + 2
+    height = max(layout.height_of_rows(rows), _ROW_HEIGHT * rows)
+    studies = {"forest": Plot([layout.Panel(partial(forest, result=result), height)], caption)}
     studies["data"] = studies["forest"]
     tau = {"tau": plot_of(result, partial(posterior_of, tau=True), "How much the true effects differ, if they do.")}
     if isinstance(result, MetaEstimate):
         return studies | {"posterior": plot_of(result, partial(posterior_of, tau=False), "The mean effect.")} | tau
     return studies | of_test(result) | ({} if result.test.model == "fixed" else tau)
-
-
-def height(result: MetaAnalysis | MetaEstimate) -> float:
-    """Every study keeps a line of its own."""
-    rows = min(result.n, _MOST_STUDIES) + 2
-    return max(layout.height_of_rows(rows), _ROW_HEIGHT * rows)
 
 
 def forest(ax: Axes, result: MetaAnalysis | MetaEstimate) -> list[str]:

@@ -53,14 +53,6 @@ class MetaTest(EffectTest):
         shown = self.h1 if segments == self.h1.segments else Hypothesis(self.studies, self.prior.shape, segments)
         return Estimates(shown, self.model)
 
-    @cached_property
-    def _two_sided(self) -> "MetaTest":
-        return super().two_sided()
-
-    def two_sided(self) -> "MetaTest":
-        # One copy serves the effect, τ and the prediction.
-        return self._two_sided if self.prior.side else self
-
     def log_bf10(self) -> Floats:
         null = self.h0.log_evidence(self.model)
         return effects.certified(self.h1.log_evidence(self.model) - null, null)

@@ -7,6 +7,7 @@ import numpy as np
 
 from jeffreys.hypothesis import base
 from jeffreys.hypothesis.binomial.test import BetaPrior, is_rate_pulled
+from jeffreys.hypothesis.contingency.kernel import log_occam
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.groups import MOST_ABREAST, Rates
 from jeffreys.numerics import gamma
@@ -46,10 +47,8 @@ class MultinomialTest(base.Test):
 
     def log_bf10(self) -> Floats:
         """The greatest likelihood ratio, less the prior's penalty. Unlike a sum of log Γ, neither loses digits."""
-        total, size = self.total, self.prior.a + self.prior.b
-        penalties = gamma.log_occam_share(self.counts, self.prior.a, total[..., None], size)
-        parts = gamma.deviance(*self.departures()) + penalties
-        return cast(Floats, parts.sum(axis=-1) - gamma.log_occam_total(total, size))
+        penalty = log_occam(np.moveaxis(self.counts, -1, 0), self.prior.a, self.total)
+        return cast(Floats, gamma.deviance(*self.departures()).sum(axis=-1) + penalty)
 
     def statistic(self) -> Floats:
         expected, excess = self.departures()

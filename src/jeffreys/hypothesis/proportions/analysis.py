@@ -12,7 +12,7 @@ from jeffreys.hypothesis.proportions import kernel
 from jeffreys.hypothesis.proportions.margin import JeffreysRates, MarginTest
 from jeffreys.hypothesis.proportions.result import ProportionsEvidence
 from jeffreys.hypothesis.proportions.test import ProportionsTest, TwoRates
-from jeffreys.hypothesis.tally import Tally, blanked, reasons
+from jeffreys.hypothesis.tally import Tally
 from jeffreys.numerics import two_logits
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import Alternative, BaselinePrior, By, Column, FileOptions, Levels, Reported, Unit
@@ -86,23 +86,20 @@ def proportions(
         margin = _checked_margin(margin, side, scale is None and lift is None and baseline_prior == "jeffreys")
     checks.file_options(file, data)
 
-    def analyse(found: rates.Rates) -> tuple[TwoRates, Tally]:
-        won, tried, tally, labels, variable, clusters, factor = found
-        counts = won[0], tried[0], won[1], tried[1]
+    def analyse(found: rates.Rates, tally: Tally) -> tuple[TwoRates, Tally]:
         if margin is not None:
-            rates_prior = JeffreysRates(side, "Δ", null=-side * margin)
-            return MarginTest(rates_prior, counts, labels, variable, clusters, factor), tally
-        prior = StudentPrior(side, "ψ", width if lift is None else scale_of_lift(lift, won, tried))
-        return ProportionsTest(prior, counts, labels, variable, clusters, factor, baseline_prior, lift), tally
+            return MarginTest(JeffreysRates(side, "Δ", null=-side * margin), *found), tally
+        prior = StudentPrior(side, "ψ", width if lift is None else scale_of_lift(lift, *found.counts))
+        return ProportionsTest(prior, *found, baseline_prior, lift), tally
 
     if group is not None:
         source = rates.gather(successes, trials, success, unit, data, file, by, group)
-        return ProportionsEvidence.of_rows(lambda rows: analyse(rates.rates_of(rows, levels, success, unit)), source)
+        return ProportionsEvidence.of_rows(lambda rows: analyse(*rates.rates_of(rows, levels, success, unit)), source)
     if trials is None or data is not None or by is not None or levels is not None:
         raise InputError(
             "Give group, which says what arm each row is in; or only the successes and the trials of two arms."
         )
-    return ProportionsEvidence.of(*analyse(_reported(successes, trials, success, unit)))
+    return ProportionsEvidence.of(*analyse(*rates.reported(successes, trials, success, unit, "first", "second")))
 
 
 def _checked_margin(margin: float, side: int, default_priors: bool) -> float:
@@ -119,22 +116,7 @@ def _checked_margin(margin: float, side: int, default_priors: bool) -> float:
     return size
 
 
-def scale_of_lift(lift: float | Floats, successes: Floats, trials: Floats) -> Floats:
-    """The log odds ratio of a relative change in the pooled rate. The arms are on the first axis."""
-    pooled = np.log((successes.sum(axis=0) + 0.5) / ((trials - successes).sum(axis=0) + 0.5))
+def scale_of_lift(lift: float | Floats, s1: Floats, n1: Floats, s2: Floats, n2: Floats) -> Floats:
+    """The log odds ratio of a relative change in the pooled rate."""
+    pooled = np.log((s1 + s2 + 0.5) / (n1 - s1 + (n2 - s2) + 0.5))
     return two_logits.psi_of_log_ratio(np.log1p(lift), pooled)[0]
-
-
-def _reported(successes: Any, trials: Any, success: Any, unit: Unit | None) -> rates.Rates:
-    won, tried = rates.reported(successes, trials, success, unit)
-    if won.shape[-1:] != (2,):
-        raise InputError(
-            "successes and trials must each be two numbers, one for each arm; in a batch, on the last axis."
-        )
-    if won.ndim == 1 and np.isnan(won).any():
-        raise InputError("successes and trials must be numbers, not NaN.")
-    won, tried = np.moveaxis(won, -1, 0), np.moveaxis(tried, -1, 0)
-    note, failed = reasons(rates.trial_faults(tried, ("first", "second")))
-    tally = Tally(tried.sum(axis=0), note=note)
-    won, tried = blanked(failed, won, tried)
-    return rates.Rates(won, tried, tally)

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from jeffreys.hypothesis import base
-from jeffreys.hypothesis.clusters import IN_TITLE
 from jeffreys.hypothesis.priors import EffectPrior
 from jeffreys.hypothesis.proportions import difference
 from jeffreys.hypothesis.proportions.test import TwoRates
@@ -40,18 +39,15 @@ class MarginTest(TwoRates):
         (first, second), side, border = self.labels, self.prior.side, self.prior.null
         gap, points = f"rate({first}) − rate({second})", words.counted(100 * abs(border), "percentage point")
         inferior = f"{first} is worse than {second} by {points} or more"
-        return base.Description(
-            "Non-inferiority test of two proportions" + IN_TITLE * bool(self.clusters),
-            self.contrast,
+        return self.described(
+            "Non-inferiority test of two proportions",
             f"{gap} {'≤' if side > 0 else '≥'} {words.given(border)}",
             f"{gap} {self.prior.relation} {words.given(border)}",
             self.prior.name(),
-            "t" if self.clusters else "z",
             "Δ",
             "risk difference",
             border,
             half_line(-side, border),
-            unit="trial",
             prior_is_on_effect=False,
             claims=(inferior, f"{first} is non-inferior to {second}, at a margin of {points}"),
         )

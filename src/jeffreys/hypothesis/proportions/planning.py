@@ -69,8 +69,7 @@ class ProportionsPlan(TwoGroups):
 
     def _log_bf(self, s1: Floats, n1: Floats, s2: Floats, n2: Floats) -> Floats:
         def of_block(s1: Floats, n1: Floats, s2: Floats, n2: Floats) -> Floats:
-            pooled = (s1 + s2)[None], (n1 + n2)[None]
-            scale = scalar(self.scale or 1) if self.lift is None else scale_of_lift(float(self.lift), *pooled)
+            scale = scalar(self.scale or 1) if self.lift is None else scale_of_lift(float(self.lift), s1, n1, s2, n2)
             return kernel.log_bf(self.baseline_prior, self.side, scale, s1, n1, s2, n2)
 
         return elementwise(of_block, s1, n1, s2, n2, block=two_logits.BLOCK)

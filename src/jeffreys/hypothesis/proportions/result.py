@@ -9,13 +9,14 @@ from scipy.special import expit
 
 from jeffreys.hypothesis.proportions import difference
 from jeffreys.hypothesis.proportions.test import ProportionsTest, TwoRates
-from jeffreys.hypothesis.rates import Arms, RatesEvidence
+from jeffreys.hypothesis.rates import RatesEvidence
 from jeffreys.hypothesis.tally import worded
 from jeffreys.numerics.blocks import ZERO
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Value, View, plain
 from jeffreys.results.distribution import Distribution
 
+_LEVELS = 0.5, 0.025, 0.975
 _BASELINES = {
     "jeffreys": "Beta(0.5, 0.5), the Jeffreys prior, on the overall rate",
     "normal": "Normal(0, sd 1), on the mean of the two logits",
@@ -65,10 +66,6 @@ class ProportionsEvidence(RatesEvidence):
         """
         return difference.posterior(*self.test.independent(ZERO))
 
-    @cached_property
-    def _differences(self) -> tuple[Value, ...]:
-        return self.risk_difference.quantiles(0.5, 0.025, 0.975)
-
     @property
     def _has_margin(self) -> bool:
         return not isinstance(self.test, ProportionsTest)
@@ -80,34 +77,31 @@ class ProportionsEvidence(RatesEvidence):
     @cached_property
     def caution(self) -> Value:
         """Where the data show an effect so far beyond a chosen prior that its estimate is understated."""
-        return self._per_test(worded(self.test.understated() & ~self._is_pulled, _BEYOND_PRIOR))
-
-    def count_columns(self) -> Columns:
-        counts = dict(zip(("s1", "n1", "s2", "n2"), map(self._count, self.test.counts), strict=True))
-        return counts | (self.test.clusters.columns() if self.test.clusters else {})
+        understated = isinstance(self.test, ProportionsTest) and self.test.understated()
+        return self._per_test(worded(understated & ~self._is_pulled, _BEYOND_PRIOR))
 
     def details(self) -> Columns:
         lifts = dict(zip(("lift", "lift_lower", "lift_upper"), self._lifts, strict=True))
         names = "risk_difference", "risk_difference_lower", "risk_difference_upper"
-        differences = dict(zip(names, self._differences, strict=True))
+        differences = dict(zip(names, self.risk_difference.quantiles(*_LEVELS), strict=True))
         return super().details() | lifts | {"p_first_better": self.p_first_better} | differences
 
     @cached_property
     def _lifts(self) -> tuple[Value, ...]:
-        return tuple(map(_lift, self._untruncated_ratio.quantiles(0.5, 0.025, 0.975)))
+        return tuple(map(_lift, self._untruncated_ratio.quantiles(*_LEVELS)))
 
     def _lift_in_words(self) -> tuple[str, str]:
         median, ends = words.interval(*(100 * lift for lift in self._lifts))
         return f"{median}%", ends.replace(", ", "%, ").replace("]", "%]")
 
     def _difference_in_words(self, interval: str) -> str:
-        median, ends = words.interval(*(100 * end for end in self._differences))
+        median, ends = words.interval(*(100 * end for end in self.risk_difference.quantiles(*_LEVELS)))
         return f"{median} percentage points, 95% {interval} {ends}"
 
     def extra_facts(self) -> list[tuple[str, str]]:
         (first, second), (median, ends) = self.test.labels, self._lift_in_words()
         return [
-            *([self.test.clusters.fact()] if self.test.clusters else []),
+            *super().extra_facts(),
             *([] if self._has_margin else [("Difference", self._difference_in_words("credible interval"))]),
             ("Lift", f"{median} for {first} over {second}, 95% credible interval {ends}"),
             (
@@ -123,10 +117,6 @@ class ProportionsEvidence(RatesEvidence):
         place = [name for name, _ in view.facts].index("Prior") + 1
         baseline = "Baseline", _BASELINES[self.test.baseline_prior]
         return replace(view, facts=[*view.facts[:place], baseline, *view.facts[place:]])
-
-    def arms(self) -> Arms:
-        test = self.test
-        return Arms(test.factor, test.labels, test.variable, test.counts, test.clusters)
 
     def observed_for_paper(self) -> str:
         median, ends = self._lift_in_words()

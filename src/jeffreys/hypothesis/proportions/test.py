@@ -2,14 +2,13 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 
 from jeffreys.hypothesis import base, rates
 from jeffreys.hypothesis.base import Description
-from jeffreys.hypothesis.clusters import IN_TITLE, Clusters
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.proportions import kernel
 from jeffreys.numerics import two_logits
@@ -26,30 +25,8 @@ _LARGE_PULL = 0.65
 
 
 @dataclass(frozen=True)
-class TwoRates(base.Test):
-    """The successes and trials of one arm and then the other."""
-
-    counts: tuple[Floats, Floats, Floats, Floats]
-    labels: tuple[str, ...]
-    variable: str
-    clusters: Clusters | None
-    factor: str
-
-    def independent(self, t: Floats | None = None) -> tuple[Floats, ...]:
-        """The counts as independent trials; see `Clusters.independent`."""
-        return self.clusters.independent(*self.counts, t=t) if self.clusters else self.counts
-
-    @cached_property
-    def weighed(self) -> tuple[Floats, ...]:
-        """The counts on which the evidence rests."""
-        return self.independent(self.statistic()) if self.clusters else self.counts
-
-    def df(self) -> Floats | None:
-        return self.clusters.df if self.clusters else None
-
-    @property
-    def contrast(self) -> str:
-        return f"{self.variable}, {' − '.join(self.labels)}" if self.variable else ""
+class TwoRates(rates.RatesTest):
+    """A test of two arms, which also estimates their risk ratio."""
 
     @abstractmethod
     def anchored(self) -> tuple[Floats, ...]:
@@ -58,10 +35,6 @@ class TwoRates(base.Test):
     @abstractmethod
     def log_odds_of_first(self) -> Floats:
         """The posterior log odds that the first rate is the higher, under the untruncated prior."""
-
-    def understated(self) -> Any:
-        """Whether the prior pulls a clear effect in by much."""
-        return np.False_
 
     def log_risk_ratio(self) -> Distribution:
         """The posterior of log(first rate/second rate) under H1."""
@@ -86,10 +59,7 @@ class ProportionsTest(TwoRates):
         source = "" if self.lift is None else f" for a typical lift of {words.given(100 * self.lift)}%"
         prior = self.prior.name() + source + self.prior.truncation()
         hypotheses = f"{first} = {second}", f"{first} {self.prior.relation} {second}"
-        title, statistic = "Test of two proportions" + IN_TITLE * bool(self.clusters), "t" if self.clusters else "z"
-        claims = base.claims_of(rates.rate_of(self.variable), self.prior.side, groups=self.labels)
-        effect = "ψ", "log odds ratio"
-        return Description(title, self.contrast, *hypotheses, prior, statistic, *effect, unit="trial", claims=claims)
+        return self.described("Test of two proportions", *hypotheses, prior, "ψ", "log odds ratio")
 
     def scale_curve(self) -> base.ScaleCurve:
         return base.ScaleCurve(

@@ -81,13 +81,11 @@ def ranktest(
     empty = RankTest(prior, np.zeros(0), [], [], means.Contrast(design, samples.variable, samples.labels, null))
     test = _with_orders(empty, orders, np.broadcast_to(failed, shape))
     n = sum(arm.n for arm in samples.arms)
-    result = RankEvidence.of(test, Tally(n, samples.dropped, samples.excluded, samples.keys, note, samples=samples))
+    tally = Tally(n, samples.dropped, samples.excluded, samples.keys, note, samples=samples)
     rows: Any = source.over_time
     medians = np.reshape([[sample.median() for sample in each] for each in groups], (*shape, -1))
-    result = replace(result, shares_rows=has_outcomes(source))
-    return replace(
-        result, medians=medians, row_source=rows, history_source=rows and partial(_history, test, rows, paired, null)
-    )
+    result = replace(RankEvidence.of(test, tally), medians=medians, shares_rows=has_outcomes(source))
+    return replace(result, row_source=rows, history_source=rows and partial(_history, test, rows, paired, null))
 
 
 def _with_orders(test: RankTest, orders: Sequence[Order], failed: Any) -> RankTest:

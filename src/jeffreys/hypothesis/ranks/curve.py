@@ -93,10 +93,8 @@ def _fitted(order: Order, log_ratio: Elementwise) -> Curve | None:
         curve, x = Curve(-ends[0], ends[1], np.zeros(1), level_side), chebyshev.chebpts2(17)
         effects = curve.effects(x)
         *values, at_zero = log_ratio(np.r_[effects, 0])
-        drops = np.array([np.max(values, where=side * effects > 0, initial=0) for side in sides]) - [
-            values[0],
-            values[-1],
-        ]
+        highest = np.array([np.max(values, where=side * effects > 0, initial=0) for side in sides])
+        drops = highest - [values[0], values[-1]]
         if not (short := (drops < _NEGLIGIBLE) & (ends < farthest)).any():
             return _converged(log_ratio, curve, np.array(values), at_zero)
         ends = np.where(short, ends * np.minimum(1.1 * _NEGLIGIBLE / np.maximum(drops, 1), 2), ends)

@@ -1,7 +1,7 @@
 """Orders of values, with a Cauchy prior on their latent effect."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -42,18 +42,14 @@ class RankTest(base.Test):
         return _picked([*map(function, of)], self.which)
 
     def describe(self) -> base.Description:
-        design, variable, labels, null = (
-            getattr(self.contrast, name) for name in ("design", "variable", "labels", "null")
-        )
+        design, variable, labels, null = astuple(self.contrast)
         title, symbol = ("Rank-sum test", "U") if design == "Two-sample" else ("Signed-rank test", "W")
         typical = f"the typical value of {variable}" if variable else "the typical value"
         if labels and null:
             typical, labels = f"{typical} for {' minus that for '.join(labels)}", ()
         setting = self.contrast.title() + f" against {words.given(null)}" * bool(null), *self.prior.hypotheses()
-        unit, claims = (
-            "pair" if design == "Paired" else "observation",
-            base.claims_of(typical, self.prior.side, null, labels),
-        )
+        unit = "pair" if design == "Paired" else "observation"
+        claims = base.claims_of(typical, self.prior.side, null, labels)
         return base.Description(
             title, *setting, str(self.prior), symbol, "δ", "latent effect", unit=unit, counted=True, claims=claims
         )
