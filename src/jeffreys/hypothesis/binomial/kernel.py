@@ -16,6 +16,7 @@ MOST_TRIALS = 1e15
 """Floats count exactly up to a little beyond this."""
 
 BLOCK = 2**13
+_LEAST_SHAPE = 1e-10
 
 
 def binomial(
@@ -66,9 +67,7 @@ def checked_counts(
 
 def checked_prior(null: ArrayLike, a: ArrayLike, b: ArrayLike) -> tuple[checks.Numbers, ...]:
     """The rate under H0, and the shapes under H1."""
-    shapes = (
-        checks.within(name, checks.positive(name, shape), 1e-10, MOST_TRIALS) for name, shape in (("a", a), ("b", b))
-    )
+    shapes = checks.within("a", a, _LEAST_SHAPE, MOST_TRIALS), checks.within("b", b, _LEAST_SHAPE, MOST_TRIALS)
     return checks.within("null", checks.probability("null", null), 1 / checks.LARGEST), *shapes
 
 

@@ -72,7 +72,7 @@ class WelchTest(EffectTest):
     def unit_df(self) -> Floats:
         _, n1, n2, sd_ratio, _ = self.groups
         first = n1 * sd_ratio * sd_ratio
-        return (first + n2) ** 2 / (first * first / (n1 - 1) + n2 * n2 / (n2 - 1))
+        return (first + n2) ** 2 / (first * first / np.maximum(n1 - 1, 1) + n2 * n2 / np.maximum(n2 - 1, 1))
 
     def df(self) -> Floats:
         """Welch and Satterthwaite's."""
