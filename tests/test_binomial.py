@@ -151,7 +151,7 @@ def test_the_history():
         (lambda: jf.binomial(1, 1e16), "trials must be at most"),
         (lambda: jf.binomial(0, 0), "no trials"),
         (lambda: jf.binomial(1, 10, null=1), "null must be strictly between"),
-        (lambda: jf.binomial(1, 10, a=0), "a must be above 0"),
+        (lambda: jf.binomial(1, 10, a=0), "a must be at least 1e-10"),
         (lambda: jf.binomial(1, 10, p=0), "no option 'p'"),
         (lambda: jf.binomial(7), "Give successes and trials"),
         (lambda: jf.binomial([0, 1, 2]), "has 3 values"),

@@ -164,7 +164,7 @@ def test_a_small_batch_shows_each_group_beside_its_name():
     data = pd.DataFrame({"y": [1, 2, 4, -5, -3, -4.5], "site": list("bbbaaa")})
     figure = jf.plot(jf.ttest("y", data=data, by="site"))
     assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == ["a", "b"]
-    medians = [jf.ttest(values).posterior.median() for values in ([-5, -3, -4.5], [1, 2, 4])]
+    medians = [jf.ttest(values).effect.median() for values in ([-5, -3, -4.5], [1, 2, 4])]
     assert line(figure, "posterior median") == close(np.array([medians, [0, 1]]))
 
 
