@@ -15,6 +15,7 @@ from jeffreys.numerics.quadrature import log_integral_line, log_integral_positiv
 
 _OVERFLOW = 500.0
 _MODEST_SIZE = 1e4
+"""Up to this sum of shapes, SciPy's incomplete beta function keeps its digits."""
 _NEARLY_NORMAL = 600.0
 """From this curvature up, the first term that Laplace's series leaves out, about 0.003/curvature³, is below 2e-11."""
 _RARE = 2.0

@@ -21,6 +21,7 @@ from jeffreys.numerics.quadrature import log_integral_line, log_integral_positiv
 BLOCK = 2048
 _WIDEST_LOGIT = 60.0
 _WIDEST_DIFFERENCE = scalar(400)
+"""These bracket the searches for a peak, far beyond the logits that 1e15 trials can give."""
 _LEAST_ROOT = 1e-30
 """Roots of a log risk ratio that are nearer to zero stand for the limit there."""
 

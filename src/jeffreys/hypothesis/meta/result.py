@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
     from jeffreys.plots.layout import Plot
 
-_MODERATE, _STRONG, _MOST_FALSE_ALARMS = 3, 10, 0.02
+_MODERATE, _STRONG = 3, 10
+"""The Bayes factors from which the evidence has these names."""
+_MOST_FALSE_ALARMS = 0.02
 _RESTS_ON_TAU = (
     "So few studies say little about τ, and this evidence rests on its prior, which expects their true effects to be "
     "alike. The classical test assumes less and finds less. If the effects may differ much, go by that test and by the "

@@ -23,6 +23,7 @@ BLOCK = 512
 SHAPES = 0.01, 1e9
 """The least and the greatest `variance_prior`."""
 _TAIL = 40.0
+"""In the log of the variance ratio: how far the integral runs past its outermost peak."""
 _NEAR = 5.0
 """Standard errors from the observed effect. The integrand of an effect this near has no second peak that matters."""
 _DENSE = 3.0
