@@ -28,21 +28,12 @@ def best_models(ax: Axes, result: Comparison) -> list[str]:
     order = result.ranking[:MOST_MODELS]
     names, key = [result.names[index] for index in order], ""
     if isinstance(result, TermComparison) and max(map(len, names)) > 1.5 * layout.letters_for_names(ax):
-        names, key = _against_the_best(result, order), f"best: {result.best}"
+        names, key = [" ".join(["best", *result.changes_to_best(index)]) for index in order], f"best: {result.best}"
     behind = result.log_bf[order] - result.log_bf[order[0]]
     bars(ax, np.exp(result.log_prior[order]), np.exp(result.log_posterior[order]))
     layout.name_rows(ax, names, "Model", list(map(words.from_log, behind)), "BF to best")
     ax.set_xlabel("Probability of the model")
     return [result.title, f"The {len(order)} most probable models" if result.count > len(order) else "", key]
-
-
-def _against_the_best(result: TermComparison, order: np.ndarray) -> list[str]:
-    """Long lists of terms differ in few places, so name only those."""
-    rows = result.names.included[order]
-    changes = (
-        [f"{'+' if row[term] else '−'} {result.terms[term]}" for term in np.flatnonzero(row != rows[0])] for row in rows
-    )
-    return [" ".join(["best", *change]) for change in changes]
 
 
 def inclusion(ax: Axes, result: TermComparison) -> list[str]:

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 
 NULL_MODEL = "null"
-
-
 _SHOWN_TERMS = 40
 _TERMS_IN_A_CLAUSE = 4
 
@@ -73,7 +71,7 @@ class TermComparison(Comparison):
     """A comparison of models that are sets of terms. `log_bf10` takes a list of terms.
 
     Where there are too many models to list, a subclass lists the best, and overrides `count`, `_log_total`,
-    `_log_odds` and `_unlisted`.
+    `_log_odds` and `_log_bf`.
     """
 
     names: TermModels
@@ -87,11 +85,15 @@ class TermComparison(Comparison):
     def _log_bf(self, model: Any) -> float:
         row = self.names.row(model)
         listed = np.flatnonzero((self.names.included == row).all(axis=1))
-        return float(self.log_bf[listed[0]]) if listed.size else self._unlisted(row)
-
-    def _unlisted(self, row: NDArray[np.bool_]) -> float:
+        if listed.size:
+            return float(self.log_bf[listed[0]])
         name = TermModels(self.terms, row[None])[0]
         raise InputError(f"The model {name!r} was not compared. An interaction needs all the terms that it is made of.")
+
+    def changes_to_best(self, model: int) -> list[str]:
+        """What a listed model adds to the best and takes from it. Long lists of terms differ in few places."""
+        held, best = self.names.included[[model, self.ranking[0]]]
+        return [f"{'+' if held[term] else '−'} {self.terms[term]}" for term in np.flatnonzero(held != best)]
 
     def _log_odds(self) -> tuple[Floats, Floats]:
         """Each term's prior and posterior log odds of being in the model."""

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import compress
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -191,7 +190,7 @@ class Transforms(Query):
         if not n:
             raise InputError(f"No row is complete: each of the {rows:,} lacks a value. Leave out the emptiest column.")
         table = np.reshape(found, (len(names), -1))
-        for name in compress(names, ~np.isfinite(table).all(axis=1)):
+        for name in [name for name, row in zip(names, table, strict=True) if not np.isfinite(row).all()]:
             raise InputError(f"{name} is infinite or undefined in some rows. Correct them, or exclude them by where.")
         return int(n), table
 

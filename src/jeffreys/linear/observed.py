@@ -1,7 +1,7 @@
 """What a regression or a generalised linear model keeps of its rows: their descriptives, and enough of them to draw."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from jeffreys.data.variables import Factor, Rows
 from jeffreys.numerics.blocks import Floats
-from jeffreys.results import words
-from jeffreys.results.display import Columns, Grid, Result, grid_of_values
+from jeffreys.results.display import Columns
 
 MOST_DRAWN = 3000
 """More points would hide each other, and make a report slow to open."""
@@ -54,28 +53,6 @@ class Observed:
         }
         residuals = (response[drawn] - fitted[drawn]) / np.broadcast_to(sd, response.shape)[drawn]
         return cls(int(table["n"][0]), table, label, response[drawn], predictors, fitted[drawn], residuals)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Described(Result):
-    """A result whose descriptives are those of its `observed` rows."""
-
-    observed: Observed
-
-    def descriptive_columns(self) -> Columns:
-        return self.observed.table
-
-    def descriptive_grid(self, most: int) -> Grid:
-        table = self.observed.table
-        caption = f"The figures beside a level are those of {table['variable'][0]}." * ("level" in table)
-        # Each row has a unit of its own, so a column's figures share no number of decimals.
-        grid, cells = grid_of_values(table, most, caption), {"rate": list(map(words.number, table.get("rate", ())))}
-        if "mean" in table:
-            pairs = zip(table["mean"], table["sd"], strict=True)
-            cells["mean"] = [words.interval(mean, mean - sd, mean + sd)[0] for mean, sd in pairs]
-            cells["sd"] = list(map(words.number, table["sd"]))
-        columns = [cells.get(name, own) for name, own in zip(table, zip(*grid.rows, strict=True), strict=True)]
-        return replace(grid, rows=list(zip(*columns, strict=False)))
 
 
 def describe(

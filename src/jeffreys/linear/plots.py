@@ -1,6 +1,6 @@
-"""The pictures of the data and the residuals, for regressions and generalised linear models alike."""
+"""The pictures of the slopes, the data and the residuals, for regressions and generalised linear models alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -11,13 +11,38 @@ from jeffreys.data.variables import Factor
 from jeffreys.linear.observed import Observed
 from jeffreys.numerics.blocks import Floats
 from jeffreys.plots import layout, style
-from jeffreys.plots.layout import Panel, Plot
-from jeffreys.results import apa
+from jeffreys.plots.intervals import clearest_slopes, estimates
+from jeffreys.plots.layout import Panel, Plot, plot_of
+from jeffreys.results import apa, words
 
 _MOST_PANELS = 3
 _PANEL_HEIGHT = 1.7
 _MOST_BINS = 10
 _ROWS_IN_A_BIN = 10
+
+
+def of_slopes(
+    title: str,
+    coef: Mapping[str, float],
+    ci: Mapping[str, tuple[float, float]],
+    errors: Mapping[str, float],
+    caption: str,
+    legend: str,
+    axis: str,
+) -> dict[str, Plot]:
+    """The "coefficients" plot."""
+
+    def draw(ax: Axes, _: None) -> list[str]:
+        names, which = clearest_slopes(coef, errors)
+        centre, lower, upper = np.array([(coef[name], *ci[name]) for name in names]).T
+        estimates(ax, centre, lower, upper, legend)
+        ax.axvline(0, **style.GUIDE)
+        # On one axis, the interval of a predictor in small units can be too short to see.
+        layout.name_rows(ax, names, "Coefficient", [words.interval(coef[n], *ci[n])[1] for n in names], "Interval")
+        ax.set_xlabel(axis)
+        return [title, which]
+
+    return {"coefficients": plot_of(None, draw, caption, rows=len(coef) - 1)}
 
 
 def of_rows(seen: Observed, terms: Iterable[str], *, is_normal: bool) -> dict[str, Plot]:

@@ -157,8 +157,7 @@ def anova(
     if random and not slopes and equal_var is None:
         equal_var = True  # the model without slopes is R's, which pools every stratum within subjects
     rescaled, spreads = allow_for_spread(layout, list(scores_of(layout)), equal_var)
-    fixed = layout.fixed_factors
-    within = {name: tuple(f for f in fixed if layout.varies_within(f, name)) for name in random}
+    within = {name: layout.within(name) for name in random}
     unpooled = [term for term, spread in spreads.items() if spread.unpooled]
     differ = any(set(term.factors).difference(*within.values()) for term in unpooled)
     follow_up = FollowUp(layout, scales, bool(slopes), equal_var, differ)
@@ -167,16 +166,16 @@ def anova(
     tests, pairs = classical.reported(layout, found.tests, spreads), follow_up.post_hoc(follow_up.paired_factors)
     ids_are_clear = bool(between or written.random) or set().union(*within.values()) <= set(factors_of(wide))
     return Anova(
-        title=f"{wording.kind(fixed, within, bool(covariates))}: {parsed.response.name}",
+        title=f"{wording.kind(layout, within)}: {parsed.response.name}",
         names=TermModels([term.name for term in layout.fixed], models, [term.name for term in layout.random]),
         log_bf=found.log_bf,
         log_prior=np.full(len(models), -np.log(len(models))),
         error=found.error,
         n=rows.n,
         dropped=rows.dropped,
-        facts=list(wording.facts(layout, rows.n, fixed, within, scales, found, seed)),
+        facts=list(wording.facts(layout, within, rows.n, scales, found, seed)),
         notes=[
-            *wording.notes(layout, fixed, within, found, tests, ids_are_clear, bool(slopes)),
+            *wording.notes(layout, within, found, tests, ids_are_clear, bool(slopes)),
             *wording.variance_notes(layout, spreads, pairs, has_cells and not scales.half_cauchy, equal_var),
         ],
         orthogonal=found.orthogonal,

@@ -1,30 +1,22 @@
-"""The classical F test of each fixed term."""
+"""The classical F test of each fixed term, as a row of F, its df and the error's. F is NaN without an exact test."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from jeffreys.linear.anova.layout import Layout, Term
 from jeffreys.linear.anova.products import Products
+from jeffreys.linear.anova.scores import FTest
 from jeffreys.linear.anova.spread import Spread
 from jeffreys.linear.anova.strata import Strata
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.display import Columns
 
 
-class FTests(NamedTuple):
-    """One element for each fixed term. F is NaN where the term has no exact test."""
-
-    f: Floats
-    df: Floats
-    error_df: Floats
-
-
-def reported(layout: Layout, tests: FTests | None, spreads: Mapping[Term, Spread]) -> Columns:
+def reported(layout: Layout, tests: Floats | None, spreads: Mapping[Term, Spread]) -> Columns:
     """The tests to report, with Greenhouse and Geisser's ε and the effect sizes of the ordinary tests."""
-    plain = np.full((len(layout.fixed), 3), np.nan) if tests is None else np.column_stack(tests)
+    plain = np.full((len(layout.fixed), 3), np.nan) if tests is None else tests.copy()
     rows, epsilon = plain.copy(), np.full(len(plain), np.nan)
     for index, term in enumerate(layout.fixed):
         if (spread := spreads.get(term)) and spread.complete:
@@ -33,7 +25,7 @@ def reported(layout: Layout, tests: FTests | None, spreads: Mapping[Term, Spread
             rows[index] = spread.unpooled or plain[index] * [1, spread.epsilon, spread.epsilon]
     if tests is None and np.isnan(rows).all():
         return {}
-    shown, (f, df, error_df) = FTests(*rows.T), plain.T
+    shown, (f, df, error_df) = FTest(*rows.T), plain.T
     return shown._asdict() | {
         "p_value": special.fdtrc(shown.df, shown.error_df, shown.f),
         "epsilon": epsilon,
@@ -42,17 +34,17 @@ def reported(layout: Layout, tests: FTests | None, spreads: Mapping[Term, Spread
     }
 
 
-def of_strata(strata: Strata) -> FTests:
+def of_strata(strata: Strata) -> Floats:
     """Each term against the stratum that has the same variance when the term's effects are zero."""
     fixed = strata.fixed
     same = (strata.loads[:fixed, None, fixed:] == strata.loads[None, fixed:, fixed:]).all(axis=2)
     error_df = np.where(same.any(axis=1), same @ strata.df[fixed:], np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         f = strata.shares[:fixed] / strata.df[:fixed] / (same @ strata.shares[fixed:] / error_df)
-    return FTests(f, strata.df[:fixed], error_df)
+    return np.column_stack([f, strata.df[:fixed], error_df])
 
 
-def of_products(layout: Layout, products: Products) -> FTests | None:
+def of_products(layout: Layout, products: Products) -> Floats | None:
     """Without random factors, each term given all the others: type III sums of squares."""
     if layout.random:
         return None
@@ -63,4 +55,4 @@ def of_products(layout: Layout, products: Products) -> FTests | None:
     columns = [products.columns[term] for term in layout.fixed]
     squares = np.array([estimates[c] @ np.linalg.solve(inverse[np.ix_(c, c)], estimates[c]) for c in columns])
     df = np.array([len(c) for c in columns], float)
-    return FTests(squares / df / variance, df, np.full(len(df), float(error_df)))
+    return np.column_stack([squares / df / variance, df, np.full(len(df), error_df)])

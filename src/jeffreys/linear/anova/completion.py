@@ -131,7 +131,7 @@ def _completed(layout: Layout) -> Layout | None:
     unit, fixed = layout.unit, layout.fixed_factors
     shape, place = layout.shape(fixed), layout.position(fixed)
     if unit:
-        between = [name for name in fixed if not layout.varies_within(name, unit)]
+        between = [name for name in fixed if name not in layout.repeated]
         example, who = layout.crossing([*between, unit])
         group = layout.position(between)[example]
         number = np.arange(len(example)) - np.searchsorted(group, group)  # a subject's place in their group

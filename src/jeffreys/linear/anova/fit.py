@@ -23,7 +23,7 @@ class Fit(NamedTuple):
     log_bf: Floats
     error: Floats
     orthogonal: bool
-    tests: classical.FTests | None
+    tests: Floats | None
 
 
 def fit(layout: Layout, models: NDArray[np.bool_], scales: Scales, seed: int, tolerance: float | None) -> Fit:

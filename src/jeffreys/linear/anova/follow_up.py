@@ -95,8 +95,8 @@ class FollowUp:
     def _means_of_subjects(self, cells: Mapping[str, Any]) -> list[Estimate] | None:
         """Each condition within subjects has its own regression on the terms between them, if every group has it."""
         layout, parts, found = self.layout, dict[tuple[int, ...], FollowUp](), []
-        within = [name for name in layout.fixed_factors if layout.unit and layout.varies_within(name, layout.unit)]
-        held, free = [name for name in within if name in cells], set(layout.fixed_factors) - (set(within) & set(cells))
+        held = [name for name in layout.repeated if name in cells]
+        free = set(layout.fixed_factors).difference(held)
         for codes in zip(*cells.values(), strict=True):
             cell = dict(zip(cells, codes, strict=True))
             if (condition := tuple(map(cell.pop, held))) not in parts:

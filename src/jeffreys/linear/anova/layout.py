@@ -3,7 +3,8 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, product
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -83,6 +84,15 @@ class Layout:
     def unit(self) -> str | None:
         """The random factor whose levels are the observations: the one with the fewest."""
         return min(self.random_factors, key=lambda name: len(self.factors[name].levels), default=None)
+
+    def within(self, random: str) -> tuple[str, ...]:
+        """The fixed factors that vary within a random one."""
+        return tuple(name for name in self.fixed_factors if self.varies_within(name, random))
+
+    @cached_property
+    def repeated(self) -> tuple[str, ...]:
+        """Those of the `unit`."""
+        return self.within(self.unit) if self.unit else ()
 
     @property
     def has_subject_table(self) -> bool:
@@ -245,18 +255,12 @@ def _check_filled(layout: Layout, term: Term) -> None:
     if len(example) == math.prod(shape):
         return
     seen = set(zip(*(layout.factors[name].codes[example].tolist() for name in term.factors), strict=True))
-    # Among one more combination than were seen, one is empty.
-    first = (_digits(place, shape) for place in range(len(seen) + 1))
-    empty = next(cell for cell in first if cell not in seen)
+    empty = next(cell for cell in product(*map(range, shape)) if cell not in seen)
     where = ", ".join(f"{f} = {layout.factors[f].levels[code]!r}" for f, code in zip(term.factors, empty, strict=True))
     raise InputError(
         f"The term {term.name!r} cannot be estimated: {math.prod(shape) - len(seen):,} of its {math.prod(shape):,} "
         f"cells are empty, such as {where}. Leave the term out, or merge levels."
     )
-
-
-def _digits(place: int, shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(place // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape))
 
 
 def _check_replicated(layout: Layout) -> None:
@@ -274,9 +278,9 @@ def _check_confounding(layout: Layout) -> None:
         if not (layout.varies_within(first, second) or layout.varies_within(second, first)):
             raise InputError(f"The random factors {first!r} and {second!r} group the rows alike. Leave one out.")
     for random in names:
-        constant = [name for name in layout.fixed_factors if not layout.varies_within(name, random)]
+        repeated = layout.within(random)
         for term in layout.fixed:
-            is_between = set(term.factors) <= set(constant) and not term.covariates
+            is_between = set(term.factors).isdisjoint(repeated) and not term.covariates
             if is_between and math.prod(layout.shape(term.factors)) == len(layout.factors[random].levels):
                 raise InputError(
                     f"The term {term.name!r} cannot be told from the random factor {random!r}, which has one level "

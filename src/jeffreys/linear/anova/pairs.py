@@ -101,8 +101,7 @@ def _separate(samples: Sequence[_Sample], weights: Floats, equal_var: bool | Non
 
 def _cell_means(layout: Layout, factor: str, unit: str) -> Floats:
     """Levels by subjects by the conditions of the other factors within subjects. An empty cell is NaN."""
-    others = {name for term in layout.fixed for name in term.factors} - {factor}
-    example, condition = layout.crossing(name for name in sorted(others) if layout.varies_within(name, unit))
+    example, condition = layout.crossing(sorted(set(layout.repeated) - {factor}))
     levels, subjects = layout.shape([factor, unit])
     table = layout.table(layout.position([factor, unit]), condition, levels * subjects)
     return table.reshape(levels, subjects, len(example))

@@ -4,7 +4,7 @@ The terms of the widest random factor, called the subjects here, give one small 
 columns are dense: the intercept, the fixed terms, the terms of other random factors, and last the response.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
@@ -67,7 +67,7 @@ def products_of(layout: Layout) -> Products:
 
     dense, sums = np.zeros((width, width)), np.zeros((len(kinds), subjects * conditions, width))
     place = who * conditions + condition
-    for cells in _blocks(np.argsort(place, kind="stable"), _CELLS // width):
+    for cells in np.split(np.argsort(place, kind="stable"), range(_CELLS // width, len(place), _CELLS // width)):
         parts = [np.ones((len(cells), 1)), *(_columns(layout, term, cells) for term in dense_terms)]
         block = np.column_stack([*parts, layout.means[cells]])
         weighted = block * layout.counts[cells, None]
@@ -90,10 +90,6 @@ def products_of(layout: Layout) -> Products:
     products = Products(layout.n, dense, columns, subject_terms, widths, own, pattern, cross)
     _check_residual(products)
     return products
-
-
-def _blocks(cells: Codes, size: int) -> Iterator[Codes]:
-    return (cells[start : start + size] for start in range(0, len(cells), size))
 
 
 def contrasts_of(layout: Layout, term: Term, cells: Codes) -> Floats:

@@ -164,8 +164,7 @@ def scores_of(layout: Layout, *, means_only: bool = False) -> Iterator[Scores]:
     """One regression for each set of within-subject factors that a term has, if subjects can be reduced to a table."""
     if not layout.has_subject_table:
         return
-    within = [name for name in layout.fixed_factors if layout.unit and layout.varies_within(name, layout.unit)]
-    if (subjects := _subjects(layout, within)) is None:
+    if (subjects := _subjects(layout, within := layout.repeated)) is None:
         return
     conditions, _ = layout.crossing(within)
     sets: dict[frozenset[str], list[Term]] = {frozenset(): []} if means_only else {}

@@ -12,22 +12,21 @@ from jeffreys.linear.anova.spread import Spread
 from jeffreys.results import apa
 from jeffreys.results.display import Columns
 
+Within = Mapping[str, Sequence[str]]
+"""For each random factor, the fixed factors that vary within it."""
 
-def kind(fixed: Sequence[str], within: Mapping[str, Sequence[str]], covariates: bool) -> str:
-    repeated = next(iter(within.values()), ())
+
+def kind(layout: Layout, within: Within) -> str:
+    fixed, repeated = layout.fixed_factors, next(iter(within.values()), ())
     design = "" if not repeated else "repeated-measures " if len(repeated) == len(fixed) else "mixed "
-    return f"Bayesian {design}{'ANCOVA' if covariates else 'ANOVA'}"
+    return f"Bayesian {design}{'ANCOVA' if layout.covariates else 'ANOVA'}"
 
 
 def facts(
-    layout: Layout,
-    rows: int,
-    fixed: Sequence[str],
-    within: Mapping[str, Sequence[str]],
-    scales: Scales,
-    found: Fit,
-    seed: int,
+    layout: Layout, within: Within, rows: int, scales: Scales, found: Fit, seed: int
 ) -> Iterator[tuple[str, str]]:
+    fixed = layout.fixed_factors
+
     def sized(factors: Sequence[str]) -> str:
         return ", ".join(f"{name} ({len(layout.factors[name].levels):,} levels)" for name in factors)
 
@@ -53,14 +52,9 @@ def facts(
 
 
 def notes(
-    layout: Layout,
-    fixed: Sequence[str],
-    within: Mapping[str, Sequence[str]],
-    found: Fit,
-    tests: Columns,
-    told_between: bool,
-    random_slopes: bool,
+    layout: Layout, within: Within, found: Fit, tests: Columns, told_between: bool, random_slopes: bool
 ) -> Iterator[str]:
+    fixed = layout.fixed_factors
     yield (
         "BF incl sets all models with a term against all without it. BF matched compares only models that differ in "
         "that term alone."
@@ -81,11 +75,7 @@ def notes(
 
 
 def variance_notes(
-    layout: Layout,
-    spreads: Mapping[Term, Spread],
-    pairs: Columns,
-    wants_means: bool,
-    equal_var: bool | None,
+    layout: Layout, spreads: Mapping[Term, Spread], pairs: Columns, wants_means: bool, equal_var: bool | None
 ) -> Iterator[str]:
     if unpooled := [term.name for term, spread in spreads.items() if spread.unpooled]:
         yield (
@@ -123,6 +113,5 @@ def _why_no_f_test(layout: Layout, tests: Columns) -> Iterator[str]:
 
 
 def _lacks_conditions(layout: Layout) -> bool:
-    subjects = layout.random_factors
-    cells = [*subjects, *(name for name in layout.fixed_factors if layout.varies_within(name, subjects[0]))]
+    cells = [*layout.random_factors, *layout.repeated]
     return bool(len(layout.crossing(cells)[0]) < np.prod(layout.shape(cells), dtype=float))

@@ -8,11 +8,11 @@ from scipy import special
 
 from jeffreys import checks
 from jeffreys.data.matrix import INTERCEPT, Coding, spread
+from jeffreys.linear.fitted import Predictor, checked_level
 from jeffreys.linear.glm import firth
 from jeffreys.linear.glm.dispersion import Dispersion
 from jeffreys.linear.glm.families import FAMILIES, FamilyName
-from jeffreys.linear.glm.predictor import Predictor
-from jeffreys.linear.glm.response import Response
+from jeffreys.linear.glm.response import load_events
 from jeffreys.linear.glm.result import GlmFit, TermTest
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
@@ -73,8 +73,8 @@ def glm(
     """
     checks.choice("family", family, get_args(FamilyName))
     checks.choice("method", method, get_args(Method))
-    level = checks.single("level", checks.within("level", checks.probability("level", level), 0.01, 1 - 1e-9))
-    found = Response(family, event, trials, offset, dispersion).load(formula, data, file, reference)
+    level = checked_level(level)
+    found = load_events(formula, data, file, family, event, trials, offset, dispersion, reference)
     rows, coding, mode = found.rows, found.coding, found.mode()
     coefficients, excess = [INTERCEPT, *coding.columns], found.excess(mode)
     mode, limits, statistics = _limits_and_tests(mode, method, level, excess)
@@ -109,10 +109,10 @@ def glm(
         n=rows.n,
         dropped=rows.dropped,
         facts=[*facts, ("Method", f"posterior mode (Firth), with {_METHODS[method]}")],
-        predictor=Predictor(
-            family, coding, found.shift, mode.coef, spread(eta, rows), found.trials, found.events.sum()
-        ),
-        coding=coding,
+        predictor=Predictor(coding, mode.coef[None], shift=found.shift),
+        fitted=spread(eta, rows).copy,
+        trials=found.trials,
+        events=found.events.sum(),
         observed=found.observed(FAMILIES[family].mean(eta), excess.common),
     )
 
@@ -131,13 +131,12 @@ def _limits_and_tests(
     row_errors = steepness * np.linalg.norm(mode.posterior.design, axis=0)
     reach = max(-special.ndtri(tail), _FARTHEST_PROFILE / row_errors.max())
     common = min(-special.stdtrit(excess.df, tail) * np.sqrt(excess.common), reach)
-    profiles = firth.profile(mode, common)
-    mode, limits, followed = profiles.mode, profiles.limits, np.full(len(roots), common)
+    (mode, limits, statistics), followed = firth.profile(mode, common), np.full(len(roots), common)
     for own in np.flatnonzero(excess.factors > excess.common).tolist():
         followed[own] = min(roots[own], reach)
-        limits[own] = firth.profile(mode, followed[own], own).limits[own]
+        limits[own] = firth.profile(mode, followed[own], own)[1][own]
     limits += (limits - mode.coef[:, None]) * (roots / followed - 1)[:, None]
-    return mode, limits, profiles.statistics / excess.factors
+    return mode, limits, statistics / excess.factors
 
 
 def _term_tests(

@@ -93,12 +93,8 @@ def ascend(
             done &= (is_near & better) | ~slides
         if done.any():
             finished = running[done]
-            ends.theta[finished], ends.value[finished] = trial[done], value[done]
-            ends.prior_curvature[finished], ends.noise[finished], ends.converged[finished] = (
-                here.prior_curvature[done],
-                here.noise[done],
-                True,
-            )
+            for field, found in zip(ends, (trial, value, here.prior_curvature, here.noise, done), strict=True):
+                field[finished] = found[done]
             if len(finished) == len(running):
                 return ends
             going = ~done

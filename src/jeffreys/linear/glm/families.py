@@ -73,7 +73,7 @@ def _poisson(eta: Floats, events: Floats, _: Floats) -> Local:
     return Local(log_likelihood, events - mean, mean, ONE, lambda: (mean, ZERO))
 
 
-FAMILIES: dict[FamilyName, Family] = {
+FAMILIES: dict[str, Family] = {
     "binomial": Family(_logistic, special.logit, special.expit),
     "probit": Family(_probit, special.ndtri, special.ndtr),
     "poisson": Family(_poisson, np.log, np.exp),

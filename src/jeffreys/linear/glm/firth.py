@@ -11,7 +11,7 @@ import numpy as np
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.glm.ascent import Ends, Level, approach, ascend, finish, is_cheap
-from jeffreys.linear.glm.peaks import Effort, Peaks, explore, scattered
+from jeffreys.linear.glm.peaks import Peaks, explore, scattered
 from jeffreys.linear.glm.penalised import MANY_COLUMNS, Penalised, Restricted
 from jeffreys.numerics.blocks import ZERO, Floats
 from jeffreys.results.progress import progress
@@ -51,15 +51,6 @@ class Mode:
         """From the inverse of the Fisher information."""
         largest = abs(self.basis).max(axis=1)
         return cast(Floats, largest * np.linalg.norm(self.basis / largest[:, None], axis=1))
-
-
-@dataclass(frozen=True)
-class Profiles:
-    """For each coefficient its two limits, and twice the drop of the log posterior when it is held at zero."""
-
-    mode: Mode
-    limits: Floats
-    statistics: Floats
 
 
 def find_mode(posterior: Penalised, basis: Floats, intercept: float) -> Mode:
@@ -112,8 +103,8 @@ def _whitened(mode: Mode, point: Floats) -> tuple[Mode, float]:
     return Mode(mode.posterior.moved(point, basis), coef, mode.basis @ basis, top, flat, rivals), pull
 
 
-def profile(mode: Mode, root: float, only: int | None = None) -> Profiles:
-    """Limits at which the profile has dropped by `root`²/2, and tests of zero. A higher peak met on the way wins.
+def profile(mode: Mode, root: float, only: int | None = None) -> tuple[Mode, Floats, Floats]:
+    """The highest mode met; the limits at which each profile has dropped by `root`²/2; and twice its drop at zero.
 
     With `only`, the other coefficients get NaN.
     """
@@ -143,7 +134,7 @@ def profile(mode: Mode, root: float, only: int | None = None) -> Profiles:
             limits[part] = mode.coef[part, None] + distances * [-1, 1] * mode.se[part, None]
             statistics[part] = 2 * np.maximum(mode.top - tests.value, 0)
         else:
-            return Profiles(mode, limits, statistics)
+            return mode, limits, statistics
     raise _failure("The search for the highest peak")
 
 
@@ -203,8 +194,8 @@ def _other_peaks(mode: Mode) -> tuple[Floats, Floats]:
     prior_curvature, points = posterior.prior_curvature(origin[0]), mode.rivals
     if prior_curvature > ONE_PEAK or _drifts(posterior):
         known = Peaks(origin, np.array([mode.top]), np.zeros(1, np.intp))
-        effort = Effort(4 * _starts(prior_curvature) if prior_curvature > ONE_PEAK else 0, depth=3)
-        found = explore(posterior, known, origin, origin[:0], mode.flat, effort).theta
+        starts = 4 * _starts(prior_curvature) if prior_curvature > ONE_PEAK else 0
+        found = explore(posterior, known, origin, origin[:0], mode.flat, starts, depth=3).theta
         points = np.concatenate([points, found])
     if not len(points):
         return points, np.zeros(0)
@@ -237,8 +228,8 @@ def _highest(mode: Mode, ends: Ends, normals: Floats) -> Ends:
     if not suspects.size:
         return ends
     known = Peaks(ends.theta[suspects], ends.value[suspects], np.arange(len(suspects)))
-    effort = Effort(_starts(prior_curvature.max()), depth=2)
-    found = explore(mode.posterior, known, normals[suspects], mode.rivals[:_RIVALS_AS_STARTS], mode.flat, effort)
+    hints, starts = mode.rivals[:_RIVALS_AS_STARTS], _starts(prior_curvature.max())
+    found = explore(mode.posterior, known, normals[suspects], hints, mode.flat, starts, depth=2)
     bar = np.where(ends.converged, ends.value + _HIGHER, -np.inf)
     # The values are rough, so a peak that seems a little lower may yet be higher.
     rivals = np.flatnonzero(found.value > bar[suspects[found.owner]] - _ROUGHNESS)

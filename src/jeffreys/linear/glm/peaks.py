@@ -35,14 +35,9 @@ class Peaks(NamedTuple):
     owner: NDArray[np.intp]
 
 
-class Effort(NamedTuple):
-    """How many starts are scattered around each point, and how far below the best a peak may be and lead on."""
-
-    scattered: int
-    depth: float
-
-
-def explore(posterior: Penalised, known: Peaks, normals: Floats, hints: Floats, flat: Floats, effort: Effort) -> Peaks:
+def explore(
+    posterior: Penalised, known: Peaks, normals: Floats, hints: Floats, flat: Floats, count: int, depth: float
+) -> Peaks:
     """The distinct peaks that can be reached from the `known` ones, and are not among them.
 
     Args:
@@ -51,11 +46,12 @@ def explore(posterior: Penalised, known: Peaks, normals: Floats, hints: Floats, 
         normals: No ascent moves along its normal, which is a unit vector or zero.
         hints: Points to start from as well, once moved to each constraint.
         flat: The point without slopes, away from which starts are stretched.
-        effort: How hard to look.
+        count: How many starts are scattered around each point.
+        depth: How far below the best a peak may be and still lead on.
     """
     size, n = posterior.design.shape
     budget = max(_FEWEST_STARTS, int(_WORK_IN_A_ROUND / (n * size**2)))
-    shifts = np.concatenate([scattered(known.theta, flat, min(effort.scattered, budget)), hints[:, None] - known.theta])
+    shifts = np.concatenate([scattered(known.theta, flat, min(count, budget)), hints[:, None] - known.theta])
     # An outlying row makes a peak where it keeps its weight, which may be far from the likelihood's own.
     likeliest = ascend(replace(posterior, power=0), known.theta, normals, tolerance=1e-10, steps=60).theta
     starts = np.concatenate([[likeliest], known.theta + shifts - np.vecdot(shifts, normals)[..., None] * normals])
@@ -65,7 +61,7 @@ def explore(posterior: Penalised, known: Peaks, normals: Floats, hints: Floats, 
         pivots, parents = _pivots(posterior, frontier.theta, normals[frontier.owner], min(size, budget))
         starts, owners = np.concatenate([starts, pivots]), np.append(owners, frontier.owner[parents])
         ends = ascend(posterior, starts, normals[owners], tolerance=1e-3, steps=20, rough=True)
-        seen, frontier = _merged(seen, Peaks(ends.theta, ends.value, owners), effort.depth)
+        seen, frontier = _merged(seen, Peaks(ends.theta, ends.value, owners), depth)
         if not len(frontier.owner):
             break
         starts, owners = starts[:0], owners[:0]

@@ -13,6 +13,7 @@ from jeffreys.data.variables import Rows, load_rows
 from jeffreys.errors import InputError
 from jeffreys.expr import transforms
 from jeffreys.expr.transforms import Variable
+from jeffreys.linear.fitted import offsets_of
 from jeffreys.linear.glm import firth, separation
 from jeffreys.linear.glm.dispersion import Dispersion, estimate
 from jeffreys.linear.glm.families import FAMILIES, FamilyName
@@ -25,44 +26,41 @@ from jeffreys.results import apa
 
 MOST_COEFFICIENTS = 500
 LARGEST_COUNT = 1e10
-LARGEST_OFFSET = 50
 
 
-@dataclass(frozen=True)
-class Response:
-    """The options that say what the response is."""
-
-    family: FamilyName
-    event: Any
-    trials: str | None
-    offset: str | None
-    dispersion: float | None
-
-    def load(self, formula: str, data: Any, file: FileOptions, reference: Mapping[str, Any] | None = None) -> "Events":
-        dispersion = self.dispersion
-        if dispersion is not None:
-            dispersion = checks.single("dispersion", checks.within("dispersion", dispersion, 0.01, LARGEST_COUNT))
-        if self.trials is not None and self.family == "poisson":
-            raise InputError('trials applies to binomial and probit models. For an exposure, use offset="log(column)".')
-        is_binary = self.family != "poisson" and self.trials is None
-        if self.event is not None and not is_binary:
-            raise InputError("event applies only to a response with two values, not to counts.")
-        size, shift = _variable("trials", self.trials), _variable("offset", self.offset)
-        parsed = formulas.read(formula, data, file, others=[*size, *shift])
-        name = parsed.response.name
-        numbers = [variable.name for variable in (*size, *shift)] + ([] if is_binary else [name])
-        variables = [parsed.response, *parsed.variables.values(), *size, *shift]
-        rows = load_rows(data, variables, file, numbers=numbers, factors=[name] if is_binary else [])
-        events, trials, modelled = (
-            _binary(rows, name, self.event) if is_binary else _counts(rows, name, size, self.family)
-        )
-        coding = Coding.of(parsed, rows, reference)
-        if (count := len(coding.columns) + 1) > MOST_COEFFICIENTS:
-            raise InputError(f"There are {count:,} coefficients, and the limit is {MOST_COEFFICIENTS}.")
-        columns = coding.matrix(rows)
-        qr_factor = decompose(columns, coding.columns, coding.owners)
-        facts = [("Response", modelled), *(("Offset", variable.name) for variable in shift)]
-        return Events(self.family, rows, coding, columns, qr_factor, events, trials, shift, dispersion, facts)
+def load_events(
+    formula: str,
+    data: Any,
+    file: FileOptions,
+    family: FamilyName,
+    event: Any,
+    trials: str | None,
+    offset: str | None,
+    dispersion: float | None,
+    reference: Mapping[str, Any] | None = None,
+) -> "Events":
+    """The arguments are those of `glm`."""
+    if dispersion is not None:
+        dispersion = checks.single("dispersion", checks.within("dispersion", dispersion, 0.01, LARGEST_COUNT))
+    if trials is not None and family == "poisson":
+        raise InputError('trials applies to binomial and probit models. For an exposure, use offset="log(column)".')
+    is_binary = family != "poisson" and trials is None
+    if event is not None and not is_binary:
+        raise InputError("event applies only to a response with two values, not to counts.")
+    size, shift = _variable("trials", trials), _variable("offset", offset)
+    parsed = formulas.read(formula, data, file, others=[*size, *shift])
+    name = parsed.response.name
+    numbers = [variable.name for variable in (*size, *shift)] + ([] if is_binary else [name])
+    variables = [parsed.response, *parsed.variables.values(), *size, *shift]
+    rows = load_rows(data, variables, file, numbers=numbers, factors=[name] if is_binary else [])
+    events, totals, modelled = _binary(rows, name, event) if is_binary else _counts(rows, name, size, family)
+    coding = Coding.of(parsed, rows, reference)
+    if (count := len(coding.columns) + 1) > MOST_COEFFICIENTS:
+        raise InputError(f"There are {count:,} coefficients, and the limit is {MOST_COEFFICIENTS}.")
+    columns = coding.matrix(rows)
+    qr_factor = decompose(columns, coding.columns, coding.owners)
+    facts = [("Response", modelled), *(("Offset", variable.name) for variable in shift)]
+    return Events(family, rows, coding, columns, qr_factor, events, totals, shift, dispersion, facts)
 
 
 @dataclass(frozen=True)
@@ -174,13 +172,3 @@ def _counts(rows: Rows, response: str, size: list[Variable], family: FamilyName)
         row = np.argmax(events > totals)
         raise InputError(f"{response!r} counts {events[row]:g} events in a row of {totals[row]:g} trials. Correct it.")
     return events, totals, f"events out of {size[0].name}"
-
-
-def offsets_of(rows: Rows, shift: list[Variable]) -> Floats:
-    offsets = rows.numbers[shift[0].name] if shift else np.zeros(rows.n)
-    if abs(offsets).max() > LARGEST_OFFSET:
-        raise InputError(
-            f"The offset reaches {offsets[abs(offsets).argmax()]:g}, past the limit of ±{LARGEST_OFFSET}. It is on the "
-            'scale of the link: for an exposure, write offset="log(column)".'
-        )
-    return offsets

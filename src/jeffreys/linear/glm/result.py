@@ -3,15 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
 from jeffreys import checks
-from jeffreys.data.matrix import Coding
-from jeffreys.linear.glm.predictor import Predictor
-from jeffreys.linear.observed import Described
-from jeffreys.numerics.blocks import Floats
+from jeffreys.errors import AccuracyError
+from jeffreys.linear.fitted import Fitted
+from jeffreys.linear.glm.families import FAMILIES
+from jeffreys.numerics.blocks import Floats, scalar
+from jeffreys.numerics.roots import find_root
 from jeffreys.options import FileOptions
 from jeffreys.results import apa, words
 from jeffreys.results.by_name import ByName
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from jeffreys.plots.layout import Plot
 
 _IN_A_SENTENCE = 4
+_SCALARS = "family", "method", "level", "dispersion", "corrected_intercept", "separated", "n", "dropped", "excluded"
+_LINKS = {"binomial": "log odds", "probit": "normal score", "poisson": "log rate"}
 
 
 class TermTest(NamedTuple):
@@ -42,7 +46,7 @@ class TermTest(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GlmFit(Described):
+class GlmFit(Fitted):
     """The posterior mode under the Jeffreys prior. The mappings go by coefficient, with "Intercept" first.
 
     Attributes:
@@ -63,13 +67,12 @@ class GlmFit(Described):
         separated: How many rows they predict perfectly.
         n: The rows used.
         dropped: The rows left out for a missing value.
+        trials: Those of each row used.
+        events: Their total.
     """
 
     title: str
-    family: str
     method: str
-    level: float
-    coef: Mapping[str, float]
     se: Mapping[str, float]
     ci: Mapping[str, tuple[float, float]]
     statistic: Mapping[str, float]
@@ -83,14 +86,29 @@ class GlmFit(Described):
     n: int
     dropped: int
     facts: Sequence[tuple[str, str]]
-    coding: Coding
-    predictor: Predictor
+    trials: Floats
+    events: float
+
+    @cached_property
+    @np.errstate(over="ignore")
+    def _correction(self) -> float:
+        """What must be added to the intercept for the expected events to sum to the observed ones."""
+        mean, eta = FAMILIES[self.family].mean, (fitted := self.fitted())[~np.isnan(fitted)]
+
+        def excess(shift: Floats) -> Floats:
+            return np.minimum(mean(eta + shift[:, None]) @ self.trials, 1e300) / self.events - 1
+
+        for reach in (0.01, 1.0, 100.0):
+            if not np.isnan(shift := find_root(excess, scalar(-reach), scalar(reach))):
+                return float(shift)
+        raise AccuracyError("No intercept makes the predicted and the observed events agree.")
 
     @property
     def corrected_intercept(self) -> float:
         """The intercept with which predicted and observed events agree. `predict` uses it."""
-        return self.coef["Intercept"] + self.predictor.correction
+        return self.coef["Intercept"] + self._correction
 
+    @np.errstate(over="ignore")
     def predict(self, data: Any = None, *, corrected: bool = True, **file: Unpack[FileOptions]) -> Floats:
         """The probability of an event, or the expected count, for each row of `data` or of the fitted data.
 
@@ -100,7 +118,7 @@ class GlmFit(Described):
         References:
             Puhr, Heinze, Nold, Lusa and Geroldinger (2017), doi:10.1002/sim.7273.
         """
-        return self.predictor(data, file, corrected)
+        return FAMILIES[self.family].mean(self._predicted(data, file) + (self._correction if corrected else 0))
 
     @property
     def ratio(self) -> str | None:
@@ -141,25 +159,11 @@ class GlmFit(Described):
 
     def to_dict(self) -> dict[str, Any]:
         """The fit as Python values, with a mapping by coefficient for each of its estimates."""
-        scalars = (
-            "family",
-            "method",
-            "level",
-            "dispersion",
-            "corrected_intercept",
-            "separated",
-            "n",
-            "dropped",
-            "excluded",
-        )
+        scalars = {name: getattr(self, name) for name in _SCALARS}
         estimates = {name: dict(column) for name, column in self._by_coefficient().items()}
         estimates |= {"ratios": dict(self.ratios), "ratio_ci": dict(self.ratio_ci)}
         estimates["tests"] = {term: test._asdict() for term, test in self.tests.items()}
-        return estimates | {"separating": list(self.separating)} | {name: getattr(self, name) for name in scalars}
-
-    @property
-    def _percent(self) -> str:
-        return f"{100 * self.level:.10g}%"
+        return estimates | {"separating": list(self.separating)} | scalars
 
     def _effect(self, name: str) -> tuple[str, str]:
         """A slope and its interval in words: as a ratio, where it is one."""
@@ -181,9 +185,9 @@ class GlmFit(Described):
             estimate, limits = self._effect(name) if is_ratio else words.interval(self.coef[name], *self.ci[name])
             symbol = {"binomial": "OR", "poisson": "RR"}[self.family] if is_ratio else "b"
             test = TermTest(self.statistic[name], 1, self.df[name], self.p[name]).apa()
-            return f"{symbol} = {estimate} for {label}, {self._percent} CI {limits}, {test}"
+            return f"{symbol} = {estimate} for {label}, {self.percent} CI {limits}, {test}"
 
-        method = f"Firth's method, with {'Wald' if self.method == 'wald' else 'profile'} intervals"
+        method = f"Firth's method, with {self._kind} intervals"
         if self.dispersion != 1:
             method += f" and a dispersion of {words.number(self.dispersion)}"
         slopes = list(map(clause, self.coding.columns, self.coding.labels)) or [clause("Intercept", "the intercept")]
@@ -197,12 +201,12 @@ class GlmFit(Described):
             "Coefficient": list(self.coef),
             "Estimate": [estimate for estimate, _ in estimates],
             "SE": list(map(words.number, self.se.values())),
-            f"{self._percent} interval": [interval for _, interval in estimates],
+            f"{self.percent} interval": [interval for _, interval in estimates],
             "p": list(map(words.chance, self.p.values())),
         }
         grids = [grid_of(cells)]
         if self.ratios:
-            header = ["Coefficient", str(self.ratio), f"{self._percent} interval"]
+            header = ["Coefficient", str(self.ratio), f"{self.percent} interval"]
             grids.append(Grid(header, [(name, *self._effect(name)) for name in self.ratios]))
         if self._factors:
             is_plain = all(math.isinf(test.dispersion_df) for test in self._factors.values())
@@ -213,7 +217,7 @@ class GlmFit(Described):
     def conclusion(self) -> str:
         if not self.coding.columns:
             estimate, ends = words.interval(self.coef["Intercept"], *self.ci["Intercept"])
-            return f"The intercept is {estimate}, with a {self._percent} interval of {ends}."
+            return f"The intercept is {estimate}, with a {self.percent} interval of {ends}."
         sides, unclear, kind = dict[str, list[str]](), [], (self.ratio or "slope").lower()
         for name, label in zip(self.coding.columns, self.coding.labels, strict=True):
             if self.ci[name][0] <= 0 <= self.ci[name][1]:
@@ -229,15 +233,23 @@ class GlmFit(Described):
             + (f"; and with {len(texts) - _IN_A_SENTENCE} more." if len(texts) > _IN_A_SENTENCE else ".")
             for side, texts in sides.items()
         ]
-        sentences += [f"The brackets hold {self._percent} intervals."] * bool(sides)
+        sentences += [f"The brackets hold {self.percent} intervals."] * bool(sides)
         if unclear:
-            sentences.append(f"For {apa.listed(unclear)}, the {self._percent} interval leaves the direction open.")
+            sentences.append(f"For {apa.listed(unclear)}, the {self.percent} interval leaves the direction open.")
         return " ".join(sentences)
 
     def plots(self) -> "dict[str, Plot]":
-        from jeffreys.linear.glm import plots
+        from jeffreys.linear import plots
 
-        return plots.of_glm(self)
+        caption = "Each slope with its interval, on the scale of the link."
+        labels = f"estimate and {self.percent} {self._kind} interval", f"Estimate ({_LINKS[self.family]})"
+        slopes = plots.of_slopes(self.title, self.coef, self.ci, self.se, caption, *labels)
+        terms = sorted(self.tests, key=lambda term: self.tests[term].p)
+        return slopes | plots.of_rows(self.observed, terms, is_normal=False)
+
+    @property
+    def _kind(self) -> str:
+        return "Wald" if self.method == "wald" else "profile"
 
     def _notes(self) -> list[str]:
         if not self.separating:

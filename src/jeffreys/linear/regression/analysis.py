@@ -10,6 +10,7 @@ from jeffreys.comparison.terms import TermModels
 from jeffreys.data.formula import read
 from jeffreys.data.matrix import INTERCEPT
 from jeffreys.errors import InputError
+from jeffreys.linear.fitted import checked_level
 from jeffreys.linear.regression import normal, search, subsets
 from jeffreys.linear.regression.chains import CHAINS
 from jeffreys.linear.regression.priors import ModelPrior, Priors, split_terms
@@ -99,7 +100,7 @@ def regression(
     keep, seed = _whole("keep", keep, 1, MOST_KEPT), _whole("seed", seed, 0, 2**53)
     checks.choice("family", family, get_args(Family))
     checks.choice("method", method, get_args(Method))
-    level = checks.single("level", checks.within("level", checks.probability("level", level), 0.01, 1 - 1e-9))
+    level = checked_level(level)
     steps = None if steps is None else _whole("steps", steps, 300 if family == "normal" else 30, search.MOST_STEPS)
     priors = Priors(prior, scale, model_prior, penalty, always)
     if family == "normal":
@@ -112,12 +113,12 @@ def regression(
         searches = _searches(method, steps, len(split_terms(parsed, always)[0]), subsets.MOST_TERMS, subsets.MOST_TERMS)
         loaded = normal.load(parsed, data, file, priors, equal_var)
     else:
-        from jeffreys.linear.glm.response import Response
+        from jeffreys.linear.glm.response import load_events
         from jeffreys.linear.regression import laplace
 
         if equal_var is not None:
             raise InputError("equal_var applies only to linear regression. For counts, see dispersion.")
-        events = Response(family, event, trials, offset, dispersion).load(formula, data, file)
+        events = load_events(formula, data, file, family, event, trials, offset, dispersion)
         parsed = events.coding.formula
         searches = _searches(method, steps, len(split_terms(parsed, always)[0]), *_FITTED_ONE_BY_ONE)
         loaded = laplace.load(events, priors)
@@ -128,9 +129,9 @@ def regression(
         found, errors = models.score_all(keep), None
 
     terms, kept = ([parsed.term_names[index] for index in part] for part in split_terms(parsed, always))
-    coefficients, units = [INTERCEPT, *loaded.coding.columns], models.units
+    predictor, fitted, observed = loaded.averaged(found)
+    coefficients, units = [INTERCEPT, *predictor.coding.columns], models.units
     null = float(models.log_bf(np.zeros((1, len(terms)), bool))[0]) if kept else 0.0
-    predictor, observed = loaded.averaged(found)
     return Regression(
         title=f"Bayesian {_KINDS[family]} regression of {parsed.response.name}",
         family=family,
@@ -155,9 +156,9 @@ def regression(
         models=models,
         found=found,
         null=null,
-        coding=loaded.coding,
         observed=observed,
         predictor=predictor,
+        fitted=fitted,
     )
 
 

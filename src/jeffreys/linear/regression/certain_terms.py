@@ -22,13 +22,6 @@ BOUND_FAILS = 0.01
 """By Markov's inequality, an unbiased estimate is 1/this times too large with at most this chance."""
 
 
-class Odds(NamedTuple):
-    """For each term its posterior log odds with their standard error, or a lower bound with an error of NaN."""
-
-    log_odds: Floats
-    error: Floats
-
-
 class _Visits(NamedTuple):
     """By step and chain: the weight, and −log P(the term is out | the others), which is the log ratio of densities."""
 
@@ -36,8 +29,8 @@ class _Visits(NamedTuple):
     log_ratio: Floats
 
 
-def weigh(chains: Sampler, terms: NDArray[np.intp]) -> Odds:
-    """The odds of these `terms`, from `chains` that have converged."""
+def weigh(chains: Sampler, terms: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """From converged `chains`, each term's log odds with their error, or a lower bound with an error of NaN."""
     weight, log_ratio = _visit(chains, terms[None], 0)
     batch = max(1, _CELLS_IN_A_BATCH // (_CHAINS_FOR_A_TERM * chains.cells))
     found = []
@@ -51,7 +44,7 @@ def weigh(chains: Sampler, terms: NDArray[np.intp]) -> Odds:
     log_odds, error = np.array(found).T
     # A term is at least as sure as any interaction that needs it.
     needed_by = np.where(chains.space.needs[np.ix_(terms, terms)].T, log_odds - 3 * np.nan_to_num(error), -np.inf)
-    return Odds(np.where(np.isnan(error), np.maximum(log_odds, needed_by.max(axis=1)), log_odds), error)
+    return np.where(np.isnan(error), np.maximum(log_odds, needed_by.max(axis=1)), log_odds), error
 
 
 def _visit(chains: Sampler, terms: Any, settling: int) -> _Visits:
@@ -72,8 +65,8 @@ def _bridge(everywhere: _Visits, without: _Visits) -> tuple[float, float]:
 
     def shares(log_total: float) -> list[tuple[float, float]]:
         return [
-            _mean(special.expit(log_total - everywhere.log_ratio), everywhere.weight),
-            _mean(special.expit(without.log_ratio - log_total), without.weight),
+            chain_mean(special.expit(log_total - everywhere.log_ratio), everywhere.weight),
+            chain_mean(special.expit(without.log_ratio - log_total), without.weight),
         ]
 
     def imbalance(log_total: float) -> float:
@@ -99,7 +92,7 @@ def _bridge(everywhere: _Visits, without: _Visits) -> tuple[float, float]:
     return special.logsumexp(log_odds, b=without.weight / without.weight.sum()) + np.log(BOUND_FAILS), np.nan
 
 
-def _mean(values: Floats, weights: Floats) -> tuple[float, float]:
+def chain_mean(values: Any, weights: Floats) -> tuple[float, float]:
     """The weighted mean over steps and chains, and its standard error from the spread of the chains."""
     sums, totals = (values * weights).sum(axis=0), weights.sum(axis=0)
     mean = sums.sum() / totals.sum()

@@ -9,30 +9,27 @@ On sparse data the drop in deviance stands for the Wald statistic, which gives t
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.data.matrix import Coding, spread
+from jeffreys.data.matrix import spread
 from jeffreys.errors import InputError
-from jeffreys.expr.transforms import Variable
+from jeffreys.linear.fitted import Predictor
 from jeffreys.linear.glm.dispersion import Dispersion
-from jeffreys.linear.glm.families import FAMILIES, FamilyName
+from jeffreys.linear.glm.families import FAMILIES
 from jeffreys.linear.glm.firth import Mode
 from jeffreys.linear.glm.penalised import Penalised
-from jeffreys.linear.glm.response import Events, offsets_of
-from jeffreys.linear.observed import Observed
+from jeffreys.linear.glm.response import Events
 from jeffreys.linear.regression.coefficients import Estimates, moments
 from jeffreys.linear.regression.gibbs import Gibbs
 from jeffreys.linear.regression.likeliest import Likeliest
 from jeffreys.linear.regression.model_space import log_sum
-from jeffreys.linear.regression.models import Loaded, Models, Predictor
+from jeffreys.linear.regression.models import Averaged, Loaded, Models
 from jeffreys.linear.regression.priors import Priors
 from jeffreys.linear.regression.scores import Exploration, draw, priorities
 from jeffreys.numerics.blocks import Floats
-from jeffreys.options import FileOptions
 from jeffreys.results.progress import progress
 
 _KNOWN = 1e30
@@ -42,7 +39,6 @@ _EVENTS_FOR_A_SLOPE = 5
 Bayes factor's charge for the slopes."""
 _SPARSE_METHOD = "Laplace approximation from the deviance, as the events are few or separated"
 _MODELS_AT_ONCE = 2**12
-_CELLS = 2**16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,18 +98,8 @@ class LaplaceModels(Models):
         log_odds = np.array([log_sum(log_weights[term]) - log_sum(log_weights[~term]) for term in held.T])
         best = np.argsort(-log_weights, kind="stable")[:keep]
         drawn, weights = draw(log_weights, priorities(log_weights, np.random.default_rng(0)))
-        return Exploration(
-            held[best],
-            log_bf[best],
-            log_prior[best],
-            log_total,
-            log_odds,
-            mean,
-            variance,
-            held[drawn],
-            weights,
-            means[drawn],
-        )
+        listed, sample = (held[best], log_bf[best], log_prior[best]), (held[drawn], weights, means[drawn])
+        return Exploration(*listed, log_total, log_odds, mean, variance, *sample)
 
     def sampler(self, rng: np.random.Generator) -> Gibbs:
         firsts = self.likeliest.likelihood.design[[columns[0] + 1 for columns in self.space.columns]]
@@ -156,7 +142,7 @@ def load(found: Events, priors: Priors) -> Loaded:
         shared = Dispersion.known(dispersion, 0)._replace(df=excess.df)
         facts.append(("Dispersion", shared.text(found.dispersion is not None, "the evidence is weakened", [])))
     facts.append(("Method", _SPARSE_METHOD if is_sparse else "integrated Laplace approximation (Li and Clyde 2018)"))
-    return Loaded(models, coding, rows.n, rows.dropped, facts, "", None, partial(_averaged, found, models, dispersion))
+    return Loaded(models, rows.n, rows.dropped, facts, "", None, partial(_averaged, found, models, dispersion))
 
 
 def _augmented(likelihood: Penalised, mode: Mode, intercept: float, is_poisson: bool) -> Penalised:
@@ -176,38 +162,10 @@ def _augmented(likelihood: Penalised, mode: Mode, intercept: float, is_poisson: 
     return replace(likelihood, events=likelihood.events + trials * rate, trials=likelihood.trials + trials)
 
 
-def _averaged(data: Events, models: LaplaceModels, dispersion: float, found: Exploration) -> tuple[Predictor, Observed]:
+def _averaged(data: Events, models: LaplaceModels, dispersion: float, found: Exploration) -> Averaged:
     means = moments(models.estimates(found.drawn), models.prior)[0] if found.drawn_means is None else found.drawn_means
-    coef = models.in_own_units(means)
-    average = _Average(data.family, data.coding, data.shift, coef, found.weights)
-    fitted = average.of(data.coding.matrix(data.rows), data.offsets)
-    return partial(average.predict, spread(fitted, data.rows)), data.observed(fitted, dispersion)
-
-
-@dataclass(frozen=True)
-class _Average:
-    """The mean over models of the probability or count that each one's posterior mean `coef` predicts."""
-
-    family: FamilyName
-    coding: Coding
-    shift: list[Variable]
-    coef: Floats
-    weights: Floats
-
-    @np.errstate(over="ignore")
-    def of(self, matrix: Floats, offsets: Floats) -> Floats:
-        step, mean = max(1, _CELLS // len(self.coef)), FAMILIES[self.family].mean
-        parts = (slice(start, start + step) for start in range(0, len(offsets), step))
-        return np.concatenate(
-            [
-                self.weights @ mean(self.coef[:, :1] + self.coef[:, 1:] @ matrix[:, part] + offsets[part])
-                for part in parts
-            ]
-        )
-
-    def predict(self, fitted: Floats, data: Any, file: FileOptions) -> Floats:
-        if data is None:
-            checks.file_options(file, data)
-            return fitted.copy()
-        rows = self.coding.new_rows(data, file, *self.shift)
-        return spread(self.of(self.coding.matrix(rows), offsets_of(rows, self.shift)), rows)
+    predictor = Predictor(
+        data.coding, models.in_own_units(means), found.weights, FAMILIES[data.family].mean, data.shift
+    )
+    fitted = predictor.of(data.rows)
+    return predictor, spread(fitted, data.rows).copy, data.observed(fitted, dispersion)

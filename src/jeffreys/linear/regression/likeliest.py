@@ -11,8 +11,6 @@ from jeffreys.numerics.blocks import Floats
 
 _SETTLED = 1e-16
 """The squared distance from the maximum, in standard errors. The Wald statistic's error goes with its root."""
-_NEAR = 1e-5
-"""Within this squared distance the information changes too little to be worth computing again."""
 _ROUNDING = 1e-9
 """A share of the log likelihood by which it may seem to fall; and the squared distance at which steps may stall."""
 _MOST_STEPS = 200
@@ -72,8 +70,7 @@ class Likeliest:
                 step[fell] /= 2
                 coef[fell] -= step[fell]
                 continue
-            if distance > _NEAR:
-                covariance = cast(Floats, np.linalg.inv(self._information(local.weight, columns)))
+            covariance = cast(Floats, np.linalg.inv(self._information(local.weight, columns)))
             gradient = (local.score @ design.T)[places]
             step = (covariance @ gradient[..., None])[..., 0]
             last, distance = distance, abs(np.vecdot(gradient, step)).max()

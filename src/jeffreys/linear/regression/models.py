@@ -3,21 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.data.matrix import Coding
+from jeffreys.linear.fitted import Predictor
 from jeffreys.linear.observed import Observed
 from jeffreys.linear.regression.chains import Sampler
 from jeffreys.linear.regression.coefficients import Estimates
 from jeffreys.linear.regression.model_space import ModelSpace
 from jeffreys.linear.regression.scores import Exploration, SlopePrior
 from jeffreys.numerics.blocks import Floats
-from jeffreys.options import FileOptions
 
-Predictor = Callable[[Any, FileOptions], Floats]
+Averaged = tuple[Predictor, Callable[[], Floats], Observed]
+"""The `predictor`, `fitted` and `observed` of the result."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,13 +58,12 @@ class Models(ABC):
 
 
 class Loaded(NamedTuple):
-    """A family's models of some data. `averaged` gives the predictions and the rows to show, once they are explored."""
+    """A family's models of some data. Once they are explored, `averaged` gives what rests on their average."""
 
     models: Models
-    coding: Coding
     n: int
     dropped: int
     facts: list[tuple[str, str]]
     caution: str
     weigh: Callable[[], Floats] | None
-    averaged: Callable[[Exploration], tuple[Predictor, Observed]]
+    averaged: Callable[[Exploration], Averaged]

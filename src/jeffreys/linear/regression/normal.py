@@ -12,14 +12,15 @@ from jeffreys import checks
 from jeffreys.data import design
 from jeffreys.data.formula import Formula
 from jeffreys.data.matrix import Coding, spread
-from jeffreys.data.variables import Rows, rows_of, select
+from jeffreys.data.variables import rows_of, select
 from jeffreys.errors import InputError
+from jeffreys.linear.fitted import Predictor
 from jeffreys.linear.least_squares import QRFactor, decompose, upper_factor, weighted
 from jeffreys.linear.observed import MOST_DRAWN, Observed, describe, tabled
 from jeffreys.linear.regression import error_variance, long_data, subsets
 from jeffreys.linear.regression.chains import Chains
 from jeffreys.linear.regression.coefficients import Estimates
-from jeffreys.linear.regression.models import Loaded, Models, Predictor
+from jeffreys.linear.regression.models import Averaged, Loaded, Models
 from jeffreys.linear.regression.priors import Priors
 from jeffreys.linear.regression.scores import Exploration
 from jeffreys.numerics.blocks import Floats
@@ -89,10 +90,8 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
         if long:
             centred = coding.matrix(rows, values) - long.origin[:, None]
             curves = long_data.log_weight(long, qr_factor, centred, unequal)
-            qr_factor, weigh = (
-                long_data.decompose(long, curves),
-                partial(_weigh_again, coding, data, file, long.origin, curves),
-            )
+            qr_factor = long_data.decompose(long, curves)
+            weigh = partial(_weigh_again, coding, data, file, long.origin, curves)
         else:
             qr_factor, weigh = standardised[1], spread(unequal.weights, rows).copy
         counted = n - rows.n + unequal.rows
@@ -109,18 +108,16 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
         space=space, prior=prior, units=norms[-1] / np.append(1, norms[:-1]), origin=means[-1], qr_factor=qr_factor
     )
 
-    def averaged(found: Exploration) -> tuple[Predictor, Observed]:
-        slopes = models.in_own_units(found.mean)[1:]
+    def averaged(found: Exploration) -> Averaged:
+        coef = models.in_own_units(found.mean)
+        predictor, slopes = Predictor(coding, coef[None]), coef[1:]
         fitted = means[-1] + slopes @ (plain.means - means)[:-1] + (slopes * plain.norms[:-1]) @ matrix[:-1]
         weights = unequal.weights / unequal.weights.mean(where=True if even is None else even) if unequal else 1
         sd = norms[-1] * abs(qr_factor.r[-1, -1]) / np.sqrt((n - len(means)) * weights)
-        line = partial(_line, coding, means, slopes)
-        own = partial(_fit_again, coding, data, file, line) if long else spread(fitted, rows).copy
-        return partial(_predict, coding, line, own), Observed.of(
-            rows, table, apa.term(response), values, fitted, sd, even
-        )
+        own = partial(predictor, data, file, formula.response) if long else spread(fitted, rows).copy
+        return predictor, own, Observed.of(rows, table, apa.term(response), values, fitted, sd, even)
 
-    return Loaded(models, coding, n, dropped, facts, caution, weigh, averaged)
+    return Loaded(models, n, dropped, facts, caution, weigh, averaged)
 
 
 def _spread_text(unequal: error_variance.Spreads, counted: int) -> str:
@@ -129,23 +126,6 @@ def _spread_text(unequal: error_variance.Spreads, counted: int) -> str:
         f"{'' if unequal.by_groups else ', from the quietest fifth of the rows to the noisiest'}, so rows are "
         f"weighted by their inverse variance and count as {counted:,} (equal_var=True pools them)"
     )
-
-
-def _line(coding: Coding, means: Floats, slopes: Floats, rows: Rows) -> Floats:
-    return spread(means[-1] + slopes @ (coding.matrix(rows) - means[:-1, None]), rows)
-
-
-def _predict(
-    coding: Coding, line: Callable[[Rows], Floats], fitted: Callable[[], Floats], data: Any, file: FileOptions
-) -> Floats:
-    if data is None:
-        checks.file_options(file, data)
-        return fitted()
-    return line(coding.new_rows(data, file))
-
-
-def _fit_again(coding: Coding, data: Any, file: FileOptions, line: Callable[[Rows], Floats]) -> Floats:
-    return line(coding.new_rows(data, file, coding.formula.response))
 
 
 def _weigh_again(coding: Coding, data: Any, file: FileOptions, origin: Floats, curves: list[design.Curve]) -> Floats:

@@ -10,11 +10,10 @@ import numpy as np
 
 from jeffreys import checks
 from jeffreys.comparison.terms import TermComparison
-from jeffreys.data.matrix import Coding
 from jeffreys.errors import InputError
-from jeffreys.linear.observed import Described
+from jeffreys.linear.fitted import Fitted
 from jeffreys.linear.regression.coefficients import intervals
-from jeffreys.linear.regression.models import Models, Predictor
+from jeffreys.linear.regression.models import Models
 from jeffreys.linear.regression.scores import Exploration
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
@@ -35,7 +34,7 @@ _NO_WEIGHT = 1e-200
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Regression(Described, TermComparison):
+class Regression(Fitted, TermComparison):
     """The best models of a regression, and averages over all of them.
 
     Attributes:
@@ -50,9 +49,6 @@ class Regression(Described, TermComparison):
         lower_bounds: The terms whose `log_inclusion_bf` a search could only bound from below, with those bounds.
     """
 
-    family: str
-    level: float
-    coef: Mapping[str, float]
     sd: Mapping[str, float]
     inclusion_error: ByName[float] | None = None
     log_inclusion_bf_error: ByName[float] | None = None
@@ -63,8 +59,6 @@ class Regression(Described, TermComparison):
     models: Models
     found: Exploration
     null: float
-    coding: Coding
-    predictor: Predictor
 
     @cached_property
     def ci(self) -> Mapping[str, tuple[float, float]]:
@@ -109,7 +103,7 @@ class Regression(Described, TermComparison):
 
         A row with a missing predictor gives NaN, and so does a row that the fit dropped.
         """
-        return self.predictor(data, file)
+        return self._predicted(data, file)
 
     def coefficients(self) -> "pd.DataFrame":
         """One row for each coefficient."""
@@ -154,12 +148,8 @@ class Regression(Described, TermComparison):
         slopes = zip(self.coding.columns, self.coding.owners, self.coding.labels, strict=True)
         for name, label in [(name, label) for name, owner, label in slopes if owner == term][:_SLOPES_IN_A_CLAUSE]:
             estimate, limits = self._if_included(name)
-            clause += f", b = {estimate}{f' for {label}' * (name != term)}, {self._percent} CrI {limits}"
+            clause += f", b = {estimate}{f' for {label}' * (name != term)}, {self.percent} CrI {limits}"
         return clause
-
-    @property
-    def _percent(self) -> str:
-        return f"{100 * self.level:.10g}%"
 
     def apa(self) -> str:
         held, weighted = self.names.always, self.weigh is not None
@@ -209,7 +199,7 @@ class Regression(Described, TermComparison):
             names = sorted(names, key=lambda name: -abs(self.coef[name]) / max(self.sd[name], 1e-300))
             names, caption = names[:_SHOWN_COEFFICIENTS], f"{caption}: the clearest {_SHOWN_COEFFICIENTS}"
         cells = {"Coefficient": names}
-        cells["If included"], cells[f"{self._percent} interval"] = map(
+        cells["If included"], cells[f"{self.percent} interval"] = map(
             list, zip(*map(self._if_included, names), strict=True)
         )
         for header, column in (("Overall mean", self.coef), ("Overall SD", self.sd)):
@@ -227,13 +217,15 @@ class Regression(Described, TermComparison):
         return [models, terms, grid_of(cells, caption)]
 
     def _by_difference(self, index: Any) -> str:
-        """A model named by what it adds to the best and takes from it, so that long names can be told apart."""
-        held, best = self.names.included[index], self.names.included[self.ranking[0]]
-        changes = [f" {'+' if held[t] else '−'} {self.terms[t]}" for t in np.flatnonzero(held != best).tolist()]
-        name = "best" + "".join(changes)
+        changes = self.changes_to_best(index)
+        name = " ".join(["best", *changes])
         return name if len(name) <= _ROOM_FOR_A_NAME else f"best, with {words.counted(len(changes), 'term')} changed"
 
     def plots(self) -> "dict[str, Plot]":
-        from jeffreys.linear.regression import plots
+        from jeffreys.linear import plots
 
-        return plots.of_regression(self)
+        caption = "Each slope in its own units, averaged over the models that include it."
+        labels = f"posterior mean and {self.percent} interval", "Coefficient, if its term is included"
+        slopes = plots.of_slopes(self.title, self.conditional_coef, self.conditional_ci, self.sd, caption, *labels)
+        terms = sorted(self.terms, key=lambda term: -self.log_inclusion_bf[term])
+        return super().plots() | slopes | plots.of_rows(self.observed, terms, is_normal=self.family == "normal")

@@ -10,7 +10,7 @@ from jeffreys.linear.regression import certain_terms
 from jeffreys.linear.regression.chains import CHAINS, Sampler, State
 from jeffreys.linear.regression.model_space import IMPOSSIBLE, log_sum
 from jeffreys.linear.regression.scores import Exploration, draw, priorities
-from jeffreys.numerics.blocks import NAN, ZERO, Floats, scalar
+from jeffreys.numerics.blocks import ZERO, Floats, scalar
 from jeffreys.results.progress import progress
 
 MOST_TERMS = 1000
@@ -23,7 +23,10 @@ _ROUGH_ODDS = 0.3
 """A larger error in a likely term's log odds means that only a chain or two met the models without it."""
 _UNKNOWN_ODDS = 1
 """With a larger error than this, log odds rest on a single chain."""
+_UNKNOWN_TOTAL = 0.1
+"""With a larger relative error than this, the total over all models is not reported."""
 _LARGEST_TREND = 4
+"""In standard errors of the chains' mean change of size."""
 _MOST_DOUBLINGS = 3
 _STEPS_BETWEEN_RESETS = 1000
 _MOST_RECORDED = 10_000
@@ -163,15 +166,11 @@ def _visited(
     log_bf, log_prior = chains.log_bf(held, left), space.log_prior(held.sum(axis=1), space.sizes(held))
     split = len(codes) // 3
     early, weights = first < split * CHAINS, np.exp(log_weights[split:])
-    returns, totals = (weights * early[model].reshape(-1, CHAINS)[split:]).sum(axis=0), weights.sum(axis=0)
-    log_total: Floats = NAN
-    error: Floats = NAN
-    if np.count_nonzero(returns) == CHAINS:
-        share = returns.sum() / totals.sum()
-        error = np.std(returns - share * totals, ddof=1) / np.sqrt(CHAINS) / returns.mean()
-        log_total = max(log_sum((log_bf + log_prior)[early]) - np.log(share), log_sum(log_bf + log_prior))
-    if not error < 0.1:
-        log_total = error = NAN
+    returns, log_total, error = early[model].reshape(-1, CHAINS)[split:], np.nan, np.nan
+    share, share_error = certain_terms.chain_mean(returns, weights)
+    if (weights * returns).any(axis=0).all() and share_error < _UNKNOWN_TOTAL * share:
+        log_total = float(max(log_sum((log_bf + log_prior)[early]) - np.log(share), log_sum(log_bf + log_prior)))
+        error = share_error / share
     with np.errstate(divide="ignore"):
         visits = np.log(np.bincount(model[split * CHAINS :], weights.ravel(), len(held)))
-    return held, log_bf, log_prior, float(log_total), float(error), visits
+    return held, log_bf, log_prior, log_total, error, visits
