@@ -17,7 +17,7 @@ from jeffreys.options import FileOptions
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Grid, Result, grid_of_values
 
-LARGEST_OFFSET = 50
+LARGEST_OFFSET = 50  # a larger one is surely an exposure whose log was not taken
 _CELLS = 2**16
 
 

@@ -28,12 +28,12 @@ from jeffreys.linear.anova.quadrature import Posteriors, peaks_of
 from jeffreys.linear.anova.strata import Strata, strata_of
 from jeffreys.numerics.blocks import Floats
 
-_MOST_MISSING = 150
+_MOST_MISSING = 150  # each point costs the cube of this
 _MISSING_SHARES = (10, 0.04), (14, 0.2)
 """The share of missing rows up to which this beats the general method, in a design with more than so many g's."""
 _MOST_BLOCKS = 64  # of points, for one model
 _ROUNDS = 3  # the proposal need not be the best one
-_PILOT = 64
+_PILOT = 64  # points that show how well a guide fits
 _SHARED_SPREAD = 80
 """One block's error is about the log ratios' sd over this. A model that needs more blocks gets its own guide."""
 _LARGEST_WEIGHT = 200

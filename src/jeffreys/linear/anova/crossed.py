@@ -18,7 +18,7 @@ from jeffreys.linear.anova.series import Blocks, Series
 from jeffreys.numerics.blocks import Floats
 
 _MOST_RANDOM_COLUMNS = 1500  # beyond this, one expansion takes about a second
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # a smaller share of the largest eigenvalue counts as zero
 _NEAR = 0.1
 """A series serves a point without a new expansion if its `second_order` there is under this."""
 _LEAST_ERROR = 0.004

@@ -20,7 +20,7 @@ from jeffreys.numerics.blocks import Floats
 MOST_COLUMNS = 1000
 MOST_SUBJECT_PRODUCTS = 50_000_000
 _CELLS = 2**20
-_COLLINEAR = 1e-10
+_COLLINEAR = 1e-10  # the least share of a column's sum of squares that the earlier ones must leave
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,12 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.special import LOG_SQRT_2PI
 
 _MANY = 80  # with more subjects than this, a second peak is either close or negligible
-_DISTANT = 2.5
-_NEGLIGIBLE = -12
+_DISTANT = 2.5  # standard deviations from a known peak, beyond which its points seldom reach
+_NEGLIGIBLE = -12  # the log of a share of the integral that is far below any tolerance
 _MOST_PEAKS = 12
-_DIFFERENCE = 0.02
-_TRUSTED = 0.1
-_LEAST_CURVATURE = 0.05
+_DIFFERENCE = 0.02  # the step in log g of a numerical derivative
+_TRUSTED = 0.1  # with a larger error in the log density, the series is expanded afresh
+_LEAST_CURVATURE = 0.05  # keeps a flat direction from getting an endless width
 _STEP = 0.25
 _SCORES = np.arange(-24, 25) * _STEP
 _OFFSETS = np.linspace(-1, 1, 241)

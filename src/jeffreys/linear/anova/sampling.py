@@ -25,7 +25,7 @@ from jeffreys.results.progress import progress
 
 _ALWAYS_CHECKED = 0.3
 """Where the series may be this far off, the exact likelihood is computed at every point."""
-_TAILS = 0.001, 0.008, 0.04
+_TAILS = 0.001, 0.008, 0.04  # how heavy the tails of the points are, at each attempt
 _LARGEST_WEIGHTS = 1.4, 4, np.inf
 """Over the mean weight. A larger one calls for a fresh start with the next, heavier tail."""
 

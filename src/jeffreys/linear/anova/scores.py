@@ -19,7 +19,7 @@ MOST_SIZE = 200
 
 _LEAST_FILLED = 0.5  # a table with no more of its cells than this is of incomplete blocks, not of repeated measures
 _LEAST_OWN_DF = 4  # on fewer degrees of freedom, 1/s² is out of hand
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # degrees of freedom, or shares of a variance, below this are zero
 
 
 class FTest(NamedTuple):

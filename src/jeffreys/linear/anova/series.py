@@ -14,7 +14,7 @@ from scipy import special
 from jeffreys.linear.anova.layout import Codes
 from jeffreys.numerics.blocks import Floats
 
-_MOST_CUBIC_COEFFICIENTS = 8_000_000
+_MOST_CUBIC_COEFFICIENTS = 8_000_000  # 64 MB
 
 
 class Blocks:

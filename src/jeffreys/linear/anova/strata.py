@@ -15,7 +15,7 @@ import numpy as np
 from jeffreys.linear.anova.layout import Layout, Term, check_residual
 from jeffreys.numerics.blocks import Floats, Mask
 
-_ROUNDING = 1e-11
+_ROUNDING = 1e-11  # a vector of unit length that moves less under a projection lies in its subspace
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from jeffreys.numerics.blocks import Floats
 
 _CHEAP_HESSIAN = 1e5
 """Up to this many rows times columns cubed, the exact Hessian is used from the start."""
-_ON_RIDGE = 0.05
+_ON_RIDGE = 0.05  # with less than this left to gain, a point may slide towards its limit
 _APPROACH_STEPS = 4
-_QUIET = 1e-7
+_QUIET = 1e-7  # more rounding error than this in a log posterior could show in a limit's digits
 _LIMIT_TOLERANCE = 2e-5
 """The last step to a limit is at most this many standard errors. What then remains is of the order of its square."""
 

@@ -20,9 +20,9 @@ ONE_PEAK = 1.2
 """No other peak is looked for below this `prior_curvature`. An empty cell gives 1; rival peaks begin near 1.8."""
 _MOST_STARTS = 64
 _WORK_IN_A_BATCH = 1e9
-_HIGHER = 1e-6
-_ELSEWHERE = 0.05
-_ROUGHNESS = 0.2
+_HIGHER = 1e-6  # a smaller gain in the log posterior may be the same peak, reached more exactly
+_ELSEWHERE = 0.05  # peaks that are fewer standard errors apart are one
+_ROUGHNESS = 0.2  # how far a roughly placed peak's log posterior may be below its true height
 _RIVALS_AS_STARTS = 4
 _MOST_RIVALS = 100
 _MOST_ROUNDS = 20

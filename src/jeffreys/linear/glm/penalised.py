@@ -13,8 +13,8 @@ from jeffreys.numerics.blocks import ZERO, Floats
 _BLOCK_CELLS = 2**14
 _BATCH_CELLS = 2**23
 _CACHED_CELLS = 2**17
-_MOST_PAIRED = 100
-_JITTER = 1e-15
+_MOST_PAIRED = 100  # with more columns, the products of all their pairs cost more than they save
+_JITTER = 1e-15  # a few rounding errors
 _FLATTEST = 0.5
 """No step is more than twice as long as the information alone would make it."""
 MANY_COLUMNS = 32
@@ -122,7 +122,7 @@ class Penalised:
         # Far from the peak one row can outweigh the rest, and rounding would make the matrix singular.
         jitter = _JITTER * size * curvature.trace(axis1=1, axis2=2)
         root = np.linalg.cholesky(curvature + jitter[:, None, None] * np.eye(size))
-        whitener = np.linalg.inv(root)
+        whitener = _inverse(root)
         form, total, largest = forms.form(whitener), 0, 0
         for rows, (growth, slope) in zip(blocks, kept, strict=True):
             variance = forms.variances(form, rows)
@@ -239,6 +239,15 @@ class _Triangular(_Direct):
         design = np.ascontiguousarray(self.posterior.design[:, rows]).T
         whites = (dtrmm(1, whitener.T, design, side=1) for whitener in form)
         return np.array([np.einsum("nk,nk->n", white, white) for white in whites])
+
+
+def _inverse(roots: Floats) -> Floats:
+    """Of lower triangular matrices."""
+    if roots.shape[-1] < MANY_COLUMNS:
+        return cast(Floats, np.linalg.inv(roots))
+    from scipy.linalg.lapack import dtrtri
+
+    return np.array([dtrtri(root.T)[0].T for root in roots])
 
 
 class _Paired(_Direct):

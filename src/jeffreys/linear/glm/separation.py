@@ -10,7 +10,7 @@ from jeffreys.errors import AccuracyError
 from jeffreys.linear.glm.penalised import Penalised
 from jeffreys.numerics.blocks import Floats
 
-_CLEAR = 1e-7
+_CLEAR = 1e-7  # a margin well above the linear programme's tolerance
 _ROWS_AT_ONCE = 200
 
 

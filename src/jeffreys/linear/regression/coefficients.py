@@ -12,7 +12,7 @@ from jeffreys.numerics.roots import find_root
 
 _NODES = 5
 """Of the Gauss rule over g in each model."""
-_NEGLIGIBLE = 1e-9
+_NEGLIGIBLE = 1e-9  # a share of a tail's probability that cannot move a limit
 _NORMAL_DF = 1e9
 """Student's t with more degrees of freedom than this is the normal distribution, to ten digits."""
 

@@ -26,7 +26,7 @@ GROUP_SUSPECTED_AT = 0.2
 TOLERATED_ERROR = 1.15
 """Spreads are pooled unless that puts a slope's standard error this many times off. A 95% interval then covers 91%."""
 _BORDERLINE = 6, 30
-"""Twice the log likelihood ratio of a slope whose evidence a change of weights could make or undo."""
+"""In twice the log likelihood ratio: from about p = 0.01 to far beyond strong evidence."""
 _STRONG = 10
 """Twice the log likelihood ratio at which a default Bayes factor passes 10."""
 _PRICE_OF_A_DIRECTION = 2.5
@@ -54,7 +54,8 @@ _TOLERATED_SKEW = 0.2
 _NEGLIGIBLE = 0.1
 """A direction that moves the variances by less than 10% would show only in a huge sample, and change nothing."""
 _MOST_STEPS = 50
-_SETTLED = 1e-3
+_SETTLED = 1e-3  # a change in the log variances that ends their fit
+_CONSTANT = 1e-4  # a direction that varies less, for its size, adds nothing
 
 
 class Spreads(NamedTuple):
@@ -102,83 +103,94 @@ def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], 
         return None
     if not forced and qr_factor.n > _FEW_ROWS and _is_plainly_even(predictors, fitted, response - fitted, df):
         return None
-    directions, sources = _directions(predictors, fitted, terms)
-    design = np.vstack([np.full(qr_factor.n, qr_factor.n**-0.5), np.linalg.inv(qr_factor.r[:-1, :-1]).T @ predictors])
-    influences = _influences(predictors, qr_factor)
-    shares = influences**2
-    is_group = np.array([np.all((row == row.min()) | (row == row.max())) for row in directions])
-    chosen: list[int] = []
-    fit = _weighted_fit(design, response, np.zeros(qr_factor.n))
-    while len(chosen) < np.clip(df // _ROWS_FOR_A_DIRECTION, 1, _MOST_DIRECTIONS):
-        best, *runners_up = np.argsort(-_scores(directions, directions[chosen], fit))[:_FINALISTS].tolist()
-        wider = _maximised(design, response, directions[[*chosen, best]], fit)
+    model = _VarianceModel(columns, qr_factor, fitted, terms)
+    while len(model.chosen) < np.clip(df // _ROWS_FOR_A_DIRECTION, 1, _MOST_DIRECTIONS) and model.widen(forced):
+        pass
+    errors = _error_ratios(model.influences**2, model.fit.log_variance)
+    matters = forced or abs(np.log(errors)).max() > np.log(TOLERATED_ERROR)
+    if qr_factor.n <= _FEW_ROWS:
+        # A sample of skewed errors mostly lacks the large ones, and so understates the harm.
+        least_error = 1 if _skew(response - fitted) else SERIOUS_ERROR
+        for slope in model.borderline():
+            matters |= terms.count(terms[slope]) == 1 and model.challenge(terms[slope], slope, least_error)
+    return model.spreads() if matters else None
+
+
+class _VarianceModel:
+    """The log variance as a sum of the `chosen` ones among the `directions`, each of which has its source in a term."""
+
+    def __init__(self, columns: Floats, qr_factor: QRFactor, fitted: Floats, terms: Sequence[str]) -> None:
+        predictors, self.response, n = columns[:-1], columns[-1], qr_factor.n
+        self.directions, self.sources = _directions(predictors, fitted, terms)
+        self.is_group = np.array([np.all((row == row.min()) | (row == row.max())) for row in self.directions])
+        self.design = np.vstack([np.full(n, n**-0.5), np.linalg.inv(qr_factor.r[:-1, :-1]).T @ predictors])
+        self.influences = _influences(predictors, qr_factor)
+        self.chosen, self.fit = list[int](), _weighted_fit(self.design, self.response, np.zeros(n))
+
+    def _with(self, direction: int, design: Floats, start: _Fit) -> _Fit:
+        both = list(dict.fromkeys([*self.chosen, direction]))
+        return _maximised(design, self.response, self.directions[both], start)
+
+    def widen(self, forced: bool) -> bool:
+        """Add the best direction, if the residuals ask for one."""
+        fit, chosen = self.fit, self.chosen
+        best, *runners_up = np.argsort(-_scores(self.directions, self.directions[chosen], fit))[:_FINALISTS].tolist()
+        wider = self._with(best, self.design, fit)
+        change = wider.log_variance - fit.log_variance
         p_value = special.chdtrc(1, np.maximum(0, wider.gain - fit.gain) / wider.tails)
-        errors = _error_ratios(shares, wider.log_variance - fit.log_variance)
-        if is_group[best]:
-            is_suspected = p_value < GROUP_SUSPECTED_AT / is_group.sum() and errors.max() > TOLERATED_ERROR
+        error = _error_ratios(self.influences**2, change).max()
+        if self.is_group[best]:
+            is_suspected = p_value < GROUP_SUSPECTED_AT / self.is_group.sum() and error > TOLERATED_ERROR
         else:
-            is_suspected = p_value < SUSPECTED_AT / len(predictors) and errors.max() > SERIOUS_ERROR
-        if not (p_value * len(directions) < SHOWN_AT or is_suspected or (forced and not chosen)):
-            break
-        if chosen and np.std(wider.log_variance - fit.log_variance) < _NEGLIGIBLE:
-            break
-        others = {
-            at: _maximised(design, response, directions[[*chosen, at]], fit) for at in runners_up if at not in chosen
-        }
-        best, fit = max(({best: wider} | others).items(), key=lambda pair: pair[1].gain)
+            is_suspected = p_value < SUSPECTED_AT / len(self.influences) and error > SERIOUS_ERROR
+        is_shown = is_suspected or p_value * len(self.directions) < SHOWN_AT
+        if not (is_shown and change.std() >= _NEGLIGIBLE if chosen else is_shown or forced):
+            return False
+        fits = {best: wider} | {at: self._with(at, self.design, fit) for at in runners_up if at not in chosen}
+        best, self.fit = max(fits.items(), key=lambda pair: pair[1].gain)
         chosen.append(best)
-    matters = forced or abs(np.log(_error_ratios(shares, fit.log_variance))).max() > np.log(TOLERATED_ERROR)
-    # A sample of skewed errors mostly lacks the large ones, and so understates the harm.
-    least = 1 if _skew(response - fitted) else SERIOUS_ERROR
-    for term, influence in zip(terms, influences, strict=True) if qr_factor.n <= _FEW_ROWS else ():
-        own = [at for at, source in enumerate(sources) if source == term and not is_group[at]]
-        if terms.count(term) == 1 and (
-            rival := _rival(design, response, influence, directions, chosen, own, fit, least)
-        ):
-            (chosen, fit), matters = rival, True
-    if not matters:
-        return None
-    variances = np.exp(fit.log_variance + _CAUTION * fit.tails * _uncertainty(directions[chosen], fit.freedom))
-    rows = len(columns) + min(df, max(2, round(df / (1 + _ROWS_SPENT * fit.tails * len(chosen) / df))))
-    # A line carried out to the two most extreme rows would suggest a far wider range than the data show.
-    by_groups, ordered = bool(is_group[chosen].all()), np.sort(variances)
-    ends = 1 if by_groups else -(-len(ordered) // 5)
-    ratio = float(np.sqrt(ordered[-ends:].sum() / ordered[:ends].sum()))
-    named = list(dict.fromkeys(sources[index] for index in chosen))
-    return Spreads(1 / variances / np.mean(1 / variances), named, rows, ratio, by_groups)
+        return True
 
+    def borderline(self) -> list[int]:
+        """The slopes whose evidence a change of weights could make or undo."""
+        weighted, slopes = self.design * np.exp(-self.fit.log_variance), self.influences @ self.design.T
+        solved = slopes @ np.linalg.inv(weighted @ self.design.T)
+        explained = (solved @ (weighted @ self.response)) ** 2 / np.vecdot(solved, slopes)
+        evidence = (len(self.response) - len(slopes)) * np.log1p(explained / self.fit.squares)
+        return list(np.flatnonzero((evidence > _BORDERLINE[0]) & (evidence < _BORDERLINE[1])))
 
-def _rival(
-    design: Floats,
-    response: Floats,
-    influence: Floats,
-    directions: Floats,
-    chosen: list[int],
-    own: list[int],
-    fit: _Fit,
-    least_error: float,
-) -> tuple[list[int], _Fit] | None:
-    """The directions and variances that explain the data nearly as well without one slope as `fit` does with it.
+    def challenge(self, term: str, slope: int, least_error: float) -> bool:
+        """Adopt variances under which the data are nearly as likely without this term's slope, if there are any.
 
-    A few noisy rows at the end of a predictor pull the line to themselves, and its residuals then hide their noise.
-    So the variance is also fitted without the slope, which has this `influence`, along each of its `own` directions.
-    A direction that is not yet `chosen` must put the slope's standard error `least_error` times off.
-    """
-    others = np.linalg.svd((design @ influence)[None])[2][1:] @ design
-    without = _weighted_fit(others, response, fit.log_variance)
-    df = len(response) - len(others)
-    evidence = df * np.log(without.squares / fit.squares)
-    if not _BORDERLINE[0] < evidence < _BORDERLINE[1]:
-        return None
-    best, found = max(0, evidence * df / (df + _LEAST_DF) - _STRONG), None  # few rows overstate a likelihood ratio
-    for direction in own:
-        is_new = direction not in chosen
-        wider = _maximised(others, response, directions[both := chosen + [direction] * is_new], without)
-        gain = wider.gain - without.gain - is_new * (_PRICE_OF_A_DIRECTION + 2 * np.log(len(others)))
-        error = _error_ratios(influence**2, wider.log_variance - fit.log_variance)
-        if gain > best and error > (least_error if is_new else 1):
-            best, found = gain, (both, _weighted_fit(design, response, wider.log_variance))
-    return found
+        A few noisy rows at the end of a predictor pull the line to themselves, and its residuals then hide their noise.
+        A direction that is not yet chosen must put the slope's standard error `least_error` times off.
+        """
+        fit, influence = self.fit, self.influences[slope]
+        others = np.linalg.svd((self.design @ influence)[None])[2][1:] @ self.design
+        without, df = _weighted_fit(others, self.response, fit.log_variance), len(self.response) - len(others)
+        evidence = df * np.log(without.squares / fit.squares)
+        best, found = max(0, evidence * df / (df + _LEAST_DF) - _STRONG), None  # few rows overstate a likelihood ratio
+        for direction in np.flatnonzero((np.array(self.sources) == term) & ~self.is_group).tolist():
+            wider, is_new = self._with(direction, others, without), direction not in self.chosen
+            gain = wider.gain - without.gain - is_new * (_PRICE_OF_A_DIRECTION + 2 * np.log(len(others)))
+            error = _error_ratios(influence**2, wider.log_variance - fit.log_variance)
+            if gain > best and error > (least_error if is_new else 1):
+                best, found = gain, ([direction] * is_new, wider.log_variance)
+        if found:
+            self.chosen, self.fit = self.chosen + found[0], _weighted_fit(self.design, self.response, found[1])
+        return bool(found)
+
+    def spreads(self) -> Spreads:
+        """With an allowance for the error of the fit."""
+        fit, chosen, df = self.fit, self.chosen, len(self.response) - len(self.design)
+        variances = np.exp(fit.log_variance + _CAUTION * fit.tails * _uncertainty(self.directions[chosen], fit.freedom))
+        rows = len(self.design) + min(df, max(2, round(df / (1 + _ROWS_SPENT * fit.tails * len(chosen) / df))))
+        # A line carried out to the two most extreme rows would suggest a far wider range than the data show.
+        by_groups, ordered = bool(self.is_group[chosen].all()), np.sort(variances)
+        ends = 1 if by_groups else -(-len(ordered) // 5)
+        ratio = float(np.sqrt(ordered[-ends:].sum() / ordered[:ends].sum()))
+        sources = list(dict.fromkeys(self.sources[index] for index in chosen))
+        return Spreads(1 / variances / np.mean(1 / variances), sources, rows, ratio, by_groups)
 
 
 def _is_plainly_even(predictors: Floats, fitted: Floats, residuals: Floats, df: int) -> bool:
@@ -189,7 +201,7 @@ def _is_plainly_even(predictors: Floats, fitted: Floats, residuals: Floats, df: 
     for column in (*predictors, fitted):
         for values in (column, column * column):
             size = values @ values
-            if (spread := size - values.sum() ** 2 / n) > _SETTLED * size:
+            if (spread := size - values.sum() ** 2 / n) > _CONSTANT * size:
                 largest = max(largest, (values @ squares) ** 2 / spread)
     return not (largest and special.chdtrc(1, df * largest / (squares @ squares)) * len(predictors) < _NOTICED_AT)
 
@@ -208,7 +220,7 @@ def _directions(predictors: Floats, fitted: Floats, terms: Sequence[str]) -> tup
         _, which, ties = np.unique(column, return_inverse=True, return_counts=True)
         scores = special.ndtri((ties.cumsum() - (ties - 1) / 2) / (len(column) + 1))[which]
         for values in (scores,) if len(ties) == 2 else (scores, abs(scores)):
-            if np.ptp(values) > _SETTLED:
+            if np.ptp(values) > _CONSTANT:
                 directions.append((values - values.mean()) / values.std())
                 sources.append(term)
     return np.array(directions), sources
@@ -230,7 +242,7 @@ def _scores(directions: Floats, chosen: Floats, fit: _Fit) -> Floats:
     basis = np.linalg.qr(chosen.T)[0]
     sizes = fit.excess - basis @ (fit.excess @ basis)
     left = len(sizes) - ((directions @ basis) ** 2).sum(axis=1)
-    return cast(Floats, (directions @ sizes) ** 2 / np.where(left > _SETTLED * len(sizes), left, np.inf))
+    return cast(Floats, (directions @ sizes) ** 2 / np.where(left > _CONSTANT * len(sizes), left, np.inf))
 
 
 def _maximised(design: Floats, response: Floats, directions: Floats, fit: _Fit) -> _Fit:

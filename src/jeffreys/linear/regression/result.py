@@ -30,7 +30,7 @@ _SCALES = {"normal": "", "binomial": " in log odds", "poisson": " in log rates"}
 _SHOWN_COEFFICIENTS = 41
 _ROOM_FOR_A_NAME = 44
 _SLOPES_IN_A_CLAUSE = 6
-_NO_WEIGHT = 1e-200
+_NO_WEIGHT = 1e-200  # of a model that counts only where no drawn model holds a term
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

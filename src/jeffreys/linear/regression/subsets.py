@@ -20,7 +20,7 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.results.progress import progress
 
 MOST_TERMS = 25
-_MOST_WORK = 3e11
+_MOST_WORK = 3e11  # multiplications: some minutes
 _CELLS = 2**16
 _MODELS_PER_TICK = 2**10
 
