@@ -51,6 +51,9 @@ _FINALISTS = 4
 """Where spreads differ widely a few residuals rule the quick scores, so this many directions are fitted in full."""
 _TOLERATED_SKEW = 0.2
 """A slope this skewed has about twice the normal chance of passing z = 2.7 on its long side."""
+_NOT_OFFSET = 0.6
+"""The skews of rows on opposite sides of a slope offset each other. Skewed errors sway fitted weights, which leaves
+about this share of them in simulation."""
 _NEGLIGIBLE = 0.1
 """A direction that moves the variances by less than 10% would show only in a huge sample, and change nothing."""
 _MOST_STEPS = 50
@@ -273,7 +276,7 @@ def _influences(predictors: Floats, qr_factor: QRFactor) -> Floats:
     return cast(Floats, inverse / np.linalg.norm(inverse, axis=1)[:, None] @ (inverse.T @ predictors))
 
 
-def skewed_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str]) -> list[str]:
+def skewed_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], is_weighted: bool) -> list[str]:
     """The terms whose slopes rest on so few rows that they inherit the skew of the errors, where those show one.
 
     The `columns` are weighted, if the rows are, so that unequal spreads do not pass for skew.
@@ -283,7 +286,9 @@ def skewed_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str]) ->
     if not (skew := _skew(residuals)):
         return []
     influences = _influences(predictors, qr_factor)
-    inherited = skew * abs(np.vecdot(influences * influences, influences))
+    inherited = skew * abs(np.vecdot(influences**2, influences))
+    if is_weighted:
+        inherited = np.maximum(inherited, skew * _NOT_OFFSET * np.vecdot(influences**2, abs(influences)))
     return list(dict.fromkeys(terms[index] for index in np.flatnonzero(inherited > _TOLERATED_SKEW).tolist()))
 
 

@@ -98,7 +98,7 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
         prior = replace(prior, n=counted, df=counted - 1)
         facts.append(("Spread", _spread_text(unequal, counted)))
     caution = ""
-    if skewed := error_variance.skewed_slopes(*standardised, coding.owners):
+    if skewed := error_variance.skewed_slopes(*standardised, coding.owners, bool(unequal)):
         caution = (
             f"The errors are skewed, and few rows decide the slope of {checks.listing(skewed)}, so the evidence may be "
             f"overstated. Model a transform such as log({response}), or give family if it is a count or has two values."
