@@ -150,7 +150,14 @@ GLMS = {
 }
 SCENARIOS = [
     *(
-        Scenario("regression", data, each_study(partial(regression, f)), 1000, data in SKEWED_BEHIND_FEW_ROWS)
+        Scenario(
+            "regression",
+            data,
+            each_study(partial(regression, f)),
+            1000,
+            data in SKEWED_BEHIND_FEW_ROWS,
+            clean=f is weak_effect,
+        )
         for data, f in (REGRESSIONS | SKEWED_BEHIND_FEW_ROWS).items()
     ),
     *(
