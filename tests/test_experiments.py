@@ -211,7 +211,7 @@ def test_a_metric_may_be_given_a_name():
 
 
 def test_a_wrong_expression_is_not_blamed_on_another_metric():
-    with pytest.raises(jf.InputError, match=r"^The expression cannot be read.*'cap'"):
+    with pytest.raises(jf.InputError, match=r"^There is no column 'cap.*The expression cannot be read.*'cap'"):
         run(users(100).assign(bought=["yes", "no"] * 50), metrics=["bought", "cap(revenue)"])
 
 

@@ -79,21 +79,24 @@ def load(data: Any, numbers: Mapping[str, str], labels: Mapping[str, Any], file:
     except UnknownNameError:
         raise
     except InputError:
-        recoded = {role: test for role, name in numbers.items() if (test := _test_of_success(data, name, file))}
-        if not recoded:
+        if not (recoded := _tests_of_success(data, numbers, file)):
             raise
     return tables.load(data, {**numbers, **recoded}, labels, file, by)
 
 
-def _test_of_success(data: Any, name: str, file: FileOptions) -> str:
-    """The expression that is 1 for a success, if the column holds outcomes as text."""
+def _tests_of_success(data: Any, numbers: Mapping[str, str], file: FileOptions) -> dict[str, str]:
+    """For the columns that hold outcomes as text, the expressions that are 1 for a success."""
+    tests = {}
     with contextlib.suppress(InputError):
-        column = tables.load(data, {}, {"outcome": name}, file | {"where": None})
-        distinct = collect(column.frame.drop_nulls().unique().head(_MOST_SPELLINGS))["outcome"].tolist()
-        if len(distinct) < _MOST_SPELLINGS and all(isinstance(label, str) for label in distinct):
-            wins = list(compress(distinct, successes_among(distinct, None, name)))
-            return f"`{name}` in {wins}" if wins else f"`{name}` not in {distinct}"
-    return ""
+        frame = tables.load(data, {}, numbers, file | {"where": None}, either=numbers).frame
+        for role, name in numbers.items():
+            if not frame.collect_schema()[role].is_numeric():
+                distinct = collect(frame.select(role).drop_nulls().unique().head(_MOST_SPELLINGS))[role].tolist()
+                if len(distinct) < _MOST_SPELLINGS and all(isinstance(label, str) for label in distinct):
+                    with contextlib.suppress(InputError):
+                        wins = list(compress(distinct, successes_among(distinct, None, name)))
+                        tests[role] = f"`{name}` in {wins}" if wins else f"`{name}` not in {distinct}"
+    return tests
 
 
 def sums_of_rows(table: Table, metrics: Sequence[tuple[Ratio, Ratio]]) -> tuple[Cells, list[Sums]]:

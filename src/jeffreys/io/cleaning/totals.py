@@ -13,7 +13,7 @@ from jeffreys.checks import LARGEST
 from jeffreys.io import arrow
 from jeffreys.io.cleaning import numbers, spelling
 from jeffreys.io.sheet import LEADING, Request, Sheet
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 _CERTAIN, _DOUBTFUL = 1e-4, 2e-3
 """How often a row of data may be left out, and how often it may be refused."""
@@ -26,6 +26,9 @@ _WITNESSES = 8
 
 _FOOT, _MOST_ODD = 30, 20_000
 """Summaries of groups are sought among the last rows. More odd rows than this are a habit of the data."""
+
+_AHEAD = 200
+"""Each summary changes the sums that the next rows are compared with, so only this many are compared at once."""
 
 
 def find(sheet: Sheet, request: Request) -> Iterator[tuple[int, str, bool]]:
@@ -53,13 +56,22 @@ def find(sheet: Sheet, request: Request) -> Iterator[tuple[int, str, bool]]:
     # A tally is the sum and the count of each witness. `above` has those of the rows above each odd row.
     above = np.array([np.add.reduceat(a, [0, *odd], 1, float).cumsum(axis=1)[:, :-1] for a in (values, known)])
     summaries, (removed, block_start) = list[int](), np.zeros((2, 2, len(witnesses)))
-    for row, running in zip(odd, above.transpose(2, 0, 1), strict=True):
+    above, written = above.transpose(2, 0, 1), np.where(known[:, odd], values[:, odd], np.nan).T
+    steps, worth_a_look = _last_places(written), dict[int, bool]()
+    for index, (row, running) in enumerate(zip(odd, above, strict=True)):
         tallies, at_foot = [running - removed, running - block_start], size - row <= _FOOT and signs[row:-1].all()
+        if index not in worth_a_look:  # most odd rows only lack a value, and are ruled out many at a time
+            ahead = slice(index, index + _AHEAD)
+            both = above[ahead, None] - np.array([removed, block_start])
+            agreeing = _agreement(written[ahead, None], steps[ahead, None], both, spread)[0]
+            worth_a_look = dict(enumerate(np.ravel(agreeing.any(axis=1)), index))
+        if not (at_foot or worth_a_look[index]):
+            continue
         for kinds in labelled.values() if at_foot else ():
             group = kinds == kinds[row]
             group[row:] = group[summaries] = False
             tallies.append(np.array([values[:, group].sum(axis=1), known[:, group].sum(axis=1)]))
-        match, word = _coincidence(np.where(known[:, row], values[:, row], np.nan), np.array(tallies), spread)
+        match, word = _coincidence(written[index], steps[index], np.array(tallies), spread)
         # Each further row that is tried gives coincidence another chance, until a summary shows that there are some.
         tries = 1 if at_foot or summaries else len(odd) if word == "mean" else np.sqrt(len(odd))
         match *= _UNUSUAL ** int(signs[row]) * tries
@@ -73,7 +85,7 @@ def find(sheet: Sheet, request: Request) -> Iterator[tuple[int, str, bool]]:
             continue
         summaries.append(row)
         own = np.array([values[:, row], known[:, row]])
-        removed, block_start = removed + own, running + own
+        removed, block_start, worth_a_look = removed + own, running + own, {}
 
 
 def _holds_numbers(cells: Sequence[str]) -> bool:
@@ -101,18 +113,32 @@ def _oddness(
     return gap.astype(np.int8) + rare + worded + worded, labelled
 
 
+def _last_places(values: Floats) -> Floats:
+    """The size of a step in each value's last digit."""
+    steps = 10.0 ** -np.arange(13.0)
+    multiples = values[..., None] / steps
+    fits = abs(multiples - multiples.round()) <= 1e-12 * abs(multiples)
+    last: Floats = np.where(fits, steps, steps[-1]).max(axis=-1)
+    return np.fmax(last, 1e-9 * abs(values))
+
+
 @np.errstate(all="ignore")
-def _coincidence(values: Floats, tallies: Floats, spread: Floats) -> tuple[float, str]:
-    """The least chance that data agree so well with the sums or means of a tally; infinite if most numbers do not."""
-    sums, counts = tallies[:, 0], tallies[:, 1]
-    places = [12 if "e" in text else len(text.partition(".")[2]) for text in map("{:.12g}".format, values.tolist())]
-    step, means = np.fmax(10.0 ** -np.array(places), 1e-9 * abs(values)), sums / counts
+def _agreement(values: Floats, step: Floats, tallies: Floats, spread: Floats) -> tuple[Mask, Mask, Mask]:
+    """For each tally, whether most of a row's numbers are its sums or means; then which are sums, and which means."""
+    sums, counts = tallies[..., 0, :], tallies[..., 1, :]
     # A whole number is close to any mean of a few whole numbers, so rounding counts only where it is fine.
     slack = np.where(3 * step < spread, step / 2, 0) + 1e-9 * abs(values)
-    is_sum, is_mean = ((abs(values - target) <= slack) & (counts > 1) for target in (sums, means))
-    if not (agreeing := 2 * (is_sum | is_mean).sum(axis=1) >= max(1, np.isfinite(values).sum())).any():
+    is_sum, is_mean = ((abs(values - target) <= slack) & (counts > 1) for target in (sums, sums / counts))
+    return 2 * (is_sum | is_mean).sum(axis=-1) >= np.maximum(1, np.isfinite(values).sum(axis=-1)), is_sum, is_mean
+
+
+@np.errstate(all="ignore")
+def _coincidence(values: Floats, step: Floats, tallies: Floats, spread: Floats) -> tuple[float, str]:
+    """The least chance that data agree so well with the sums or means of a tally; infinite if most numbers do not."""
+    agreeing, is_sum, is_mean = _agreement(values, step, tallies, spread)
+    if not agreeing.any():
         return np.inf, ""
-    distance = abs(values - means)
+    distance = abs(values - tallies[:, 0] / tallies[:, 1])
     chances = np.fmin(1, step / np.fmax(np.sqrt(2 * np.pi) * spread, distance))
     chances *= np.where(is_sum & (distance > np.fmax(2 * spread, step)), _UNUSUAL, 1)
     words = np.where((is_sum & ~is_mean).any(axis=1), "sum", "mean")
