@@ -91,6 +91,10 @@ def cases(rng):
     posterior, t = weibull.posterior(x), rng.standard_t(4, 50)
     yield Case("4,000 joint draws from it", seconds(lambda: posterior.sample(4000)))
     yield Case("Student t posterior, 3 parameters, 50 values", seconds(lambda: intervals(jf.family("student_t"), t)))
+    z, line = rng.normal(size=100), dict.fromkeys("ab", (-math.inf, math.inf))
+    counts = {"z": z, "y": rng.negative_binomial(2, 2 / (2 + math.e ** (1 + z / 2)))}
+    by_mean = jf.family("negative_binomial").reparametrize({"p": "r/(r+exp(a+b*z))"}, params=line, given=["z"])
+    yield Case("negative binomial regression, 100 rows", seconds(lambda: intervals(by_mean, counts, value="y")))
     yield Case("`compare`, 3 families, 50 values", seconds(lambda: jf.compare(["weibull", "gamma", "lognormal"], x)))
     yield Case("a Weibull test of shape = 1, printed", seconds(lambda: str(weibull.test(x, null={"shape": 1}))))
     for words in ("prior gamma", "posterior examples/lifetimes.csv --value hours --family weibull"):

@@ -72,6 +72,15 @@ def test_negative_binomial_regression_under_the_default_prior():
     agrees_with_grid(model.posterior({"z": z, "y": y}, value="y"), logs, grids, 0.01)
 
 
+def test_a_covariate_far_from_zero_changes_only_the_intercept():
+    rng, params = np.random.default_rng(6), {"a": REAL, "b": REAL}
+    model = jf.family("negative_binomial").reparametrize({"p": "r/(r+exp(a+b*z))"}, params=params, given=["z"])
+    z = rng.normal(0, 10, 400)
+    y = rng.negative_binomial(2, 2 / (2 + np.exp(1 + z / 20)))
+    centred, years = (model.posterior({"z": z + start, "y": y}, value="y")["b"].icdf(LEVELS) for start in (0, 2000))
+    assert years == pytest.approx(centred, rel=0, abs=0.01 * np.ptp(centred))
+
+
 def test_the_zero_inflated_negative_binomial():
     rng = np.random.default_rng(3)
     x = rng.negative_binomial(3, 0.3, 400) * (rng.random(400) > 0.3)
@@ -84,6 +93,15 @@ def test_the_zero_inflated_negative_binomial():
     prior = np.linalg.slogdet(np.einsum("i...x,j...x->...ij", slopes, slopes / chances))[1] / 2
     posterior = jf.family("zero_inflated_negative_binomial").posterior(x)
     agrees_with_grid(posterior, prior + np.log(chances) @ np.bincount(x, minlength=120), grids, 0.01)
+
+
+def test_a_large_sample_is_condensed_away_from_a_kink():
+    model = jf.Model("exp(-abs(x-m)**1.5/s)/(2*gamma(5/3)*s**(2/3))", x=REAL, params={"m": REAL, "s": POSITIVE})
+    x = stats.gennorm.rvs(1.5, size=20_000, random_state=1)
+    m = np.median(x) + np.linspace(-0.05, 0.05, 401)
+    logs = -2 / 3 * len(x) * np.log([(abs(x - each) ** 1.5).sum() for each in m])  # s is integrated out
+    below = integrate.cumulative_simpson(np.exp(logs - logs.max()), x=m, initial=0)
+    assert model.posterior(x)["m"].cdf(m[150:251:10]) == pytest.approx((below / below[-1])[150:251:10], abs=2e-3)
 
 
 def test_a_second_call_finds_the_prior_tabulated_and_agrees():

@@ -24,6 +24,8 @@ _CHUNK = 2**17
 """The points evaluated at once, which bounds the memory."""
 _MOST_NODES = 1_500_000
 """The limit on one slice's grid."""
+_POINT_WORK, _TERM_WORK = 50, 3
+"""The least work of a point and of each term in it."""
 _MOST_IN_SHELL = 0.05
 """With more of the mass than this in its outer shell, a grid is too short to judge its own error."""
 _MANY_KINKS = 300
@@ -42,6 +44,11 @@ class ConditionalIntegrals:
     index: int
     last_work: float
     """The count of work at which it gives up."""
+
+    def afford(self, points: int) -> None:
+        """Give up if so many more points would pass the limit on work."""
+        if work.done() + points * (_POINT_WORK + _TERM_WORK * self.target.cost) > self.last_work:
+            raise _too_rough()
 
     def integrate(self, peaks: Sequence[Peaks], log_allowed: Floats) -> Floats:
         """The log integral of each slice, with an absolute error below exp(`log_allowed`)."""
@@ -82,10 +89,10 @@ class ConditionalIntegrals:
             centres, frames, lines = peak.points[part, None], peak.frames[part], np.ones((2, 1, 1))
             if kinked:
                 centres, frames, lines = self._across_kinks(peak.take(part), kinked[0], level)
+            wanted = np.broadcast_to(lines.max(axis=0) > 0, centres.shape[:2])
+            self.afford(wanted.sum() * len(offsets))
             points = centres[:, :, None] + (offsets @ frames.swapaxes(1, 2))[:, None]
-            if work.done() > self.last_work:
-                raise _too_rough()
-            logs = self.target.log_inside(self.box, points, lines.max(axis=0)[:, :, None] > 0)
+            logs = self.target.log_inside(self.box, points, wanted[:, :, None])
             if len(peaks) > 1:
                 shares = [_log_share(other.take(part), points, self.index) for other in peaks]
                 logs += shares[own] - np.logaddexp.reduce(shares, axis=0)

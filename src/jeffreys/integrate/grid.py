@@ -29,6 +29,8 @@ _WORST = {1: 3e-7, 2: 3e-7, 3: 3e-7, 4: 2e-4}
 """The most that rounding errors, or tails that could not be followed, may add."""
 _COARSE, _COARSE_WORST = 5e-4, 2e-4
 """The same two for a coarse grid, whose quantiles are still closer than those of a sample."""
+_MANY_KINKS = 200
+"""So many kinks are each too slight for a coarse grid to need edges at them."""
 _QUICK_WORK = {"fine": 0.6 * work.SECOND, "coarse": 0.5 * work.SECOND}
 _MOST_WORK = 30 * work.SECOND
 """What the grid of one margin may take where there is another way, and where there is none."""
@@ -118,7 +120,8 @@ class Integral:
         (box, tolerance), ends = self._plan(method), self.tails[2 * index : 2 * index + 2]
         if method == "sampled":
             return SampledMargin(self.sample, ends[0])
-        slices = ConditionalIntegrals(self.target, box, index, work.done() + most_work)
+        kinks = {i: u for i, u in self.target.kinks.items() if method == "fine" or len(u) < _MANY_KINKS}
+        slices = ConditionalIntegrals(replace(self.target, kinks=kinks), box, index, work.done() + most_work)
         margin = MarginalCurve(slices, ends, self.modes, tolerance)
         margin.error = 0 if method == "fine" else 2 * tolerance
         return margin

@@ -22,6 +22,8 @@ _MANY_PANELS = 60
 """With more panels than this, as at kinks, each is short enough for a series of nine terms."""
 _LOOSE = 1e-6
 """A tolerance above this needs only thirteen terms."""
+_LEAST_NODES = 9
+"""Along each axis of a slice."""
 _MOST_ROUNDS, _MOST_SPLITS = 40, 400
 
 
@@ -106,7 +108,8 @@ class MarginalCurve(Margin):
         return found
 
     def _sample(self, z: Floats) -> Floats:
-        stretch = self.log_stretch(z)
+        stretch, free = self.log_stretch(z), len(self.conditionals.target.space) - 1
+        self.conditionals.afford(len(z) * _LEAST_NODES**free)
         return self.conditionals.integrate(self.peaks(z), self._log_peak + np.log(self.tolerance) - stretch) + stretch
 
     def _curve(self) -> Curve:

@@ -32,6 +32,8 @@ Explored = Integral | MovingSupport
 
 _LEVEL = 0.5
 """A log likelihood that changes by less than this in a step far out in a tail has all but reached its limit."""
+_RULED_OUT = 11
+"""A fall in a log marginal to 2e-5, below the error of a coarse grid."""
 _FAR_DOWN = 20
 """A fall in a log marginal that leaves less than the error of any integral."""
 
@@ -45,11 +47,13 @@ def explore(density: Density, prior: Sequence[Factor], sample: Observations, fra
         if not density.given and any(len(bound.free_symbols) > 1 for bound in (density.low, density.high)):
             return _with_moving_support(density, target, sample)
         exact, found = cast(joint.Joint, target.terms[0]), None
-        if exact.cost > shortcuts.FEW and not _kinks(density, space, sample):
-            found = shortcuts.condensed(target, exact)
+        has_kinks = bool(_kinks(density, space, sample))
+        if exact.cost > shortcuts.FEW and not (has_kinks and density.given):
+            found = shortcuts.condensed(target, exact, has_kinks)
         is_smooth = fraction == 1 and not (exact.plain or target.kinks or target.defeats_grid)
         on_rows = partial(_target, density, space, prior, fraction=fraction)
-        if found is None and is_smooth and (piloted := shortcuts.piloted(target, sample, on_rows)):
+        judged = partial(_judged, density, prior)
+        if found is None and is_smooth and (piloted := shortcuts.piloted(target, sample, on_rows, judged)):
             return piloted
         quick, modes = found or (target, find_modes(target))
         if joint.has_oblique_support(density) and not modes.settled[0]:
@@ -62,12 +66,7 @@ def explore(density: Density, prior: Sequence[Factor], sample: Observations, fra
             quick = target = replace(target, terms=[Precise(plain), *target.terms[1:]])
             modes = find_modes(target)
         spike = _divergent_spike(density, replace(target, terms=prior), plain, modes.points[0]) if plain else []
-    integral = Integral(quick, modes, whole=target)
-    if integral.proper is None and integral.tails and _is_bounded(integral) and propriety.judge(prior).proper:
-        integral.undecided = []
-    for tail in (tail for tail in integral.tails if tail.axis.end(tail.side) in integral.undecided):
-        if _falls_with_prior(tail, target) or (density.edges and _is_lost_at_edge(tail, replace(target, terms=prior))):
-            integral.undecided.remove(tail.axis.end(tail.side))
+    integral = judged(Integral(quick, modes, whole=target))
     integral.divergent += spike
     if integral.proper:
         fisher.check_mass(density, np.array(space.values(modes.points[:1].T)))
@@ -107,6 +106,17 @@ def _with_moving_support(density: Density, plain: LogDensity, sample: Observatio
     return MovingSupport(ways, integrals)
 
 
+def _judged(density: Density, prior: Sequence[Factor], integral: Integral) -> Integral:
+    """Settle the tails whose slopes decide nothing, by what is known of the likelihood and the prior."""
+    if integral.proper is None and integral.tails and _is_bounded(integral) and propriety.judge(prior).proper:
+        integral.undecided = []
+    for tail in (tail for tail in integral.tails if tail.axis.end(tail.side) in integral.undecided):
+        is_lost = density.edges and _is_lost_at_edge(tail, replace(integral.target, terms=prior))
+        if is_lost or _is_cut_off(tail, density.space.axes[tail.index]) or _falls_with_prior(tail, integral.target):
+            integral.undecided.remove(tail.axis.end(tail.side))
+    return integral
+
+
 def _is_bounded(integral: Integral) -> bool:
     """Whether the likelihood is far down and not rising in every undecided tail. A proper prior then settles them."""
     tails = [tail for tail in integral.tails if tail.converges() is None]
@@ -124,6 +134,12 @@ def _falls_with_prior(tail: Tail, target: LogDensity) -> bool:
         return False
     logs = target.terms[0].log(np.transpose(tail.points))
     return bool(abs(logs[-1] - logs[-2]) < _LEVEL and logs[-1] < logs[0] + _FAR_DOWN and tail.converges(-logs))
+
+
+def _is_cut_off(tail: Tail, declared: Axis) -> bool:
+    """Whether a tail was lost far down, on its way to a bound at which the model itself has no end."""
+    bound = (tail.axis.low, tail.axis.high)[tail.side > 0]
+    return declared.low < bound < declared.high and tail.fall > _RULED_OUT
 
 
 def _is_lost_at_edge(tail: Tail, prior: LogDensity) -> bool:

@@ -78,6 +78,9 @@ class Inside(Term):
         return np.where(np.concatenate([((a <= self.values) & (self.values <= b)).all(1) for a, b in ends]), 0, -np.inf)
 
 
+Rows = Likelihood | Censored | Inside
+
+
 def has_oblique_support(density: Density) -> bool:
     """Whether the rows confine the parameters to a region that is neither a box nor nested."""
     ends = (end for part in density.parts for end in (part.low, part.high))
@@ -87,7 +90,7 @@ def has_oblique_support(density: Density) -> bool:
 class Joint(Sum):
     """A sum of log likelihoods, each with the density that it comes from."""
 
-    def __init__(self, space: Box, parts: Sequence[tuple[Density, Likelihood | Censored | Inside]]) -> None:
+    def __init__(self, space: Box, parts: Sequence[tuple[Density, Rows]]) -> None:
         super().__init__(space, [term for _, term in parts])
         self.parts, self.cost = parts, sum(term.cost for _, term in parts)
         """About how many evaluations of a density each parameter point takes."""
@@ -95,14 +98,14 @@ class Joint(Sum):
         self.plain = first if isinstance(first, Likelihood) and not others and not first.given else None
         """The only term, if all rows are exact values from one distribution."""
 
-    def condensed(self, fineness: int) -> "Joint":
-        """With Gauss rules in place of the rows of each term that is a function of one value."""
-        return Joint(self.space, [(density, _condensed(density, term, fineness)) for density, term in self.parts])
+    def condensed(self, fineness: int, kept: tuple[float, float] = (np.inf, np.inf)) -> "Joint":
+        """With Gauss rules in place of the rows of each term that is a function of one value, outside `kept`."""
+        return Joint(self.space, [(part, _condensed(part, term, fineness, kept)) for part, term in self.parts])
 
 
 def likelihood(density: Density, space: Space, sample: Observations, fraction: float = 1.0) -> Joint:
     """The likelihood raised to `fraction`."""
-    terms: list[tuple[Density, Likelihood | Censored | Inside]] = []
+    terms: list[tuple[Density, Rows]] = []
     for part, rows in zip(density.parts, sample.parts(), strict=True):
         terms += [(part, term) for term in _terms(part, space, rows, fraction)]
         if part.moves and has_oblique_support(density):
@@ -149,7 +152,7 @@ def _summands(density: Density, axes: tuple[Axis, ...]) -> Summands:
     return Summands(density, Space(axes))
 
 
-def _condensed(density: Density, term: Likelihood | Censored | Inside, fineness: int) -> Likelihood | Censored | Inside:
+def _condensed(density: Density, term: Rows, fineness: int, kept: tuple[float, float]) -> Rows:
     if (
         isinstance(term, Inside)
         or term.given
@@ -159,10 +162,11 @@ def _condensed(density: Density, term: Likelihood | Censored | Inside, fineness:
         return term
     axis = density.x_axis
     values, places = np.unique(term.values, return_inverse=True)
-    term = term.on(values, np.bincount(places, term.weights).astype(float))
-    y = axis.coordinate(term.values)
-    inner, sign = np.isfinite(y), np.sign(term.weights[0])
-    if np.count_nonzero(inner) < 2:
-        return term
-    nodes, weights = condensed(y[inner], sign * term.weights[inner], fineness)
-    return term.on(np.r_[axis.value(nodes), term.values[~inner]], np.r_[sign * weights, term.weights[~inner]])
+    weights, y = np.bincount(places, term.weights).astype(float), axis.coordinate(values)
+    rules, left, sign = [], np.ones(len(y), bool), np.sign(weights[0])
+    for side in (np.isfinite(y) & (values < kept[0]), np.isfinite(y) & (values > kept[1])):
+        if np.count_nonzero(side) > 1:
+            nodes, masses = condensed(y[side], sign * weights[side], fineness)
+            rules.append([axis.value(nodes), sign * masses])
+            left &= ~side
+    return term.on(*np.concatenate([*rules, [values[left], weights[left]]], axis=1))

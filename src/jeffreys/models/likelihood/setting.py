@@ -23,6 +23,7 @@ MOST_DESIGN_ROWS = 2000
 """A prior is derived from this many weighted rows. The data of a larger design leave it next to no influence."""
 _ROWS_TO_LOCATE = 200
 _SHRINKAGE, _CERTAIN = 0.03 ** np.arange(4), 1e-9
+"""The shares of the mode that are tried as usual values, until the information there has so small an error."""
 
 
 def at_data(density: Density, sample: Observations, shared: Sequence[str] | None) -> Density:

@@ -20,6 +20,8 @@ from jeffreys.numerics.blocks import Floats
 
 FEW = 600
 """A likelihood that costs more evaluations of the density than this is worth a shortcut."""
+_KINK_REACH = 10
+"""In standard deviations from the mode. A Gauss rule is wrong about a kink among its values."""
 _PILOT_ROWS = (150, 1500, 15_000)
 """The sizes of the pilots that are tried in turn."""
 _ROWS_TO_SEARCH = 3000
@@ -33,10 +35,18 @@ _EDGE = 6.5
 """How many standard deviations a polynomial reaches beyond those at which a normal peak has most of its mass."""
 
 
-def condensed(target: LogDensity, exact: Joint) -> tuple[LogDensity, Peaks] | None:
-    """The target with Gauss rules in place of its rows."""
+def condensed(target: LogDensity, exact: Joint, has_kinks: bool) -> tuple[LogDensity, Peaks] | None:
+    """The target with Gauss rules in place of its rows, except for those at which the posterior may put a kink."""
+    kept = np.inf, np.inf
+    if has_kinks:
+        modes = find_modes(replace(target, terms=[exact.condensed(2), *target.terms[1:]]))
+        modes = climb(target, modes.points, modes.frames)
+        steps = _KINK_REACH * np.linalg.norm(modes.frames, axis=2)
+        corners = np.concatenate([modes.points - steps, modes.points + steps]).T
+        roots = exact.parts[0][0].breaks(np.array(target.space.values(corners)))[1:-1]
+        kept = roots.min(), roots.max()
     for fineness in (1, 2, 5, 15, 50):
-        rules = exact.condensed(fineness)
+        rules = exact.condensed(fineness, kept)
         if rules.cost > 0.7 * exact.cost:
             break
         trial = replace(target, terms=[rules, *target.terms[1:]], cost=rules.cost)
@@ -44,7 +54,9 @@ def condensed(target: LogDensity, exact: Joint) -> tuple[LogDensity, Peaks] | No
         modes = find_modes(trial)
         steps = np.random.default_rng(0).normal(0, 2.5, (len(target.space), 12))
         around = np.concatenate(modes.points[:, :, None] + modes.frames @ steps, axis=1)
-        if np.all(abs(rules.log(around) - exact.log(around)) < 1e-9 + 5 * rules.noise(around).max()):
+        # `noise` leaves out the rounding of a long sum, which the last term allows for.
+        allowed = 1e-9 + 5 * rules.noise(around).max() + 1e-14 * abs(modes.heights[0])
+        if np.all(abs(rules.log(around) - exact.log(around)) < allowed):
             return replace(trial, terms=[_StandIn(target.space, rules, exact), *target.terms[1:]]), modes
     return None
 
@@ -64,17 +76,22 @@ class _StandIn(Term):
         return np.maximum(abs(self.short.log(u) - self.whole.log(u)), self.short.noise(u))
 
 
-def piloted(target: LogDensity, sample: Observations, on_rows: Callable[[Observations], LogDensity]) -> Integral | None:
+def piloted(
+    target: LogDensity,
+    sample: Observations,
+    on_rows: Callable[[Observations], LogDensity],
+    judged: Callable[[Integral], Integral],
+) -> Integral | None:
     """The target as a polynomial about its one mode, where some of the rows show that its far tails are finite."""
     if target.cost <= _PILOT_ROWS[0]:
         return None
     # More rows cannot make a proper posterior improper. Few may be too few, as when events are rare.
     for rows in _PILOT_ROWS:
         is_whole = 2 * rows >= len(sample.values)
-        if (pilot := Integral(target if is_whole else on_rows(sample.thinned(rows)))).proper or is_whole:
+        if (pilot := judged(Integral(target if is_whole else on_rows(sample.thinned(rows))))).proper or is_whole:
             break
     if not pilot.proper:
-        return pilot if len(sample.values) > _PILOT_ROWS[-1] else None
+        return pilot
     many = sample.thinned(max(rows, _ROWS_TO_SEARCH))
     start = pilot.modes if is_whole else find_modes(on_rows(many))
     modes = climb(target, start.points, start.frames * np.sqrt(many.n / sample.n))

@@ -131,7 +131,8 @@ class _Section:
         rough = not is_alone and len(self.base) > _MOST_EXACT
         effort: fisher.Effort = "rough" if rough else "full" if is_alone or density.design is not None else "brief"
         quick = replace(self, pivots=replace(self.pivots, effort=effort))
-        return InterpolatedTerm(self.space, quick.estimate, self.certified, rough=rough)
+        made = design.DirectTerm if rough and density.design is not None else InterpolatedTerm
+        return made(self.space, quick.estimate, self.certified, rough=rough)
 
     def _scaled(self, u: Floats, logs: Floats, expression: Expr | None) -> Factor | None:
         """The factor as a power of one scale, times a function of the other parameters in that scale's units."""

@@ -17,6 +17,7 @@ import sympy
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate import work
 from jeffreys.integrate.coordinates import Axis
+from jeffreys.integrate.peaks import MOST_NOISE
 from jeffreys.models.priors import closed_forms, fisher
 from jeffreys.models.priors.interpolated import InterpolatedTerm
 from jeffreys.models.priors.tiles import Tiles
@@ -39,9 +40,11 @@ _MOST_ROWS = {"brief": 40, "rough": 200}
 """Where each row needs an integral: enough to show how a prior factorises, and to give it to a few per cent of its
 slope, which moves no posterior of so many rows."""
 _MOST_TILED = 3
+"""In more predictors than this, tiles take more integrals than they save."""
 _MOST_OPERATIONS = 400
 """A longer closed form takes SymPy more time to factor than the integrals would take."""
 _JOLT = 64 * 2.0**-53
+"""A magnified rounding error, whose effect on a QR factor shows how many of its digits hold."""
 
 
 def log_pivots(
@@ -70,13 +73,13 @@ def is_closed(density: Density) -> bool:
 
 
 class DirectTerm(InterpolatedTerm):
-    """A prior's factor that is computed at each point, unless it has one parameter and interpolates well."""
+    """A factor that is computed at each point. If it is rough or has one parameter, only where tiles fit it poorly."""
 
     def _evaluate(self, u: Floats) -> tuple[Floats, Floats]:
-        if len(self.space) > 1:
+        if len(self.space) > 1 and not self.rough_axes:
             return self._estimate(u)
         logs, errors = super()._evaluate(u)
-        if len(poor := np.flatnonzero(~(errors < _INTERPOLATED))):
+        if len(poor := np.flatnonzero(~(errors < (MOST_NOISE if self.rough_axes else _INTERPOLATED)))):
             direct, rough = self._estimate(u[:, poor])
             better = rough < errors[poor]
             logs[poor[better]], errors[poor[better]] = direct[better], rough[better]

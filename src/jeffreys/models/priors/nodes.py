@@ -20,12 +20,15 @@ Evaluate = Callable[..., list[Floats]]
 
 _SCAN = np.array([1.0, 2.5, 6, 15, 40, 100, 250, 700])
 _SCAN = np.r_[-1e5, -_SCAN[::-1], 0, _SCAN, 1e5][:, None]
+"""The log distances at which the integrand's peak is first looked for."""
 _FAR = _SCAN.ravel().tolist().index(100)
 _ZOOM = np.linspace(0, 1, 7)[:, None]
 _HEAD = 40
-_STEP = 0.15
-_REACH = 4.4
+"""The integers at each end of a discrete piece that are summed one by one. The window rises half-way through them."""
+_STEP, _REACH = 0.15, 4.4
+"""Of the first grid. It reaches 2·sinh(4.4), or 80 widths, from the peak."""
 _LEAN = 2.0
+"""How many widths the centre of a grid is moved towards a light tail."""
 
 
 @dataclass(frozen=True)
