@@ -294,3 +294,11 @@ def test_command():
     expected = jf.regression("harvest ~ rain + sun + slope + soil", pd.read_csv(ORCHARDS), always="soil", prior="g")
     assert json.loads(done.out)["inclusion"] == close(dict(expected.inclusion))
     assert command("regression", ORCHARDS, "harvest ~ rian")[:2] == (2, "")
+
+
+def test_a_slope_that_one_far_row_decides_gets_a_caution():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 40))
+    far = np.r_[30, x[1:]]
+    assert jf.regression("y ~ x", {"x": x, "y": x + noise}).caution == ""
+    assert "Very few rows decide the slope of 'x'" in jf.regression("y ~ x", {"x": far, "y": far + noise}).caution

@@ -14,8 +14,8 @@ def small_noisy_group(rng):
     return {"x": x, "z": rng.normal(size=115)}, rng.normal(0, 1 + 2 * x), 4.0
 
 
-def fanning_errors(n, slope, rng, skewed=False):
-    x = rng.lognormal(0, 0.7, n)
+def fanning_errors(n, slope, rng, skewed=False, log_sd=0.7):
+    x = rng.lognormal(0, log_sd, n)
     return {"x": x, "z": rng.normal(size=n)}, x * (rng.exponential(size=n) - 1 if skewed else rng.normal(size=n)), slope
 
 
@@ -131,9 +131,12 @@ REGRESSIONS = {
     "60 rows, 3 predictors correlated at 0.9": collinear_predictors,
     "40 rows, 10 null predictors": many_null_predictors,
 }
-SKEWED_BEHIND_FEW_ROWS = {
+BEHIND_FEW_ROWS = {
     "15 very skewed rows with 3 times the SD of 100 others": small_noisy_skewed_group,
     "30 very skewed rows, SD in proportion to a lognormal predictor": partial(fanning_errors, 30, 1.5, skewed=True),
+    "12 rows, SD in proportion to a lognormal predictor": partial(fanning_errors, 12, 4),
+    "the same in 20 rows": partial(fanning_errors, 20, 3),
+    "the same in 15 rows, where the predictor's log has an SD of 1": partial(fanning_errors, 15, 3, log_sd=1),
 }
 WEAK_OR_SPARSE = {
     "logistic, 60 rows, an effect that is barely detected": partial(barely_detected, "binomial"),
@@ -151,18 +154,18 @@ GLMS = {
 SCENARIOS = [
     *(
         Scenario(
-            "regression",
+            "`regression`",
             data,
             each_study(partial(regression, f)),
             1000,
-            data in SKEWED_BEHIND_FEW_ROWS,
+            data in BEHIND_FEW_ROWS,
             clean=f is weak_effect,
         )
-        for data, f in (REGRESSIONS | SKEWED_BEHIND_FEW_ROWS).items()
+        for data, f in (REGRESSIONS | BEHIND_FEW_ROWS).items()
     ),
     *(
-        Scenario("regression", data, each_study(partial(f, averages)), 500)
+        Scenario("`regression`", data, each_study(partial(f, averages)), 500)
         for data, f in (GLMS | WEAK_OR_SPARSE).items()
     ),
-    *(Scenario("glm", data, each_study(partial(study, covers)), 500) for data, study in GLMS.items()),
+    *(Scenario("`glm`", data, each_study(partial(study, covers)), 500) for data, study in GLMS.items()),
 ]

@@ -54,6 +54,8 @@ _TOLERATED_SKEW = 0.2
 _NOT_OFFSET = 0.6
 """The skews of rows on opposite sides of a slope offset each other. Skewed errors sway fitted weights, which leaves
 about this share of them in simulation."""
+_FEWEST_HOLDERS = 4
+"""Where a slope rests on fewer rows in effect, errors that fan out leave its 95% interval under 90% in simulation."""
 _NEGLIGIBLE = 0.1
 """A direction that moves the variances by less than 10% would show only in a huge sample, and change nothing."""
 _MOST_STEPS = 50
@@ -290,6 +292,13 @@ def skewed_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], is
     if is_weighted:
         inherited = np.maximum(inherited, skew * _NOT_OFFSET * np.vecdot(influences**2, abs(influences)))
     return list(dict.fromkeys(terms[index] for index in np.flatnonzero(inherited > _TOLERATED_SKEW).tolist()))
+
+
+def thinly_held_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str]) -> list[str]:
+    """The terms whose slopes rest on too few rows for the residuals to show those rows' spread."""
+    shares = _influences(columns[:-1], qr_factor) ** 2
+    rows = 1 / np.vecdot(shares, shares)
+    return list(dict.fromkeys(terms[index] for index in np.flatnonzero(rows < _FEWEST_HOLDERS).tolist()))
 
 
 def _skew(residuals: Floats) -> float:

@@ -103,6 +103,11 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
             f"The errors are skewed, and few rows decide the slope of {checks.listing(skewed)}, so the evidence may be "
             f"overstated. Model a transform such as log({response}), or give family if it is a count or has two values."
         )
+    elif equal_var is None and (thin := error_variance.thinly_held_slopes(matrix, plain, coding.owners)):
+        caution = (
+            f"Very few rows decide the slope of {checks.listing(thin)}. If they are noisier than the rest, which so "
+            "few cannot show, its interval is too short. Take the logarithm of a skewed predictor, or add such rows."
+        )
     means, norms = qr_factor.means, qr_factor.norms
     models = NormalModels(
         space=space, prior=prior, units=norms[-1] / np.append(1, norms[:-1]), origin=means[-1], qr_factor=qr_factor
