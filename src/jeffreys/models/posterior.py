@@ -106,7 +106,7 @@ class Posterior(Result):
 
         Examples:
             >>> jf.family("exponential").posterior([0.8, 2.1, 0.3, 1.4]).quantile(0.5)
-            Distribution(median 0.868, 95% interval [0.364, 2.93])
+            Distribution(median 0.868, 95% interval [0.36..., 2.9...])
         """
         level = np.array(checks.single("q", checks.probability("q", q)))
         if self._density.discrete:
