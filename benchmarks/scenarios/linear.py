@@ -122,7 +122,6 @@ def clustered_trials(analyse, rng, effect):
 REGRESSIONS = {
     "15 rows with 3 times the SD of 100 others": small_noisy_group,
     "80 rows, SD in proportion to a lognormal predictor": partial(fanning_errors, 80, 1.5),
-    "the same in 25 rows": partial(fanning_errors, 25, 1.5),
     "the same in 100 rows, with skewed errors": partial(fanning_errors, 100, 1, skewed=True),
     "100 rows, skewed errors whose spread grows with a normal predictor": growing_skewed_errors,
     "40 rows, an effect that is barely detected": weak_effect,
@@ -136,6 +135,7 @@ BEHIND_FEW_ROWS = {
     "30 very skewed rows, SD in proportion to a lognormal predictor": partial(fanning_errors, 30, 1.5, skewed=True),
     "12 rows, SD in proportion to a lognormal predictor": partial(fanning_errors, 12, 4),
     "the same in 20 rows": partial(fanning_errors, 20, 3),
+    "the same in 25 rows": partial(fanning_errors, 25, 1.5),
     "the same in 15 rows, where the predictor's log has an SD of 1": partial(fanning_errors, 15, 3, log_sd=1),
 }
 WEAK_OR_SPARSE = {

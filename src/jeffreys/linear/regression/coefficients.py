@@ -68,13 +68,14 @@ def intervals(fits: Estimates, weights: Floats, prior: SlopePrior, inclusion: Fl
     mass *= weights[:, None]
     noise = (fits.residual[:, None] + fits.explained[:, None] * loss) / prior.df
     tail, found = (1 - level) / 2, np.zeros((len(inclusion), 3))
+    df = min(prior.df, prior.tail_df, _NORMAL_DF)
     for index in np.flatnonzero(inclusion > tail):
         mean, variance = (part[:, index, None] * (1 - loss) for part in (fits.slopes, fits.variances))
         if not index:
             mean, variance = mean + fits.centre[:, None], variance + fits.centre_variance[:, None]
         kept = (variance > 0) & (mass > _NEGLIGIBLE * tail * mass[variance > 0].max())
         own = mass[kept] * (inclusion[index] / mass[kept].sum())
-        limits = _limits(own, mean[kept], np.sqrt(variance * noise)[kept], min(prior.df, _NORMAL_DF), tail)
+        limits = _limits(own, mean[kept], np.sqrt(variance * noise)[kept], df, tail)
         found[index] = own @ mean[kept], *limits
     return found
 

@@ -56,6 +56,8 @@ _NOT_OFFSET = 0.6
 about this share of them in simulation."""
 _FEWEST_HOLDERS = 4
 """Where a slope rests on fewer rows in effect, errors that fan out leave its 95% interval under 90% in simulation."""
+_ROWS_FOR_A_TREND = 30
+"""Weights that were fitted to this many rows predict the spread of those few well enough."""
 _NEGLIGIBLE = 0.1
 """A direction that moves the variances by less than 10% would show only in a huge sample, and change nothing."""
 _MOST_STEPS = 50
@@ -294,8 +296,10 @@ def skewed_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], is
     return list(dict.fromkeys(terms[index] for index in np.flatnonzero(inherited > _TOLERATED_SKEW).tolist()))
 
 
-def thinly_held_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str]) -> list[str]:
+def thinly_held_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], is_weighted: bool) -> list[str]:
     """The terms whose slopes rest on too few rows for the residuals to show those rows' spread."""
+    if is_weighted and qr_factor.n >= _ROWS_FOR_A_TREND:
+        return []
     shares = _influences(columns[:-1], qr_factor) ** 2
     rows = 1 / np.vecdot(shares, shares)
     return list(dict.fromkeys(terms[index] for index in np.flatnonzero(rows < _FEWEST_HOLDERS).tolist()))

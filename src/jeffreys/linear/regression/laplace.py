@@ -111,7 +111,8 @@ def load(found: Events, priors: Priors) -> Loaded:
     rows, coding, qr_factor, mode = found.rows, found.coding, found.qr_factor, found.mode()
     excess = found.excess(mode)
     # All models share one dispersion, so it must be large enough for the slope whose rows vary most.
-    dispersion, df = float(excess.factors[1:].max()), min(excess.df, _KNOWN)
+    widest = 1 + excess.factors[1:].argmax()
+    dispersion, df = float(excess.factors[widest]), min(excess.df, _KNOWN)
     if df + len(coding.columns) < 3:
         raise InputError("There are too few rows to estimate the dispersion. Add rows, or give dispersion.")
     # Trials count as they would in rows of their own, but for less where they are alike within a row.
@@ -130,7 +131,7 @@ def load(found: Events, priors: Priors) -> Loaded:
     is_sparse = bool(separating) or rarer < _EVENTS_FOR_A_SLOPE * len(coding.columns)
     models = LaplaceModels(
         space=space,
-        prior=replace(prior, df=df + len(coding.columns)),
+        prior=replace(prior, df=df + len(coding.columns), tail_df=float(excess.dfs[widest])),
         units=np.append(1, 1 / sds),
         likeliest=Likeliest(likelihood, found.intercept),
         residual=dispersion * df,

@@ -97,13 +97,13 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
         counted = n - rows.n + unequal.rows
         prior = replace(prior, n=counted, df=counted - 1)
         facts.append(("Spread", _spread_text(unequal, counted)))
-    caution = ""
+    caution, thin = "", error_variance.thinly_held_slopes(matrix, plain, coding.owners, bool(unequal))
     if skewed := error_variance.skewed_slopes(*standardised, coding.owners, bool(unequal)):
         caution = (
             f"The errors are skewed, and few rows decide the slope of {checks.listing(skewed)}, so the evidence may be "
             f"overstated. Model a transform such as log({response}), or give family if it is a count or has two values."
         )
-    elif equal_var is None and (thin := error_variance.thinly_held_slopes(matrix, plain, coding.owners)):
+    elif thin and equal_var is None:
         caution = (
             f"Very few rows decide the slope of {checks.listing(thin)}. If they are noisier than the rest, which so "
             "few cannot show, its interval is too short. Take the logarithm of a skewed predictor, or add such rows."
