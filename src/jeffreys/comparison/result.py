@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,8 @@ from jeffreys import checks
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import apa, words
 from jeffreys.results.by_name import ByName
-from jeffreys.results.display import Columns, Grid, Result, View, as_frame, grid_of, unlogged
+from jeffreys.results.display import Columns, DataFrame, Grid, Plots, Result, View, as_frame, grid_of, unlogged
 from jeffreys.results.words import rows_fact
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from jeffreys.plots.layout import Plot
 
 _SHOWN_MODELS = 10
 
@@ -91,7 +86,7 @@ class Comparison(Result):
         """The name of the most probable model."""
         return self.names[int(self.ranking[0])]
 
-    def top(self, k: int = 5) -> "pd.DataFrame":
+    def top(self, k: int = 5) -> DataFrame:
         """The `k` most probable models. `log_bf_best` is the log Bayes factor against the first of them."""
         return as_frame(self.model_columns(int(checks.single("k", checks.count("k", k, 1)))))
 
@@ -124,7 +119,7 @@ class Comparison(Result):
             )
         return sentence
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.comparison import plots
 
         return plots.of_models(self)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,7 @@ from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import apa, words
 from jeffreys.results.by_name import ByName
-from jeffreys.results.display import Columns, Grid, as_frame, grid_of
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from jeffreys.plots.layout import Plot
-
+from jeffreys.results.display import Columns, DataFrame, Grid, Plots, as_frame, grid_of
 
 NULL_MODEL = "null"
 _SHOWN_TERMS = 40
@@ -128,7 +122,7 @@ class TermComparison(Comparison):
         """The log of each term's posterior odds of being in the model, over its prior odds."""
         return ByName(self.terms, self._inclusion["log_inclusion_bf"].tolist())
 
-    def effects(self) -> "pd.DataFrame":
+    def effects(self) -> DataFrame:
         """One row for each term, with its inclusion probabilities and Bayes factor."""
         return as_frame({"term": np.array(self.terms, object)} | self.term_columns())
 
@@ -153,7 +147,7 @@ class TermComparison(Comparison):
         clauses = [f"{grade} an effect of {apa.listed(terms, _TERMS_IN_A_CLAUSE)}" for grade, terms in grades.items()]
         return f"There is {apa.series(clauses)}." if clauses else super().conclusion()
 
-    def tables(self) -> "dict[str, pd.DataFrame]":
+    def tables(self) -> dict[str, DataFrame]:
         return super().tables() | {"Terms": self.effects()}
 
     def term_evidence(self) -> TermEvidence:
@@ -192,7 +186,7 @@ class TermComparison(Comparison):
             "BF incl": list(map(words.from_log, self.log_inclusion_bf.values())),
         }
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.comparison import plots
 
         return plots.of_terms(self)

@@ -2,20 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from jeffreys import checks
 from jeffreys.data import table
 from jeffreys.errors import InputError
 from jeffreys.io import files
 from jeffreys.options import FileOptions
-from jeffreys.results.display import Exclusion
-
-if TYPE_CHECKING:
-    import pandas as pd
+from jeffreys.results.display import DataFrame, Exclusion
 
 
-def read(path: str | os.PathLike[str], **file: Unpack[FileOptions]) -> "pd.DataFrame":
+def read(path: str | os.PathLike[str], **file: Unpack[FileOptions]) -> DataFrame:
     """The clean table in a file, as the analyses see it. `frame.attrs["notes"]` says what was done to it.
 
     A column holds numbers if all its cells are numbers, and otherwise labels.

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,7 @@ from jeffreys.design.inputs import Effects
 from jeffreys.hypothesis.planning import Plan
 from jeffreys.numerics.blocks import Mask
 from jeffreys.results import words
-from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
-
-if TYPE_CHECKING:
-    from jeffreys.plots.layout import Plot
+from jeffreys.results.display import Columns, Grid, Plots, Result, Value, View, plain
 
 _ROWS_SHOWN = 40
 _PERCENTILES = (5, 25, 50, 75, 95)
@@ -131,7 +128,7 @@ class Power(Outcomes):
         designs = words.counted(self.p_h1.size, "design")
         return f"Over {designs}, the chance of compelling evidence runs from {low} to {high}."
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.design import plots
 
         return plots.of_power(self)
@@ -234,7 +231,7 @@ class SequentialDesign(Outcomes):
             f"and {self.looks[-1]:,} at most."
         )
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.design import plots
 
         return plots.of_sequential(self)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -16,12 +16,7 @@ from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.multinomial.test import MultinomialEvidence
 from jeffreys.hypothesis.tally import Tally, reasons
 from jeffreys.numerics.blocks import Floats, choose
-from jeffreys.results.display import Columns, Result, Value, View, as_frame, plain
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from jeffreys.plots.layout import Plot
+from jeffreys.results.display import Columns, DataFrame, Plots, Result, Value, View, as_frame, plain
 
 MISMATCH_LEVEL = 0.001
 _LARGE_PULL = 1.0
@@ -139,7 +134,7 @@ class Experiment(Result):
         return {name: column[~rows.is_control] for name, column in columns.items()}
 
     @property
-    def history(self) -> "pd.DataFrame":
+    def history(self) -> DataFrame:
         """For each day, metric and arm, the evidence from the users who had entered by then. It needs `date`."""
         return as_frame(self.history_columns)
 
@@ -150,7 +145,7 @@ class Experiment(Result):
     def descriptive_grid(self, most: int) -> None:
         """The table of the lifts already shows each arm's size and mean."""
 
-    def tables(self) -> "dict[str, pd.DataFrame]":
+    def tables(self) -> dict[str, DataFrame]:
         more = {} if self.rows.trial.days is None else {"Over time": self.history}
         return super().tables() | {"Sample ratio": self.sample_ratio.to_frame(detail=False)} | more
 
@@ -167,7 +162,7 @@ class Experiment(Result):
     def conclusion(self) -> str:
         return " ".join([*wording.mismatch(self), wording.conclusion(self)])
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.experiments import plots
 
         return plots.of_experiment(self)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,13 +21,21 @@ from jeffreys.hypothesis.tally import Tally
 from jeffreys.numerics.blocks import Floats
 from jeffreys.paradox.calibration import significant
 from jeffreys.results import words
-from jeffreys.results.display import Columns, Grid, Result, Value, View, as_dict, as_frame, plain, unlogged
+from jeffreys.results.display import (
+    Columns,
+    DataFrame,
+    DataPlot,
+    Grid,
+    Plots,
+    Result,
+    Value,
+    View,
+    as_dict,
+    as_frame,
+    plain,
+    unlogged,
+)
 from jeffreys.results.distribution import Distribution
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from jeffreys.plots.layout import Plot
 
 Analysis = Callable[[Source], tuple[Test, Tally]]
 """Reduces rows to a test, for each of their groups."""
@@ -252,7 +260,7 @@ class Evidence(BayesFactor):
         """The columns as Python numbers, strings and lists. `detail=True` adds posteriors and flips to a batch."""
         return as_dict(self.columns(detail))
 
-    def to_frame(self, *, detail: bool | None = None) -> "pd.DataFrame":
+    def to_frame(self, *, detail: bool | None = None) -> DataFrame:
         """A pandas frame with one row for each test, the `by` keys first. `detail` is as for `to_dict`."""
         return as_frame(self.columns(detail))
 
@@ -285,7 +293,7 @@ class Evidence(BayesFactor):
             return test.claims or (f"{lies} {inside}", f"{lies} {outside}")
         return test.claims or claims_of(f"the {test.effect_meaning}", self.test.prior.side, test.null_effect)
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.hypothesis import batch_plots, plots
 
         kinds = batch_plots.of_batch(self) if np.ndim(self.log_bf10) else plots.of_test(self)
@@ -311,7 +319,7 @@ class Evidence(BayesFactor):
         # The view of a batch brings the data of the tests that it shows.
         return None if np.ndim(self.log_bf10) else super().descriptive_grid(most)
 
-    def data_plot(self) -> "Plot | None":
+    def data_plot(self) -> DataPlot:
         """The picture of the data. By default it has each group's mean or rate with its interval."""
         from jeffreys.hypothesis import data_plots
 

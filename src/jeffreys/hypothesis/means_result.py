@@ -1,7 +1,7 @@
 """The result of a test on measurements, which can show its samples."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -9,10 +9,7 @@ from scipy import special
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.groups import UPPER_END, Means
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Value
-
-if TYPE_CHECKING:
-    from jeffreys.plots.layout import Plot
+from jeffreys.results.display import Columns, DataPlot, Value
 
 
 class SamplesEvidence(Evidence):
@@ -26,7 +23,7 @@ class SamplesEvidence(Evidence):
         labels = {samples.factor or "variable": samples.labels or (samples.variable or "x",)}
         return Means(labels, samples.variable or "Value", n, mean, sd)
 
-    def data_plot(self) -> "Plot | None":
+    def data_plot(self) -> DataPlot:
         from jeffreys.hypothesis import data_plots
 
         return super().data_plot() if np.ndim(self.log_bf10) else data_plots.of_samples(self)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jeffreys.errors import InputError
-from jeffreys.results.display import Columns, Grid, Result, View
+from jeffreys.results.display import Columns, DataFrame, Grid, Result, View
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,7 +15,7 @@ _ROWS_SHOWN = 20
 class CleanTable(Result):
     """What `jf.read` gave for the file `source`."""
 
-    def __init__(self, frame: "pd.DataFrame", source: Path) -> None:
+    def __init__(self, frame: DataFrame, source: Path) -> None:
         self.frame, self.source = frame, source
 
     def columns(self) -> Columns:
@@ -23,7 +23,7 @@ class CleanTable(Result):
             raise InputError(f"There is more than one column {name!r}, which JSON cannot hold. Rename all but one.")
         return {str(name): _cells(column) for name, column in self.frame.items()}
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         return self.frame.astype(dict.fromkeys(self.frame.select_dtypes("category"), object))
 
     def to_dict(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import duckdb
 from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.io import atomic, database
-from jeffreys.results.display import Result
+from jeffreys.results.display import DataFrame, Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,7 +64,7 @@ def checked_extension(path: Path) -> str:
     return path.suffix.lower()
 
 
-def _csv(frame: "pd.DataFrame", path: Path) -> None:
+def _csv(frame: DataFrame, path: Path) -> None:
     connection = _registered(frame)
 
     def inert(text: str) -> str:
@@ -82,7 +82,7 @@ def _csv(frame: "pd.DataFrame", path: Path) -> None:
     _copy(connection, columns, path, f"format csv, header false, prefix {start}, suffix '\n'{quoted}")
 
 
-def _parquet(frame: "pd.DataFrame", path: Path) -> None:
+def _parquet(frame: DataFrame, path: Path) -> None:
     names = list(map(str, frame))
     for index in reversed(range(len(names))):
         # DuckDB cannot tell a key named N from the column n.
@@ -92,7 +92,7 @@ def _parquet(frame: "pd.DataFrame", path: Path) -> None:
     _copy(_registered(frame), columns, path, "format parquet")
 
 
-def _registered(frame: "pd.DataFrame") -> database.Connection:
+def _registered(frame: DataFrame) -> database.Connection:
     """A connection on which the frame is `result`, with columns named by position."""
     connection = database.connect()
     plain = frame.set_axis([f"column{index}" for index in range(frame.shape[1])], axis="columns").infer_objects()
@@ -132,7 +132,7 @@ def _xlsx(tables: "Mapping[str, pd.DataFrame]", path: Path) -> None:
         raise OSError(str(error)) from None
 
 
-def _fill(sheet: "Worksheet", frame: "pd.DataFrame") -> None:
+def _fill(sheet: "Worksheet", frame: DataFrame) -> None:
     columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
     for index, (name, cells) in enumerate(zip(frame, columns, strict=True)):
         longest = max(len(text) for text in (str(name), *cells) if isinstance(text, str))
@@ -158,4 +158,4 @@ def _put(sheet: "Worksheet", row: int, column: int, cell: Any) -> None:
             sheet.write_string(row, column, text)
 
 
-_WRITERS: dict[str, Callable[["pd.DataFrame", Path], None]] = {".csv": _csv, ".parquet": _parquet}
+_WRITERS: dict[str, Callable[[DataFrame, Path], None]] = {".csv": _csv, ".parquet": _parquet}

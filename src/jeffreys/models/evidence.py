@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,11 +21,8 @@ from jeffreys.models.testing.widths import Widths
 from jeffreys.numerics.blocks import scalar
 from jeffreys.paradox.calibration import significant
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Value, View, plain
+from jeffreys.results.display import Columns, Plots, Value, View, plain
 from jeffreys.results.words import rows_fact
-
-if TYPE_CHECKING:
-    from jeffreys.plots.layout import Plot
 
 
 class ModelTest(BayesFactor):
@@ -159,7 +156,7 @@ class ModelTest(BayesFactor):
             f"is {words.odds(self.log_bf10)}."
         )
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.models import plots
 
         return plots.of_test(self)

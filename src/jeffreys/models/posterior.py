@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,12 +30,9 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
 from jeffreys.results.by_name import ByName
-from jeffreys.results.display import Columns, Grid, Result, View
+from jeffreys.results.display import Columns, Grid, Plots, Result, View
 from jeffreys.results.distribution import Distribution
 from jeffreys.results.words import rows_fact
-
-if TYPE_CHECKING:
-    from jeffreys.plots.layout import Plot
 
 MOST_DRAWS = 10**7
 
@@ -235,7 +232,7 @@ class Posterior(Result):
         parts = (f"{median} {ends} for {name}" for name, (median, ends) in shown)
         return " ".join([f"The posterior median, with its 95% interval, is {'; '.join(parts)}.", *self._warnings()])
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.models import plots
         from jeffreys.models.derived.plots import of_data
 

@@ -1,7 +1,6 @@
 """The results of `jf.paradox`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +8,7 @@ from numpy.typing import ArrayLike
 from jeffreys import checks
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
-from jeffreys.results.display import Columns, Grid, Result, Value, View, plain
-
-if TYPE_CHECKING:
-    from jeffreys.plots.layout import Plot
+from jeffreys.results.display import Columns, Grid, Plots, Result, Value, View, plain
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,7 +56,7 @@ class Calibration(Result):
             f"probability falls below {words.given(self.threshold)} has a Type I error of {words.given(self.alpha)}."
         )
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.paradox import plots
 
         return plots.of_calibration(self)
@@ -112,7 +108,7 @@ class RuleTable(Result):
             "sample, the width of the prior, and the rule for the prior probability of H0."
         )
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.paradox import plots
 
         return plots.of_table(self)

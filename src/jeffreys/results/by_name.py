@@ -1,14 +1,10 @@
 """A mapping that forgives the spelling of a term's name."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from jeffreys import checks
 from jeffreys.errors import InputError
-
-if TYPE_CHECKING:
-    pass
-
 
 T = TypeVar("T")
 

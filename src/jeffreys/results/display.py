@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -31,6 +31,11 @@ _IN_A_REPORT = 100
 
 Columns = dict[str, Any]
 """Named values: scalars, or arrays that broadcast together."""
+
+DataFrame: TypeAlias = "pd.DataFrame"
+Plots: TypeAlias = "dict[str, Plot]"
+DataPlot: TypeAlias = "Plot | None"
+"""A result names these three without importing pandas or matplotlib, which would slow every command."""
 
 Value = Any
 """A Python number for one test, and an array for a batch."""
@@ -148,7 +153,7 @@ class Result(ABC):
         """The columns as Python numbers, strings and lists."""
         return as_dict(self.columns())
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """The columns as a pandas frame."""
         return as_frame(self.columns())
 
@@ -160,7 +165,7 @@ class Result(ABC):
         """The columns of `descriptives`, or none. Labels come first, as text or objects, and then the numbers."""
         return {}
 
-    def descriptives(self) -> "pd.DataFrame":
+    def descriptives(self) -> DataFrame:
         """The data themselves, with a row for each group or cell: its size, and its mean and sd or count and rate."""
         if not (columns := self.descriptive_columns()):
             raise InputError("This result was not computed from data that it can describe. Use to_frame().")
@@ -171,7 +176,7 @@ class Result(ABC):
         columns = self.descriptive_columns()
         return grid_of_values(columns, most) if columns else None
 
-    def tables(self) -> "dict[str, pd.DataFrame]":
+    def tables(self) -> dict[str, DataFrame]:
         """Every table of the result, under the name of its sheet in a workbook. A subclass adds its own."""
         described = self.descriptive_columns()
         return {"Result": self.to_frame()} | ({"Descriptives": as_frame(described)} if described else {})
@@ -188,7 +193,7 @@ class Result(ABC):
         """What the result says, in a sentence or two. A report opens with it."""
         return ""
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         """The plots by name. Only this method may import matplotlib.
 
         The one called "data" leads a report. Of the others, the first that can be drawn is the default.
@@ -251,7 +256,7 @@ def _finite(value: Any) -> Any:
     return [_finite(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
-def as_frame(columns: Mapping[str, Any]) -> "pd.DataFrame":
+def as_frame(columns: Mapping[str, Any]) -> DataFrame:
     """One row for each element of the broadcast columns."""
     import pandas as pd
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +14,8 @@ from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.groups import Rates
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Grid, Value, View
+from jeffreys.results.display import Columns, DataPlot, Grid, Value, View
 from jeffreys.results.distribution import Distribution
-
-if TYPE_CHECKING:
-    from jeffreys.plots.layout import Plot
 
 _MOST_COLUMNS = 8
 _EVEN_TOTALS = (
@@ -105,7 +102,7 @@ class ContingencyEvidence(Evidence):
         down, across = self.test.variables
         return Grid([down, *columns, "n"], rows, f"Counts of {down} by {across}, with their shares of each row:")
 
-    def data_plot(self) -> "Plot | None":
+    def data_plot(self) -> DataPlot:
         from jeffreys.hypothesis.contingency import plots
 
         return super().data_plot() if np.ndim(self.log_bf10) else plots.of_table(self)

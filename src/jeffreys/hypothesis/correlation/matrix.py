@@ -18,11 +18,10 @@ from jeffreys.hypothesis.correlation.test import CorrelationEvidence
 from jeffreys.hypothesis.groups import Means
 from jeffreys.hypothesis.tally import Tally
 from jeffreys.numerics.blocks import Floats, Indices, Mask
-from jeffreys.results.display import Columns, Result, plain
+from jeffreys.results.display import Columns, Plots, Result, plain
 
 if TYPE_CHECKING:
     from jeffreys.data.table import Table
-    from jeffreys.plots.layout import Plot
 
 MOST_TESTS = 13_000_000
 """Every pair of 5,000 columns. Their moments take about 4 GB."""
@@ -227,7 +226,7 @@ class Matrix(CorrelationEvidence):
     def descriptive_grid(self, most: int) -> Any:
         return Result.descriptive_grid(self, most)
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.hypothesis.correlation import plots
 
         return ({"matrix": plots.of_matrix(self)} if len(self.keys) == 2 else {}) | super().plots()

@@ -18,12 +18,11 @@ from jeffreys.numerics.concave import find_peak, widening_edges
 from jeffreys.numerics.logistic import below_tangent
 from jeffreys.paradox.flip import scale_landmarks
 from jeffreys.results import words
-from jeffreys.results.display import Columns, Value
+from jeffreys.results.display import Columns, DataPlot, Value
 from jeffreys.results.distribution import Distribution, Link, Tabulated
 
 if TYPE_CHECKING:
     from jeffreys.hypothesis.correlation.kendall import KendallTest
-    from jeffreys.plots.layout import Plot
 
 _PERFECT = 1e4
 """Stands for atanh 1. No float tells the tanh of anything within reach of it from 1."""
@@ -151,7 +150,7 @@ class CorrelationEvidence(SamplesEvidence):
     def sample_size(self) -> str:
         return f"N = {words.given(self.n)}"
 
-    def data_plot(self) -> "Plot | None":
+    def data_plot(self) -> DataPlot:
         from jeffreys.hypothesis.correlation import plots
 
         return None if self.row_source is None else plots.of_pairs(self)

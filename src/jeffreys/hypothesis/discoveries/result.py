@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,7 @@ from jeffreys.hypothesis import wording
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
-from jeffreys.results.display import Columns, Grid, Result, Value, View
-
-if TYPE_CHECKING:
-    from jeffreys.plots.layout import Plot
+from jeffreys.results.display import Columns, Grid, Plots, Result, Value, View
 
 _ROWS_SHOWN = 20
 _OWN = ("null_share", "local_fdr", "q_value", "discovery")
@@ -111,7 +108,7 @@ class Discoveries(Result):
             f"{words.percent(self.null_share)} of them all."
         )
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.hypothesis.discoveries import plots
 
         return plots.of_discoveries(self)

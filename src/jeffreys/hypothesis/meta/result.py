@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,13 +14,8 @@ from jeffreys.hypothesis.groups import UPPER_END
 from jeffreys.hypothesis.meta.heterogeneity import Estimates
 from jeffreys.hypothesis.meta.test import MetaTest
 from jeffreys.results import apa, words
-from jeffreys.results.display import Columns, Result, View
+from jeffreys.results.display import Columns, DataFrame, Plots, Result, View
 from jeffreys.results.distribution import Distribution
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from jeffreys.plots.layout import Plot
 
 _MODERATE, _STRONG = 3, 10
 """The Bayes factors from which the evidence has these names."""
@@ -48,11 +43,11 @@ class OfStudies(Result):
         ends = {"lower": studies.estimate - margin, "upper": studies.estimate + margin}
         return {"label": np.array(self.labels, object), "estimate": studies.estimate, "se": studies.se} | ends
 
-    def studies(self) -> "pd.DataFrame":
+    def studies(self) -> DataFrame:
         """Each study's label, estimate, standard error and 95% confidence interval."""
         return self.descriptives()
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.hypothesis.meta import plots
 
         return plots.of_studies(cast("MetaAnalysis | MetaEstimate", self))

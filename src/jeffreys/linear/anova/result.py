@@ -13,14 +13,12 @@ from jeffreys.linear.anova.follow_up import MOST_POST_HOC_LEVELS, FollowUp
 from jeffreys.options import MEDIUM_SCALE, Alternative
 from jeffreys.results import apa, words
 from jeffreys.results.by_name import ByName
-from jeffreys.results.display import Columns, Grid, as_dict, as_frame, grid_of
+from jeffreys.results.display import Columns, DataFrame, Grid, Plots, as_dict, as_frame, grid_of
 
 if TYPE_CHECKING:
-    import pandas as pd
     from numpy.typing import NDArray
 
     from jeffreys.hypothesis.evidence import Evidence
-    from jeffreys.plots.layout import Plot
 
 _SHOWN_ROWS = 30
 _SHOWN_ESTIMATES = 20
@@ -90,7 +88,7 @@ class Anova(TermComparison):
     def _classical(self, name: str) -> Mapping[str, float]:
         return ByName(self.terms, self.classical.get(name, np.full(len(self.terms), np.nan)).tolist())
 
-    def post_hoc(self, factor: str | None = None, *, at: str | Sequence[str] | None = None) -> "pd.DataFrame":
+    def post_hoc(self, factor: str | None = None, *, at: str | Sequence[str] | None = None) -> DataFrame:
         """A default t test of each pair of levels, first minus second, of one factor or of all.
 
         `difference`, with its 95% interval, is in the response's units, and `d` is standardised. `log_bf10` is that of
@@ -130,7 +128,7 @@ class Anova(TermComparison):
 
         return contrast.evidence(self, self.follow_up.factor(factor), weights, scale, alternative)
 
-    def estimates(self, *factors: str) -> "pd.DataFrame":
+    def estimates(self, *factors: str) -> DataFrame:
         """The estimated marginal mean of each cell of these factors, by default all, with its 95% interval.
 
         They come from the full model, with equal weights on the other factors and the covariates at their means.
@@ -149,11 +147,11 @@ class Anova(TermComparison):
         estimates = self.follow_up.estimates_of_terms()
         return {"Estimates": estimates, "Post hoc": self.pairs, "Simple effects": self.simple_effects}
 
-    def tables(self) -> "dict[str, pd.DataFrame]":
+    def tables(self) -> dict[str, DataFrame]:
         further = {name: as_frame(columns) for name, columns in self._further_tables().items() if _length(columns)}
         return super().tables() | further
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.linear.anova import plots
 
         return super().plots() | plots.of_cells(self)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -17,13 +17,8 @@ from jeffreys.numerics.roots import find_root
 from jeffreys.options import FileOptions
 from jeffreys.results import apa, words
 from jeffreys.results.by_name import ByName
-from jeffreys.results.display import Columns, Grid, View, as_frame, grid_of, unlogged
+from jeffreys.results.display import Columns, DataFrame, Grid, Plots, View, as_frame, grid_of, unlogged
 from jeffreys.results.words import rows_fact
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from jeffreys.plots.layout import Plot
 
 _IN_A_SENTENCE = 4
 _SCALARS = "family", "method", "level", "dispersion", "corrected_intercept", "separated", "n", "dropped", "excluded"
@@ -137,12 +132,12 @@ class GlmFit(Fitted):
         slopes = list(self.ratios)
         return ByName(slopes, ((unlogged(self.ci[name][0]), unlogged(self.ci[name][1])) for name in slopes), "ratio")
 
-    def effects(self) -> "pd.DataFrame":
+    def effects(self) -> DataFrame:
         """One row for each of the `tests`."""
         columns = {name: np.array([getattr(test, name) for test in self.tests.values()]) for name in TermTest._fields}
         return as_frame({"term": np.array(list(self.tests), object)} | columns)
 
-    def tables(self) -> "dict[str, pd.DataFrame]":
+    def tables(self) -> dict[str, DataFrame]:
         return super().tables() | ({"Terms": self.effects()} if self.tests else {})
 
     def _by_coefficient(self) -> dict[str, Mapping[str, Any]]:
@@ -238,7 +233,7 @@ class GlmFit(Fitted):
             sentences.append(f"For {apa.listed(unclear)}, the {self.percent} interval leaves the direction open.")
         return " ".join(sentences)
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.linear import plots
 
         caption = "Each slope with its interval, on the scale of the link."

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import shorten
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -19,12 +19,7 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
 from jeffreys.results import apa, words
 from jeffreys.results.by_name import ByName
-from jeffreys.results.display import Columns, Grid, as_frame, grid_of
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from jeffreys.plots.layout import Plot
+from jeffreys.results.display import Columns, DataFrame, Grid, Plots, as_frame, grid_of
 
 _SCALES = {"normal": "", "binomial": " in log odds", "poisson": " in log rates"}
 _SHOWN_COEFFICIENTS = 41
@@ -105,14 +100,14 @@ class Regression(Fitted, TermComparison):
         """
         return self._predicted(data, file)
 
-    def coefficients(self) -> "pd.DataFrame":
+    def coefficients(self) -> DataFrame:
         """One row for each coefficient."""
         values = {name: np.array(list(column.values())) for name, column in self._by_coefficient().items()}
         limits = dict(zip(("lower", "upper"), np.array(list(self.ci.values())).T, strict=True))
         held = dict(zip(("conditional_coef", "conditional_lower", "conditional_upper"), self._conditional, strict=True))
         return as_frame({"coefficient": np.array(list(self.coef), object)} | values | limits | held)
 
-    def tables(self) -> "dict[str, pd.DataFrame]":
+    def tables(self) -> dict[str, DataFrame]:
         return super().tables() | {"Coefficients": self.coefficients()}
 
     def _by_coefficient(self) -> dict[str, Mapping[str, float]]:
@@ -221,7 +216,7 @@ class Regression(Fitted, TermComparison):
         name = " ".join(["best", *changes])
         return name if len(name) <= _ROOM_FOR_A_NAME else f"best, with {words.counted(len(changes), 'term')} changed"
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.linear import plots
 
         caption = "Each slope in its own units, averaged over the models that include it."

@@ -3,7 +3,6 @@
 import html
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
@@ -17,10 +16,7 @@ from jeffreys.models.symbolic import printing
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.terms import Factor
-from jeffreys.results.display import Columns, Result, Value, View, plain
-
-if TYPE_CHECKING:
-    from jeffreys.plots.layout import Plot
+from jeffreys.results.display import Columns, Plots, Result, Value, View, plain
 
 _TITLES = {
     "jeffreys": "Jeffreys prior",
@@ -181,7 +177,7 @@ class Prior(Result):
         verdict = {True: "It is proper.", False: "It is improper.", None: "Whether it is proper is unknown."}
         return f"{self.title}: proportional to {self.summary()}. {verdict[self.proper]}"
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> Plots:
         from jeffreys.models import plots
 
         return plots.of_prior(self)
