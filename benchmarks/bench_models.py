@@ -1,17 +1,14 @@
 """Fisher information, priors and posteriors of typed models."""
 
-import logging
 import math
+import time
+from functools import partial
 
 import sympy
 from harness import JEFFREYS, Case, peak_megabytes, peer, process_seconds, seconds
 from scipy import integrate
 
 import jeffreys as jf
-
-NUTPIE_WEIBULL, NUTPIE_CENSORED, NUTPIE_SEVEN = 0.043, 0.160, 6.5
-"""Seconds for 4,000 draws on one core by PyMC with nutpie."""
-QUOTED = "the peer's time is quoted, not measured in this run"
 
 
 def by_quad(model):
@@ -27,16 +24,30 @@ def by_quad(model):
     ]
 
 
-def by_pymc(x):
-    """PyMC's default sampling of the Weibull posterior. `seconds` leaves out the first run, which compiles."""
-    if not (pm := peer("pymc")):
-        return None
-    logging.getLogger("pymc").setLevel(logging.ERROR)
-    with pm.Model():
-        shape, scale = pm.HalfFlat("shape"), pm.HalfFlat("scale")
-        pm.Potential("prior", -pm.math.log(shape * scale))
-        pm.Weibull("x", shape, scale, observed=x)
-        return seconds(lambda: pm.sample(progressbar=False))
+def by_nutpie(define):
+    """The seconds that nutpie takes to compile a PyMC model, and those for 4,000 draws from it on one core."""
+    if not (nutpie := peer("nutpie")):
+        return None, None
+    pm = peer("pymc")
+    with pm.Model() as model:
+        define(pm)
+    start = time.perf_counter()
+    compiled = nutpie.compile_pymc_model(model)
+    compiling = time.perf_counter() - start
+    return compiling, seconds(lambda: nutpie.sample(compiled, draws=1000, chains=4, cores=1, progress_bar=False))
+
+
+def lifetimes(x, seen, pm):
+    shape, scale = pm.HalfFlat("shape"), pm.HalfFlat("scale")
+    pm.Potential("prior", -pm.math.log(shape * scale))
+    pm.Weibull("x", shape, scale, observed=x[seen])
+    pm.Potential("survivors", -((x[~seen] / scale) ** shape).sum())
+
+
+def line_of(z, y, pm):
+    sd = pm.HalfFlat("s")
+    pm.Potential("prior", -pm.math.log(sd))
+    pm.Normal("y", pm.Flat("a") + pm.math.dot(z, pm.Flat("b", shape=z.shape[1])), sd, observed=y)
 
 
 def intervals(model, x, **options):
@@ -72,22 +83,24 @@ def cases(rng):
         return jf.Model(weibull.density, x=weibull.x, params=weibull.params)
 
     yield Case("a typed density and its reference prior", seconds(lambda: typed().prior("reference").formula))
-    sampler = "PyMC, compiled", by_pymc(x), 5
-    yield Case("Weibull posterior, 50 values, with intervals", seconds(lambda: intervals(weibull, x)), *sampler)
-    yield Case("the same from the typed density", seconds(lambda: intervals(typed(), x)), *sampler)
-    printed = seconds(lambda: str(weibull.posterior(x)))
-    yield Case("Weibull posterior, 50 values, printed", printed, "nutpie, drawing alone", NUTPIE_WEIBULL, 2, QUOTED)
+    sampler = "nutpie, drawing alone", by_nutpie(partial(lifetimes, x, x > 0))[1], 2
+    yield Case("Weibull posterior, 50 values, printed", seconds(lambda: str(weibull.posterior(x))), *sampler)
+    yield Case("the same from the typed density", seconds(lambda: str(typed().posterior(x))))
     life, end = 40 * rng.weibull(1.7, 2000), rng.uniform(10, 90, 2000)
     censored = seconds(lambda: str(weibull.posterior(life.clip(max=end), event=life < end)))
-    yield Case("the same with 2,000 censored values", censored, "nutpie, drawing alone", NUTPIE_CENSORED, 2, QUOTED)
+    drawing = by_nutpie(partial(lifetimes, life.clip(max=end), life < end))[1]
+    yield Case("Weibull posterior, 2,000 censored values, printed", censored, "nutpie, drawing alone", drawing, 2)
     memory = f"{peak_megabytes(lambda: printed_regression(rng, 10**6, 1)):.0f} MB"
     yield Case("a typed regression on 1e6 rows", printed_regression(rng, 10**6, 1), remark=memory)
     seven, twelve = (printed_regression(rng, rows, slopes) for rows, slopes in ((30, 5), (100, 10)))
-    yield Case("7 parameters from the typed density", seven, "nutpie, with compiling", NUTPIE_SEVEN, 5, QUOTED)
+    compiling, drawing = by_nutpie(partial(line_of, rng.normal(size=(30, 5)), rng.normal(size=30)))
+    yield Case(
+        "7 parameters from the typed density", seven, "nutpie, with compiling", drawing and compiling + drawing, 5
+    )
     yield Case("12 parameters from the typed density, 100 rows", twelve)
     many = 40 * rng.weibull(1.7, 10**5)
     memory = f"{peak_megabytes(lambda: intervals(weibull, many)):.0f} MB"
-    yield Case("the same with 1e5 values", seconds(lambda: intervals(weibull, many)), remark=memory)
+    yield Case("Weibull posterior, 1e5 values", seconds(lambda: intervals(weibull, many)), remark=memory)
     posterior, t = weibull.posterior(x), rng.standard_t(4, 50)
     yield Case("4,000 joint draws from it", seconds(lambda: posterior.sample(4000)))
     yield Case("Student t posterior, 3 parameters, 50 values", seconds(lambda: intervals(jf.family("student_t"), t)))
