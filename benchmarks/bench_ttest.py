@@ -60,7 +60,7 @@ def cases(rng):
     each = "pingouin", pg and seconds(lambda: [pg.bayesfactor_ttest(*pair) for pair in some], len(some))
     yield Case("`logbf.t`, 1e6 tests, each with its own n", seconds(lambda: jf.logbf.t(t, n), t.size), *each, 500)
     ours = seconds(lambda: jf.logbf.t(t, n, n[::-1]), t.size)
-    yield Case("`logbf.t`, 1e6 two-sample tests, each with its own sizes", ours, *each, 100)
+    yield Case("`logbf.t`, 1e6 two-sample tests, each with its own sizes", ours, *each, 500)
     yield Case("`logbf.t`, 1e6 tests with one n", seconds(lambda: jf.logbf.t(t, 40), t.size), *each, 1000)
     yield Case("`logbf.t`, one call", seconds(lambda: [jf.logbf.t(*pair) for pair in some], len(some)), *each, 2)
 

@@ -134,7 +134,9 @@ def posterior(
 def _edges(segment: Segment, anchor: Floats, centre: Floats, width: Floats, reach: Floats) -> list[Floats]:
     peak = np.minimum(np.maximum(centre, segment[0]), segment[1])
     outer = np.minimum(peak, anchor) - reach, np.maximum(peak, anchor) + reach
-    return [anchor, peak - 4 * width, peak, peak + 4 * width, *outer]
+    # A batch gains from few panels. One test gains from enough of them to spare a second round of halving.
+    steps = (-4, 4) if centre.ndim else (-5.5, -2.5, 2.5, 5.5)
+    return [anchor, peak, *(peak + step * width for step in steps), *outer]
 
 
 def _posterior_edges(

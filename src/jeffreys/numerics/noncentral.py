@@ -41,10 +41,10 @@ def _by_series(z: Floats, df: Floats) -> Floats:
     cosh = np.sqrt(1 + square)
     growth = abs(s) + square / (1 + cosh)  # exp(|asinh s|) − 1
     decay = np.where(s < 0, 1 + growth, 1 / (1 + growth))  # exp(−asinh s)
-    powers = np.power.outer(-0.5 / a, np.arange(_TERMS + 1)) @ _olver_coefficients()
+    powers = _olver_coefficients().T @ np.vander(np.ravel(-0.5 / a), _TERMS + 1, increasing=True).T
     # With many degrees of freedom, the higher powers are lost in the rounding of the lower ones.
-    needed = np.fmax.reduce(abs(powers).reshape(-1, powers.shape[-1]), initial=0) > _NEGLIGIBLE
-    powers = powers.transpose(-1, *range(a.ndim))[: max(2, 1 + needed.nonzero()[0].max(initial=0))]
+    needed = (np.fmax.reduce(abs(powers), axis=1, initial=0) > _NEGLIGIBLE).nonzero()[0]
+    powers = powers.reshape(len(powers), *a.shape)[: 1 + needed.max(initial=1)]
     tanh = s / cosh
     series = powers[-1] * tanh
     for coefficient in powers[-2:0:-1]:

@@ -90,14 +90,14 @@ def _two_sided(square: Floats, unexplained: Floats, a: Floats, shape: Floats) ->
 
 
 def _at_zero(a: Floats, shape: Floats) -> Floats:
-    """log of B(a + shape, 1/2)/B(shape, 1/2)."""
-    return cast(Floats, np.log(special.poch(shape, 0.5) / special.poch(a + shape, 0.5)))
+    """BF10 at r = 0, which is B(a + shape, 1/2)/B(shape, 1/2)."""
+    return cast(Floats, special.poch(shape, 0.5) / special.poch(a + shape, 0.5))
 
 
 def _by_series(square: Floats, a: Floats, shape: Floats) -> Floats:
     """Euler's transformation takes out the power of 1 − r², and leaves a series that is quick for large n."""
     c = shape + 0.5
-    return cast(Floats, _at_zero(a, shape) + (c - a) * np.log1p(-square) + np.log(special.hyp2f1(c, c, a + c, square)))
+    return (c - a) * np.log1p(-square) + np.log(_at_zero(a, shape) * special.hyp2f1(c, c, a + c, square))
 
 
 def _by_integral(square: Floats, unexplained: Floats, a: Floats, shape: Floats) -> Floats:
@@ -110,7 +110,7 @@ def _by_integral(square: Floats, unexplained: Floats, a: Floats, shape: Floats) 
     peak = log_beta_density(a, c, odds * q, q, -a * q * gain) + a * np.log1p(gain)
     curvature = c * odds * q * q + a * shrunk / (1 + shrunk) ** 2
     spread = log_bell_area(0 * peak, curvature, ZERO, c, np.log(odds), a, np.log(shrunk))
-    return _at_zero(a, shape) + peak + spread
+    return np.log(_at_zero(a, shape)) + peak + spread
 
 
 def _perfect(a: Floats, shape: Floats) -> Floats:
