@@ -103,6 +103,45 @@ def test_ordinary_rows_are_not_taken_for_summaries(saved):
 
 
 @pytest.mark.parametrize(
+    "first_rows",
+    [
+        ["1,,1898,0,0,4.1", "2,,1898,0,0,5.3", "3,,1898,0,0,2.2"],
+        ["1,rare,1871,1,1,4.1", "2,rare,1871,1,1,5.3", "3,other,1871,1,2,2.2"],
+    ],
+)
+def test_a_count_of_the_rows_and_constant_columns_prove_no_summary(saved, first_rows):
+    rows = [f"{id},{'ab'[id % 2]},{1871 + id // 9},{id % 2},{id % 3},{id % 7}.5" for id in range(4, 900)]
+    assert len(jf.read(saved("id,team,year,won,lost,score", *first_rows, *rows))) == 899
+
+
+@pytest.mark.parametrize("labels", [list("abcdef"), list(range(2019, 2025))])
+@pytest.mark.parametrize("sizes", [(40, 30, 1, 25, 35, 4), (12,) * 6])
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_subtotals_of_small_groups_and_of_whole_numbers(saved, labels, sizes, decimals):
+    scores = np.random.default_rng(3).gamma(3, 4, sum(sizes)).round(decimals)
+    frame, lines = pd.DataFrame({"site": np.repeat(labels, sizes), "score": scores}), ["site,score"]
+    for site, own in frame.groupby("site").score:
+        lines += [*(f"{site},{score}" for score in own), f"{site} Total,{own.sum():.2f}"]
+    assert jf.read(saved(*lines, f"Grand Total,{scores.sum():.2f}")).to_dict("list") == frame.to_dict("list")
+
+
+def test_a_margin_of_few_counts_is_never_read_as_data(saved):
+    with pytest.raises(jf.InputError, match=r"Line 4 .* skip"):
+        jf.read(saved("arm,yes,no", "a,2,2", "b,0,1", "All,2,3"))
+
+
+def test_a_column_without_a_name_is_reported(saved):
+    table = jf.read(saved(",score,", "Mazda,1.5,", "Fiat,2.5,"))
+    assert (list(table), len(table.attrs["notes"])) == (["score"], 1)
+    assert table.attrs["notes"][0].startswith("Column 1 is left out")
+
+
+def test_semicolons_in_a_sentence_do_not_make_the_separator(saved):
+    rows = [f"{score},fine" for score in range(9)]
+    assert jf.read(saved("score,remark", *rows, "9,born; acts; dies", *rows)).shape == (19, 2)
+
+
+@pytest.mark.parametrize(
     "labels", [["A/A", "A/a", "+/+"], ["Dl", "dl", "white"], ["Sox2", "SOX2", "Pax6"], ["1.1", "1.10"]]
 )
 def test_codes_that_differ_in_spelling_are_settled_by_labels(saved, labels):

@@ -87,6 +87,12 @@ def initials(cells: Array) -> NDArray[np.uint8]:
     return np.asarray((text.take(offsets[:-1], mode="clip") if len(text) else np.uint8(0)) * ~blank(cells))
 
 
+def finals(cells: Array) -> NDArray[np.uint8]:
+    """Each cell's last byte. An empty cell has that of another."""
+    offsets, text = layout(cells)
+    return text.take(offsets[1:] - 1, mode="clip") if len(text) else np.zeros(len(cells), np.uint8)
+
+
 def picked(cells: Array, rows: NDArray[np.integer]) -> Array:
     """The cells in these rows."""
     return cells.take(from_numpy(rows))

@@ -74,7 +74,11 @@ def clean_table(path: Path, file: FileOptions) -> "pd.DataFrame":
         sheet = source if isinstance(source, Sheet) else source.loaded()
         rows.keep_data(sheet, request)
         columns = {}
-        for at in (at for at, name in enumerate(sheet.names) if name):
+        for at, name in enumerate(sheet.names):
+            if not name:
+                if sheet.typed or not arrow.blank(sheet.cells(at)).all():
+                    request.notes.append(f"Column {at + 1} is left out: it has no name. Give it one to keep it.")
+                continue
             found, order = _shown(sheet, at, request)
             cells = arrow.plain(found).to_pandas()
             columns[at] = pd.Categorical(cells, order, ordered=True) if order else cells

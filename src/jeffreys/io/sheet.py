@@ -155,7 +155,8 @@ def find_header(head: Iterable[Record], request: Request) -> Record | None:
         if title and any(map(spelling.form, cells)):
             break
         named = wanted <= set(map(names.folded, cells)) if wanted else not all(map(spelling.form, cells))
-        if len(cells) >= least and named:
+        corner = bool(cells) and not filled(row[:1])  # R and pandas leave the cell over the row names empty
+        if len(cells) + corner >= least and named:
             header = line, [cell.strip(spelling.PADDING) for cell in row]
             if len(cells) > 1:
                 return header

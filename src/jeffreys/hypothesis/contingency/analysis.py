@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from typing import Any, Unpack
 
 import numpy as np
@@ -95,8 +96,10 @@ def _analyse(
 ) -> tuple["ContingencyTest", Tally]:
     labels, total, faults = (found.row_labels, found.column_labels), found.cells.sum(axis=(-2, -1)), [*found.faults]
     for name, own, seen in zip(variables, labels, found.present, strict=False):
-        listed = "" if found.keys or not own else f" ({checks.listing(own)})"
-        faults.append((seen.sum(axis=-1) < 2, f"{name!r} has fewer than two categories{listed}: a table needs two."))
+        counted = [] if seen.ndim > 1 else list(compress(own, seen))
+        listed = f" ({checks.listing(counted)})" if counted else ""
+        problem = f"{name!r} has fewer than two categories{listed} in the complete rows: a table needs two."
+        faults.append((seen.sum(axis=-1) < 2, problem))
     too_large = total > MOST_TRIALS, f"The table's total exceeds {MOST_TRIALS:g}."
     note, failed = reasons([*faults, (total == 0, "The table is empty."), too_large])
     if min(found.cells.shape[-2:]) < 2:

@@ -23,7 +23,7 @@ _MOST_FALSE_ALARMS = 0.02
 _RESTS_ON_TAU = (
     "So few studies say little about τ, and this evidence rests on its prior, which expects their true effects to be "
     "alike. The classical test assumes less and finds less. If the effects may differ much, go by that test and by the "
-    'interval under prior="jeffreys".'
+    "interval of the effect."
 )
 
 

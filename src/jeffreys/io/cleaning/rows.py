@@ -45,7 +45,7 @@ def keep_data(sheet: Sheet, request: Request) -> int:
     for index, reason, certain in totals.find(sheet, request):
         if not certain:
             raise _doubt(sheet, index, reason)
-        request.note_left_out(sheet.unit, [sheet.lines[index]], f"{_shown(sheet, index)} {reason}")
+        request.note_left_out(sheet.unit, [sheet.lines[index]], f"{_shown(sheet, index)} is {reason}")
         summaries.append(index)
     sheet.remove(summaries)
     return size - len(sheet.lines)

@@ -88,10 +88,13 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
 
 
 def _layout(head: list[str], request: Request) -> tuple[str, Record]:
-    """The separator that gives the widest header, and that header."""
+    """The separator that gives the widest header, and that header. One that parts most rows comes first."""
     start = "".join(head)
     separators = [separator for separator in "\t;|," if separator in start]
     found = [(s, h) for s in separators if (h := find_header(_records(head, s), request)) and len(h[1]) > 1]
+    if len(found) > 1:  # a sentence in a cell may have more semicolons than the header has commas
+        parted = {s: sum(len(row) > 1 for _, row in _records(head, s)) for s, _ in found}
+        found = [(s, header) for s, header in found if 2 * parted[s] > max(parted.values())]
     if found:
         return max(found, key=lambda layout: len(filled(layout[1][1])))
     # Spaces also part the words of a title, so they count only where every row has about as many cells as the header.
