@@ -280,3 +280,31 @@ def test_the_shortcuts_for_many_columns_change_nothing(family, monkeypatch):
     plain = jf.glm("y ~ .", data, family=family)
     assert np.array(list(quick.ci.values())) == close(np.array(list(plain.ci.values())), 1e-7)
     assert dict(quick.statistic) == close(dict(plain.statistic), 1e-7)
+
+
+@pytest.mark.parametrize("cells", [(957, 570, 1483, 0), (0, 40_000, 25_000, 3)])
+def test_an_empty_cell_among_thousands_of_rows(cells):
+    rows = {"x": np.repeat([0, 0, 1, 1], cells), "y": np.repeat([1, 0, 1, 0], cells)}
+    a, b, c, d = np.add(cells, 0.5)
+    fit = jf.glm("y ~ x", rows)
+    assert fit.coef["x"] == close(np.log(c / d * b / a))
+    assert fit.ci["x"][0] < fit.coef["x"] < fit.ci["x"][1]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_rows_that_are_merged_give_the_fit_of_rows_that_just_differ(family):
+    data = made(300, family).round()
+    shaken = data.assign(a=data.a + 1e-10 * np.random.default_rng(1).random(300))
+    merged, apart = (jf.glm("y ~ a + b", rows, family=family) for rows in (data, shaken))
+    assert np.array([*merged.ci.values()]) == pytest.approx(np.array([*apart.ci.values()]), abs=1e-6)
+    assert (merged.dispersion, *merged.predict()) == pytest.approx((apart.dispersion, *apart.predict()))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lone_row_keeps_its_weight_on_separated_data(seed):
+    """Its own coefficient frees it from the other rows, so the prior alone fits it: to 1/4 or 3/4."""
+    rng = np.random.default_rng(seed)
+    votes, needed = rng.exponential(90, 2000).round(), rng.integers(150, 400, 2000)
+    data = pd.DataFrame({"votes": votes, "needed": needed, "y": votes >= needed, "lone": np.arange(2000) == votes.argmin()})
+    fit = jf.glm("y ~ votes + needed + lone", data, method="wald")
+    assert fit.predict(corrected=False)[votes.argmin()] == pytest.approx(0.25, abs=1e-5)

@@ -78,7 +78,7 @@ def glm(
     rows, coding, mode = found.rows, found.coding, found.mode()
     coefficients, excess = [INTERCEPT, *coding.columns], found.excess(mode)
     mode, limits, statistics = _limits_and_tests(mode, method, level, excess)
-    basis, eta = mode.basis * np.sqrt(excess.factors)[:, None], mode.posterior.offset
+    basis, eta = mode.basis * np.sqrt(excess.factors)[:, None], found.by_row(mode).posterior.offset
     separating, separated = found.separation(mode)
 
     def named(values: Any) -> ByName[Any]:

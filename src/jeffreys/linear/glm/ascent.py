@@ -13,6 +13,10 @@ _CHEAP_HESSIAN = 1e5
 _ON_RIDGE = 0.05  # with less than this left to gain, a point may slide towards its limit
 _APPROACH_STEPS = 4
 _QUIET = 1e-7  # more rounding error than this in a log posterior could show in a limit's digits
+_DIM, _BLIND = 1e-3, 0.1
+"""As a lone row loses its weight, rounding hides the prior's fall, and the surface looks like a plateau. An ascent
+stops at the first rounding error, to go on in other coordinates, and takes no step to the second."""
+_MOST_WHITENINGS = 4
 _LIMIT_TOLERANCE = 2e-5
 """The last step to a limit is at most this many standard errors. What then remains is of the order of its square."""
 
@@ -73,7 +77,8 @@ def ascend(
         kind: Curvature = "rough" if rough else "exact" if step >= patience and posterior.power else "information"
         there = posterior.surface(trial, kind)
         here = there if here is None else here
-        better = restarted | (there.value >= here.value - np.minimum(here.noise, there.noise))
+        better = (there.value >= here.value - np.minimum(here.noise, there.noise)) & ~_is_noisy(there, _BLIND)
+        better |= restarted
         stride = _length(trial - theta)
         if better.all():
             reach, theta, here = np.maximum(reach, 2 * stride), trial, there
@@ -91,9 +96,12 @@ def ascend(
             restarted = slides & better & (gain < _ON_RIDGE)
             trial += (slide * restarted)[:, None] * tangent
             done &= (is_near & better) | ~slides
+        converged = done & ~(lost := is_lost(here))
+        if lost.any():
+            done, trial, value = done | lost, np.where(lost[:, None], theta, trial), np.where(lost, here.value, value)
         if done.any():
             finished = running[done]
-            for field, found in zip(ends, (trial, value, here.prior_curvature, here.noise, done), strict=True):
+            for field, found in zip(ends, (trial, value, here.prior_curvature, here.noise, converged), strict=True):
                 field[finished] = found[done]
             if len(finished) == len(running):
                 return ends
@@ -105,6 +113,16 @@ def ascend(
     ends.theta[running], ends.value[running] = theta, here.value
     ends.prior_curvature[running], ends.noise[running] = here.prior_curvature, here.noise
     return ends
+
+
+def is_lost(points: Surface | Ends) -> NDArray[np.bool_]:
+    """Whether rounding hides the way on from each point."""
+    return _is_noisy(points, _DIM)
+
+
+def _is_noisy(points: Surface | Ends, allowed: float) -> NDArray[np.bool_]:
+    """Whether the rounding error exceeds what is `allowed`, which grows with a very large log posterior."""
+    return points.noise > allowed * (1 + 1e-6 * abs(points.value))
 
 
 def is_cheap(posterior: Penalised) -> bool:
@@ -147,15 +165,17 @@ def approach(posterior: Penalised, starts: Floats, normals: Floats, level: Level
 def finish(posterior: Penalised, starts: Floats, normals: Floats, level: Level | None = None) -> Ends:
     """`ascend` to full accuracy. Where the information is far from the identity, go on in coordinates that suit it."""
     ends = ascend(posterior, starts, normals, level=level)
-    for row in np.flatnonzero(~ends.converged | (ends.noise > _QUIET * (1 + 1e-6 * abs(ends.value)))).tolist():
-        basis = posterior.whitened(ends.theta[row])[1].T
-        rise, normal = np.linalg.slogdet(basis)[1], normals[row, None] @ basis
-        again = ascend(
-            posterior.moved(np.zeros(len(basis)), basis),
-            np.linalg.solve(basis, ends.theta[row])[None],
-            normal / _length(normal),
-            level=level and Level(level.top + rise, level.root, level.slides[row, None]),
-        )
+    for row in np.flatnonzero(~ends.converged | _is_noisy(ends, _QUIET)).tolist():
+        moved, basis, theta = posterior, np.eye(starts.shape[1]), ends.theta[row]
+        for _ in range(_MOST_WHITENINGS):
+            step = moved.whitened(theta)[1].T
+            moved, basis = moved.moved(np.zeros(len(step)), step), basis @ step
+            rise, normal = np.linalg.slogdet(basis)[1], normals[row, None] @ basis
+            own = level and Level(level.top + rise, level.root, level.slides[row, None])
+            again = ascend(moved, np.linalg.solve(step, theta)[None], normal / (_length(normal) or 1), level=own)
+            theta = again.theta[0]
+            if not is_lost(again)[0]:
+                break
         ends.overwrite(row, again._replace(theta=again.theta @ basis.T, value=again.value - rise), 0)
     return ends
 

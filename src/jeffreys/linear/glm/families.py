@@ -63,10 +63,10 @@ def _probit(eta: Floats, events: Floats, trials: Floats) -> Local:
     return Local(log_likelihood, score, trials * near * far, sign * (far - near - 2 * size), second)
 
 
-def _poisson(eta: Floats, events: Floats, _: Floats) -> Local:
+def _poisson(eta: Floats, events: Floats, trials: Floats) -> Local:
     # Measured from the observed count, the terms stay small however large the counts are.
     base = np.maximum(events, 1)
-    gap = eta - np.log(base)
+    gap = eta - np.log(base / trials)
     bounded = np.clip(gap, -300, 100)
     mean = base * np.exp(bounded)
     log_likelihood = np.minimum(gap, 100) @ events - np.expm1(bounded) @ base

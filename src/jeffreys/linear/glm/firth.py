@@ -54,10 +54,13 @@ class Mode:
 
 
 def find_mode(posterior: Penalised, basis: Floats, intercept: float) -> Mode:
-    """The highest peak. `posterior` has orthonormal columns, the constant first; `basis` takes them to the user's."""
-    size, n = posterior.design.shape
+    """The highest peak. The columns, the constant first, are orthonormal over the user's rows, which may be merged.
+
+    `basis` takes their coefficients to the user's.
+    """
+    size, n = len(posterior.design), posterior.design[0, 0] ** -2
     flat = np.append(intercept * np.sqrt(n), np.zeros(size - 1))
-    spread = np.sqrt(posterior.local(flat[None]).weight.mean())
+    spread = np.sqrt(posterior.local(flat[None]).weight.sum() / n)
     free = np.zeros((1, size))
     rough = Mode(posterior.moved(flat, np.eye(size) / spread), basis @ flat, basis / spread, np.nan, free[0], free[:0])
     found = ascend(rough.posterior, free, free, tolerance=1e-9, radius=2 * spread * np.sqrt(n))
@@ -84,11 +87,15 @@ def _demoted(mode: Mode) -> Mode:
 def _centred(mode: Mode, point: Floats) -> Mode:
     """Whiten near a peak, reach it to full precision, and whiten there."""
     free = np.zeros((1, len(point)))
-    mode, pull = _whitened(mode, point)
-    if pull < 1e-9:
-        return mode
-    peak = _converged(ascend(mode.posterior, free, free, tolerance=1e-16), "The fit")
-    return _whitened(mode, peak.theta[0])[0]
+    for _ in range(_MOST_ROUNDS):
+        mode, pull = _whitened(mode, point)
+        if pull < 1e-9:
+            return mode
+        peak = ascend(mode.posterior, free, free, tolerance=1e-16)
+        point = peak.theta[0]
+        if peak.converged[0]:
+            return _whitened(mode, point)[0]
+    raise _failure("The fit")
 
 
 def _whitened(mode: Mode, point: Floats) -> tuple[Mode, float]:
@@ -251,4 +258,7 @@ def _converged(ends: Ends, what: str) -> Ends:
 
 
 def _failure(what: str) -> AccuracyError:
-    return AccuracyError(f"{what} did not converge. Look for extreme values of a predictor, or use fewer terms.")
+    return AccuracyError(
+        f"{what} did not converge. Look for extreme values of a predictor, merge levels that have only a row or two, "
+        "or leave out a term that separates the outcomes."
+    )

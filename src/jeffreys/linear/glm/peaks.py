@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.linear.glm.ascent import ascend
+from jeffreys.linear.glm.ascent import ascend, is_lost
 from jeffreys.linear.glm.penalised import Penalised
 from jeffreys.numerics.blocks import Floats
 
@@ -61,7 +61,8 @@ def explore(
         pivots, parents = _pivots(posterior, frontier.theta, normals[frontier.owner], min(size, budget))
         starts, owners = np.concatenate([starts, pivots]), np.append(owners, frontier.owner[parents])
         ends = ascend(posterior, starts, normals[owners], tolerance=1e-3, steps=20, rough=True)
-        seen, frontier = _merged(seen, Peaks(ends.theta, ends.value, owners), depth)
+        clear = ~is_lost(ends)
+        seen, frontier = _merged(seen, Peaks(ends.theta[clear], ends.value[clear], owners[clear]), depth)
         if not len(frontier.owner):
             break
         starts, owners = starts[:0], owners[:0]

@@ -121,7 +121,11 @@ class Penalised:
         curvature = forms.matrices(products)
         # Far from the peak one row can outweigh the rest, and rounding would make the matrix singular.
         jitter = _JITTER * size * curvature.trace(axis1=1, axis2=2)
-        root = np.linalg.cholesky(curvature + jitter[:, None, None] * np.eye(size))
+        try:
+            root = np.linalg.cholesky(curvature + jitter[:, None, None] * np.eye(size))
+        except np.linalg.LinAlgError:  # the rounding errors of many like rows can add up to more
+            jitter = np.maximum(jitter, -2 * np.linalg.eigvalsh(curvature)[:, 0])
+            root = np.linalg.cholesky(curvature + jitter[:, None, None] * np.eye(size))
         whitener = _inverse(root)
         form, total, largest = forms.form(whitener), 0, 0
         for rows, (growth, slope) in zip(blocks, kept, strict=True):

@@ -1,7 +1,8 @@
 """The rows of a generalised linear model: its events, trials, offsets and design."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from jeffreys.linear.glm.families import FAMILIES, FamilyName
 from jeffreys.linear.glm.penalised import Penalised
 from jeffreys.linear.least_squares import QRFactor, decompose
 from jeffreys.linear.observed import Observed, describe
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 from jeffreys.options import FileOptions
 from jeffreys.results import apa
 
@@ -103,23 +104,43 @@ class Events:
         """Fit on orthonormal columns, with the matrix that takes their coefficients to the user's."""
         qr_factor = self.qr_factor
         to_standard, size = np.linalg.inv(qr_factor.r), len(self.columns) + 1
-        design, basis = np.empty((size, qr_factor.n)), np.zeros((size, size))
+        first, pattern = self._patterns
+        columns = self.columns[:, first]
+        design, basis = np.empty((size, columns.shape[1])), np.zeros((size, size))
         design[0] = basis[0, 0] = qr_factor.n**-0.5
-        np.matmul(to_standard.T, self.columns, out=design[1:])
+        np.matmul(to_standard.T, columns, out=design[1:])
         basis[1:, 1:] = to_standard / qr_factor.norms[:, None]
         basis[0, 1:] = -qr_factor.means @ basis[1:, 1:]
-        posterior = Penalised(FAMILIES[self.family], design, self.events, self.trials, self.offsets)
+        events, trials = (np.bincount(pattern, counts) for counts in (self.events, self.trials))
+        posterior = Penalised(FAMILIES[self.family], design, events, trials, self.offsets[first])
         return firth.find_mode(posterior, basis, self.intercept)
+
+    @cached_property
+    def _patterns(self) -> tuple[Indices | slice, Indices]:
+        """The first of each set of rows with the same predictors and offset, which count as one; and each row's set."""
+        mixed = np.sin(np.arange(1, len(self.columns) + 1)) @ self.columns + self.offsets
+        _, first, pattern = np.unique(mixed, return_index=True, return_inverse=True)
+        if len(first) < len(mixed) and all((c == c[first][pattern]).all() for c in (*self.columns, self.offsets)):
+            return first, pattern
+        return slice(None), np.arange(len(mixed))
+
+    def by_row(self, mode: firth.Mode) -> firth.Mode:
+        """The same peak, of a posterior that has every row by itself."""
+        merged, pattern = mode.posterior, self._patterns[1]
+        if len(merged.events) == len(pattern):
+            return mode
+        rows = Penalised(merged.family, merged.design[:, pattern], self.events, self.trials, merged.offset[pattern])
+        return replace(mode, posterior=rows)
 
     def excess(self, mode: firth.Mode) -> Dispersion:
         if self.are_counts and self.dispersion is None:
-            return estimate(mode, self.family == "poisson")
+            return estimate(self.by_row(mode), self.family == "poisson")
         return Dispersion.known(self.dispersion or 1.0, len(mode.coef))
 
     def separation(self, mode: firth.Mode) -> tuple[list[str], int]:
         """The terms that separate the data, and how many rows they predict perfectly."""
         signs = ((self.events == self.trials) & (self.family != "poisson")).astype(float) - (self.events == 0)
-        if separation.overlaps(mode.posterior, signs):
+        if separation.overlaps(self.by_row(mode).posterior, signs):
             return [], 0
         return separation.separating_terms(self.columns, signs, self.coding.owners)
 

@@ -122,7 +122,7 @@ def load(found: Events, priors: Priors) -> Loaded:
     likelihood = Penalised(FAMILIES[found.family], design, found.events, found.trials, found.offsets, power=0)
     separating, separated = found.separation(mode)
     if separating:
-        likelihood = _augmented(likelihood, mode, found.intercept, found.family == "poisson")
+        likelihood = _augmented(likelihood, found.by_row(mode), found.intercept, found.family == "poisson")
         trouble = f"by {checks.listing(separating)}: {separated:,} of the {rows.n:,} rows can be predicted perfectly"
         remedy = "Half an event for each coefficient is added at the overall rate, to keep the estimates finite"
         facts.append(("Separated", f"{trouble}. {remedy}"))
