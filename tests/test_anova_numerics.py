@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from support import close
 
 import jeffreys as jf
+from jeffreys.integrate import quasi_random
 from jeffreys.linear.anova import completion, fit, sampling
 from jeffreys.linear.anova.crossed import likelihoods
 
@@ -162,6 +163,20 @@ def test_completing_a_design_has_an_honest_error(completed, effect):
     runs = [completed("y ~ a * b + g", data, random="id", seed=seed) for seed in range(8)]
     scores = [(run.log_bf - general.log_bf)[1:] / np.hypot(run.error, general.error)[1:] for run in runs]
     assert 0.4 < np.sqrt(np.mean(np.square(scores))) < 1.6
+
+
+def test_a_hard_design_falls_back_on_the_wider_tolerance(monkeypatch):
+    monkeypatch.setattr(quasi_random, "_MOST_BLOCKS", 1)
+    data = design(8, {"a": 2, "b": 2}).iloc[3:]
+    with pytest.raises(jf.AccuracyError):
+        jf.anova("y ~ a * b", data, random="id", tolerance=2.5e-4)
+    assert 2.5e-4 < jf.anova("y ~ a * b", data, random="id").error.max() <= 2.5e-3
+
+
+def test_a_response_that_is_repeated_within_subjects_is_refused():
+    data = design(8, {"a": 2, "b": 2}).iloc[3:]
+    with pytest.raises(jf.InputError, match="never varies within one 'id'"):
+        jf.anova("y ~ a * b", data.assign(y=data.groupby("id").y.transform("mean")), random="id")
 
 
 def test_a_large_design_has_a_wider_tolerance_unless_one_is_given():

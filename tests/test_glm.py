@@ -305,6 +305,6 @@ def test_a_lone_row_keeps_its_weight_on_separated_data(seed):
     """Its own coefficient frees it from the other rows, so the prior alone fits it: to 1/4 or 3/4."""
     rng = np.random.default_rng(seed)
     votes, needed = rng.exponential(90, 2000).round(), rng.integers(150, 400, 2000)
-    data = pd.DataFrame({"votes": votes, "needed": needed, "y": votes >= needed, "lone": np.arange(2000) == votes.argmin()})
+    data = {"votes": votes, "needed": needed, "y": votes >= needed, "lone": np.arange(2000) == votes.argmin()}
     fit = jf.glm("y ~ votes + needed + lone", data, method="wald")
     assert fit.predict(corrected=False)[votes.argmin()] == pytest.approx(0.25, abs=1e-5)

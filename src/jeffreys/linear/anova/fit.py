@@ -1,10 +1,12 @@
 """Choose the method that a design allows, and compare its models."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from jeffreys.errors import AccuracyError
 from jeffreys.linear.anova import classical, quadrature
 from jeffreys.linear.anova.layout import Layout, Scales
 from jeffreys.linear.anova.products import products_of
@@ -13,7 +15,7 @@ from jeffreys.linear.anova.strata import strata_of
 from jeffreys.numerics.blocks import Floats
 
 _TOLERANCE, _LARGE_TOLERANCE = 0.00025, 0.0025
-"""The standard error of a sampled log Bayes factor: four are 0.1%, or in a large design 1%."""
+"""The standard error of a sampled log Bayes factor: four are 0.1%, or in a large or hard design 1%."""
 _MANY_MODELS = 19  # those of three crossed factors
 
 
@@ -33,9 +35,13 @@ def fit(layout: Layout, models: NDArray[np.bool_], scales: Scales, seed: int, to
         priors = scales.priors([*layout.fixed, *layout.random])
         if (marginals := quadrature.log_marginals(strata, priors, models)) is not None:
             return Fit(marginals - marginals[0], np.zeros(len(models)), True, classical.of_strata(strata))
-    if tolerance is None:
-        is_large = len(models) > _MANY_MODELS or len(layout.random_factors) > 1
-        tolerance = _LARGE_TOLERANCE if is_large else _TOLERANCE
     products = products_of(layout)
     tests = classical.of_strata(strata) if strata else classical.of_products(layout, products)
-    return Fit(*log_bayes_factors(layout, products, models, scales, seed, tolerance), strata is not None, tests)
+
+    def sampled(tolerance: float) -> Fit:
+        return Fit(*log_bayes_factors(layout, products, models, scales, seed, tolerance), strata is not None, tests)
+
+    if tolerance is None and len(models) <= _MANY_MODELS and len(layout.random_factors) <= 1:
+        with suppress(AccuracyError):  # as where a factor varies within only a few of the subjects
+            return sampled(_TOLERANCE)
+    return sampled(tolerance or _LARGE_TOLERANCE)

@@ -111,7 +111,7 @@ class Events:
         np.matmul(to_standard.T, columns, out=design[1:])
         basis[1:, 1:] = to_standard / qr_factor.norms[:, None]
         basis[0, 1:] = -qr_factor.means @ basis[1:, 1:]
-        events, trials = (np.bincount(pattern, counts) for counts in (self.events, self.trials))
+        events, trials = (np.bincount(pattern, counts).astype(float) for counts in (self.events, self.trials))
         posterior = Penalised(FAMILIES[self.family], design, events, trials, self.offsets[first])
         return firth.find_mode(posterior, basis, self.intercept)
 
