@@ -110,6 +110,30 @@ def test_the_gev_has_the_gumbel_information_at_shape_zero():
     assert found[:2, :2] == close(jf.family("gumbel").fisher(mu=1, scale=2), 1e-8)
 
 
+@pytest.mark.parametrize(("shape", "n"), [(-0.2, 20), (-0.6, 15), (-0.6, 200), (-0.9, 40)])
+def test_excesses_with_a_short_tail(shape, n):
+    """Much of the mass leans on the end of the support. The reference measures the shape from there."""
+    x = stats.genpareto.rvs(shape, scale=3, size=n, random_state=n)
+    log_scale, log_gap = np.linspace(-0.5, 3, 1200), np.linspace(-14, 2, 200)
+    shapes = np.maximum(-1, -np.exp(log_scale) / x.max())[:, None] + np.exp(log_gap)
+    logs = sum(stats.genpareto.logpdf(value, shapes, scale=np.exp(log_scale)[:, None]) for value in x) + log_gap
+    mass = np.exp(logs - logs.max()).sum(axis=1)
+    truth = np.exp(np.interp([0.025, 0.5, 0.975], (mass.cumsum() - mass / 2) / mass.sum(), log_scale))
+    found = jf.family("generalized_pareto").posterior(x)["scale"].quantiles(0.025, 0.5, 0.975)
+    assert found == pytest.approx(truth, abs=0.01 * np.ptp(truth))
+
+
+@pytest.mark.parametrize("shape", [-0.6, -0.3])
+def test_thirty_maxima_with_an_upper_end(shape):
+    x = stats.genextreme.rvs(-shape, 30, 2, size=30, random_state=33)
+    k, log_s, log_gap = np.ix_((np.arange(200) + 0.5) / 200 - 1, np.linspace(-0.5, 2, 60), np.linspace(-12, 7, 300))
+    mu = x.max() + np.exp(log_gap) + np.exp(log_s) / k  # the upper end lies a gap above the greatest value
+    logs = sum(stats.genextreme.logpdf(value, -k, mu, np.exp(log_s)) for value in x) + log_gap
+    mass = np.exp(logs - logs.max()).sum(axis=(1, 2))
+    found = jf.family("gev").posterior(x)["shape"]
+    assert found.cdf(-0.5) / found.cdf(-0.1) == pytest.approx(mass[:100].sum() / mass[:180].sum(), abs=0.01)
+
+
 def test_a_typed_generalized_pareto_is_cut_at_its_upper_end():
     model = jf.Model("(1+k*x/s)**(-1/k-1)/s", x=POSITIVE, params={"s": POSITIVE, "k": (-1, INF)})
     x = stats.genpareto.rvs(-0.2, scale=2, size=80, random_state=3)

@@ -36,6 +36,9 @@ _MOST_WORK = 30 * work.SECOND
 """What the grid of one margin may take where there is another way, and where there is none."""
 _FAR_FOR_MEAN = 6
 """Where the box reaches values e⁶ times the central one, the mass that it leaves out could move a mean."""
+_CLIFF_REACH, _CLIFF_FALL = 2, 4
+"""A cliff matters within so many standard deviations of a ridge that has fallen by less than this. Further off, the
+density meets it as smoothly as a cube meets 0, or with too little mass."""
 
 Method = Literal["fine", "coarse", "sampled"]
 
@@ -83,12 +86,23 @@ class Integral:
     def _methods(self) -> list[Method]:
         """The ways to a margin, in the order in which they are tried."""
         size = len(self.target.space)
-        if self.target.defeats_grid or size > MOST_DIMENSIONS:
+        if self.target.defeats_grid or size > MOST_DIMENSIONS or self._leans_on_cliff:
             return ["sampled"]
         if self.target.sum.rough_axes:
             # A grid's far nodes would have such a term tabulated over a wide volume.
             return ["coarse", "sampled"] if size + self.target.sum.rough_axes < 6 else ["sampled", "coarse"]
         return ["fine", "coarse", "sampled"] if size > 1 else ["fine"]
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _leans_on_cliff(self) -> bool:
+        """Whether the support ends amid the mass. A grid then converges far more slowly than it supposes."""
+        for tail in self.tails if self.target.barriers and len(self.target.space) > 1 else ():
+            near = tail.heights > tail.heights.max() - _CLIFF_FALL
+            points, steps = np.array(tail.points)[near, None], _CLIFF_REACH * np.array(tail.frames)[near].mT
+            if np.isinf(self.target.log(points + np.concatenate([steps, -steps], axis=1))).any():
+                return True
+        return False
 
     def complete(self, finely: bool = True, count: int | None = None) -> None:
         """Compute every margin, or the first `count`, each in the first way that is quick.

@@ -48,6 +48,8 @@ class LogDensity:
     """Whether its integral is already known to be finite, so that tails are followed only as far as they hold mass."""
     is_formula: bool = False
     """Whether no term needs an integral of its own, so that a point which proves useless has cost little."""
+    barriers: Sequence[Term] = ()
+    """Terms that fall to −inf at a cliff of the density. They guide the search for peaks, and are no part of it."""
 
     @cached_property
     def sum(self) -> Sum:
@@ -60,6 +62,13 @@ class LogDensity:
         work.add(_CALL + _COORDINATE * u.size)
         total = self.space.log_slope(u) + self.sum.log(u)
         return np.where(total < np.inf, total, -np.inf).reshape(points.shape[:-1])
+
+    def log_guided(self, points: Floats) -> Floats:
+        """With the `barriers`. Its peak stands clear of a cliff, in the midst of the mass that leans against it."""
+        if not self.barriers:
+            return self.log(points)
+        pushes = Sum(self.space, self.barriers).log(points.reshape(-1, len(self.space)).T)
+        return np.fmax(self.log(points) + pushes.reshape(points.shape[:-1]), -np.inf)
 
     def log_inside(self, box: Floats, points: Floats, wanted: Any = True) -> Floats:
         """The same at the `wanted` points between the two rows of `box`. Beyond, rounding errors may rule: −inf."""

@@ -96,7 +96,7 @@ def climb(
     `allowed` steps.
     """
     frames = np.tile(np.eye(points.shape[1]) / 4, (len(points), 1, 1)) if frames is None else frames
-    log, free = target.log, frames.shape[2]
+    log, free = target.log_guided, frames.shape[2]
     points, frames, heights = points.copy(), frames.copy(), log(points)
     settled: Any = np.isfinite(heights) & (free == 0)
     rows = np.flatnonzero(np.isfinite(heights) & ~settled)
@@ -129,7 +129,7 @@ def climb(
         blocked[rows] += ~inside
         goes_on = ~settled & (blocked < patience) & (taken < allowed)
         rows = rows[goes_on[rows] & (abs(frames[rows]).max(axis=(1, 2)) < _LARGEST_FRAME)]
-    return Peaks(points, frames, heights, settled)
+    return Peaks(points, frames, target.log(points) if target.barriers else heights, settled)
 
 
 def summit(term: Term, points: Floats, frames: Floats, factors: Sequence[float]) -> Peaks:

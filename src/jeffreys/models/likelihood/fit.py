@@ -87,7 +87,8 @@ def _target(
     defeats_grid = joint.has_oblique_support(density) or (any(c.has(*space.symbols) for c in corners) and not at_data)
     # A small fraction of the likelihood of groups, covariates or censored rows is a funnel too deep for a grid.
     defeats_grid = defeats_grid or (fraction < 1 and len(space) > 2 and not exact.plain)
-    return replace(target, suspects=possible_poles(prior, space), is_formula=is_formula, defeats_grid=defeats_grid)
+    suspects, barriers = possible_poles(prior, space), joint.barriers(density, space, sample)
+    return replace(target, suspects=suspects, is_formula=is_formula, defeats_grid=defeats_grid, barriers=barriers)
 
 
 @lru_cache(maxsize=32)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -76,6 +76,33 @@ class Inside(Term):
         blocks = np.array_split(own, 1 + u.shape[1] * len(self.values) // _CELLS, axis=1)
         ends = (self.density.ends(*block[:, :, None], *self.given) for block in blocks)
         return np.where(np.concatenate([((a <= self.values) & (self.values <= b)).all(1) for a, b in ends]), 0, -np.inf)
+
+
+@dataclass(eq=False)
+class Barrier(Term):
+    """−log(1 + Σ 1/g), where each g is a term of the density that ends its support, at one of the `values`."""
+
+    density: Density
+    space: Space
+    values: Floats
+    given: Sequence[Floats]
+
+    def log(self, u: Floats) -> Floats:
+        own = np.array(self.space.values(u))[list(map(self.space.names.index, self.density.space.names))]
+        blocks = np.array_split(own, 1 + u.shape[1] * len(self.values) // _CELLS, axis=1)
+        gaps = (self.density.edge_terms(self.values, *block[:, :, None], *self.given) for block in blocks)
+        nearness = [(1 / np.fmax(np.broadcast_arrays(*each), 0)).sum(axis=(0, 2)) for each in gaps]
+        return cast(Floats, -np.log1p(np.concatenate(nearness)))
+
+
+def barriers(density: Density, space: Space, sample: Observations) -> list[Barrier]:
+    """One for each group whose support ends where a term of its density does. Without covariates two rows decide."""
+    found = []
+    for part, rows in zip(density.parts, sample.parts(), strict=True):
+        if part.edges and (exact := np.flatnonzero(rows.is_exact)).size:
+            rows = rows.take(exact if part.given else exact[[0, -1]])
+            found.append(Barrier(part, space, rows.values, rows.columns(part)))
+    return found
 
 
 Rows = Likelihood | Censored | Inside

@@ -187,6 +187,11 @@ class Density:
         return float(total)
 
     @cached_property
+    def edge_terms(self) -> Program:
+        """The `edges`, at x and the parameters."""
+        return Program([X, *self.symbols], self.edges)
+
+    @cached_property
     def as_typed(self) -> Program:
         """The density before any rewriting, at x and the parameters."""
         return Program([X, *self.symbols], [self.expression])
