@@ -7,7 +7,7 @@ import numpy as np
 
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import FEW_AXES, Peaks, climb
-from jeffreys.integrate.tails import Tail
+from jeffreys.integrate.tails import Tail, flanks_of
 from jeffreys.numerics.blocks import Floats
 
 _EVEN = 4
@@ -25,6 +25,13 @@ def conditional_modes(target: LogDensity, lower: Tail, upper: Tail, z: Floats) -
     guesses[:, :, upper.index] = u
     starts = guesses[target.log(guesses).argmax(axis=0), np.arange(len(z))]
     return climb(target, starts, frames[abs(z[:, None] - known).argmin(axis=1)])
+
+
+def _about_mass(target: LogDensity, peaks: Peaks) -> tuple[Floats, Floats]:
+    """The centres and frames of the peaks' masses. A peak beside a steep fall is far sharper than its mass is wide."""
+    axes, masses = flanks_of(target, peaks)
+    behind, ahead = (masses + 0.125).swapaxes(0, 1)[..., None] / np.sqrt(np.pi / 2)  # 1 for a normal peak
+    return peaks.points + ((ahead - behind) * axes).sum(axis=1) * np.sqrt(2 / np.pi), ((ahead + behind) / 2 * axes).mT
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class Ridge:
         if len(target.space) <= FEW_AXES:
             first, last = np.clip(np.flatnonzero(heights > heights.max() - _DEPTH)[[0, -1]] + [-1, 1], 0, len(z) - 1)
             found = conditional_modes(target, lower, upper, z := np.linspace(z[first], z[last], _KNOTS))
-            z, points, frames = z[found.settled], found.points[found.settled], found.frames[found.settled]
+            z, (points, frames) = z[found.settled], _about_mass(target, found.take(found.settled))
         frames = frames[:, others]
         spreads = np.linalg.norm(frames, axis=2)
         triangles = np.linalg.qr((frames / spreads[:, :, None]).swapaxes(1, 2)).R

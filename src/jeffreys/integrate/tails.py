@@ -257,6 +257,12 @@ def _log_masses(target: LogDensity, peaks: Peaks) -> Floats:
     """
     if not peaks.frames.shape[2]:
         return peaks.heights
+    masses = flanks_of(target, peaks)[1].sum(axis=1)
+    return cast(Floats, peaks.heights + peaks.log_volumes + np.log(masses + 0.25).sum(axis=1))
+
+
+def flanks_of(target: LogDensity, peaks: Peaks) -> tuple[Floats, Floats]:
+    """Each peak's principal axes, as rows; and its mass behind and then ahead along each, in steps times its height."""
     turns = np.linalg.svd(np.nan_to_num(peaks.frames))[2].swapaxes(1, 2)
     axes = (peaks.frames @ turns).swapaxes(1, 2)
     flanks = np.concatenate([-axes, axes], axis=1)
@@ -270,5 +276,4 @@ def _log_masses(target: LogDensity, peaks: Peaks) -> Floats:
         rows, columns = rows[falls[:, -1] > _END_OF_FLANK], columns[falls[:, -1] > _END_OF_FLANK]
         if not len(rows):
             break
-    masses = masses.reshape(len(masses), 2, -1).sum(axis=1)
-    return cast(Floats, peaks.heights + peaks.log_volumes + np.log(masses + 0.25).sum(axis=1))
+    return axes, masses.reshape(len(masses), 2, -1)
