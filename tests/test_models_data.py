@@ -215,6 +215,13 @@ def test_tails_beyond_the_edge_of_a_support(shape):
     assert found == pytest.approx(stats.genextreme.sf(x, -shape))
 
 
+def test_the_tails_of_a_density_with_a_corner_have_a_closed_form():
+    x, known = np.array([-90.0, -1, 0.5, 3, 80]), probabilities.of(jf.family("laplace")._density)
+    below, above = (known.tail(side, x, [np.ones(1), np.full(1, 2.0)]) for side in (-1, 1))
+    assert known.cost == 1
+    assert np.r_[below, above] == pytest.approx(np.r_[stats.laplace.logcdf(x, 1, 2), stats.laplace.logsf(x, 1, 2)])
+
+
 def test_many_rows_that_end_together_but_enter_apart():
     rng = np.random.default_rng(3)
     entry = rng.uniform(0, 1, 1500)

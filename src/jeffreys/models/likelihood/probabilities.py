@@ -46,7 +46,8 @@ class Probabilities:
         wide = [X, *density.given.symbols]
         self._closed = {side: Program([X, *density.symbols, *logs], [log], wide) for side, log in closed.items()}
         self._edges = [Program([X, *density.symbols], [edge, edge.diff(X)], wide) for edge in density.edges]
-        self.cost = 1 if closed else 100 if density.given or density.moves else 10
+        self._has_kinks = density.moves or any(atom.has(X) for atom in density.log.atoms(F.abs, F.branch))
+        self.cost = 1 if closed else 100 if density.given or self._has_kinks else 10
         """About how many evaluations of the density each value of x takes."""
 
     @np.errstate(all="ignore")
@@ -82,9 +83,8 @@ class Probabilities:
         density, shape = self.density, np.broadcast_shapes(x.shape, *map(np.shape, values))
         is_shared = len(shape) == 2 and x.shape == (shape[0], 1) and all(np.ndim(v) < 2 for v in values)
         is_shared = is_shared and shape[0] * shape[1] > _FEW
-        has_kinks = density.moves or any(atom.has(X) for atom in density.log.atoms(F.abs, F.branch))
         distinct, back = np.unique(side * x, return_inverse=True) if is_shared else (x, x)
-        known = side * distinct[~np.isnan(distinct)] if is_shared and not has_kinks else np.empty(0)
+        known = side * distinct[~np.isnan(distinct)] if is_shared and not self._has_kinks else np.empty(0)
         if len(known) > 1 and not (density.discrete and np.ptp(known) > _MOST_INTEGERS):
             found = _chained(density, side, known, np.array([np.broadcast_to(v, shape[1:]) for v in values]))
             logs, errors = (np.r_[part, np.full((1, shape[1]), np.nan)][back.ravel()] for part in found)

@@ -33,6 +33,9 @@ def _candidates(density: Density, known: Rewriter) -> Iterator[Expr]:
     exponents = [node.args[0] for node in nodes if node.func is F.exp]
     terms = [term for whole in exponents for term in (whole, *sympy.Add.make_args(whole)) if term.has(X)]
     yield from map(known.value, dict.fromkeys(terms))
+    for corner in (node.args[0] for node in nodes if node.func is F.abs):  # half of the mass on each side of it
+        halves = (known.value(term) - known.log(sympy.Integer(2)) for term in terms)
+        yield from (F.branch(known.value(corner), F.logexpm1(half), half) for half in halves)
     scores = [node.args[0] for node in nodes if node.func is F.phi]
     for coefficient, square in (term.as_independent(X, as_Add=False) for term in terms):
         if square.is_Pow and square.exp == 2:
