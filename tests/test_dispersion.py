@@ -81,40 +81,46 @@ def noisy_group(seed=0, levels=("a", "b")):
     return data.assign(y=data.x + rng.normal(0, np.where(f == "a", 4, 1)))
 
 
-def test_weights_are_near_the_inverse_variances_even_for_a_reference_level():
-    data = noisy_group(levels=("a", "b", "c", "d"))
-    found = jf.regression("y ~ f + x", data)
-    variances = (data.y - data.x).groupby(data.f == "a").var()
-    assert np.ptp(found.weights[15:]) < 1e-9
-    assert 1 < found.weights[-1] / found.weights[0] / (variances[True] / variances[False]) < 1.5
+def test_unequal_spreads_are_found_even_in_a_reference_level():
+    found = jf.regression("y ~ f + x", noisy_group(levels=("a", "b", "c", "d")))
+    assert not found.equal_var
     assert "with f," in " ".join(str(found).split())
 
 
-def test_a_weighted_regression_is_the_g_prior_on_weighted_least_squares():
+def test_the_slope_of_a_noisy_group_has_its_own_variance():
     data = noisy_group()
-    data.loc[20, "x"] = np.nan
-    found = jf.regression("y ~ f + x", data, prior="g", scale=50, always="f")
-    assert np.isnan(found.weights[20])
-    assert found.predict() == pytest.approx(found.predict(data), nan_ok=True)
-    root, rows = np.sqrt(np.delete(found.weights, 20)), data.dropna()
-    design = np.column_stack([root, root * (rows.f == "b"), root * rows.x])
-    fits = [np.linalg.lstsq(design[:, :size], root * rows.y) for size in (1, 2, 3)]
-    n = 3 + round(111 / (1 + 10 / 111))
-    small, full = (-p / 2 * np.log(51) - (n - 1) / 2 * np.log((1 + 50 * fits[p][1] / fits[0][1]) / 51) for p in (1, 2))
-    assert found.log_bf10(["x"]) == close((full - small)[0])
-    assert found.coef["x"] == close(fits[2][0][2] * 50 / 51, 1e-6)
-    assert np.nansum(found.weights * (data.y - found.predict())) == close(0)
+    data.loc[20, "y"] = np.nan
+    found, groups = jf.regression("y ~ f", data, prior="g", scale=50), data.groupby("f").y
+    assert found.predict() == pytest.approx(found.predict(data) + 0 * data.y.to_numpy(), nan_ok=True)
+    sizes, difference = groups.count(), groups.mean().diff().iloc[1]
+    parts = groups.var() / sizes
+    df = parts.sum() ** 2 / (parts**2 / sizes).sum()
+    t_squared = difference**2 / (groups.var() / (sizes - 1)).sum() / (1 + 4 / df)  # HC3, stretched
+    assert found.log_bf10(["f"]) == close(
+        jf.logbf.regression(t_squared / (t_squared + 112), 114, 1, prior="g", scale=50), 1e-3
+    )
+    assert found.conditional_coef["f[T.b]"] == close(difference * 50 / 51, 1e-6)
 
 
-def test_weights_ignore_units_and_can_be_forced_or_forbidden():
+@pytest.mark.parametrize("slope", [0, 0.4])
+def test_unequal_spreads_about_a_curve_leave_the_slope_of_the_best_line(slope):
+    """Weights would follow the quiet left half, where the mean falls."""
+    x, z, noise = np.random.default_rng(2).normal(size=(3, 2000))
+    found = jf.regression("y ~ x + z", {"x": x, "z": z, "y": slope * x + x * x / 2 + np.exp(x / 2) * noise})
+    lower, upper = found.conditional_ci["x"]
+    assert not found.equal_var
+    assert lower < slope < upper
+    assert (found.log_inclusion_bf["x"] > 0) == (slope > 0)
+
+
+def test_unequal_spreads_ignore_units_and_can_be_forced_or_forbidden():
     data = noisy_group()
     found = jf.regression("y ~ f + x", data)
-    assert jf.regression("y ~ f + x", data.assign(x=2000 - data.x / 50, y=data.y * 1e6)).weights == close(
-        found.weights, 1e-3
-    )
-    assert jf.regression("y ~ f + x", data, equal_var=True).weights is None
-    assert jf.regression("y ~ x", data[15:]).weights is None
-    assert jf.regression("y ~ x", data[15:], equal_var=False).weights is not None
+    moved = jf.regression("y ~ f + x", data.assign(x=2000 - data.x / 50, y=data.y * 1e6))
+    assert moved.log_bf10(["f", "x"]) == close(found.log_bf10(["f", "x"]), 1e-3)
+    assert jf.regression("y ~ f + x", data, equal_var=True).equal_var
+    assert jf.regression("y ~ x", data[15:]).equal_var
+    assert not jf.regression("y ~ x", data[15:], equal_var=False).equal_var
 
 
 def test_a_group_without_any_spread_leaves_a_finite_answer():

@@ -75,12 +75,9 @@ def test_unequal_spreads(noise, saved):
     sd = np.exp(0.5 * data.a) if noise == "fanning" else np.where(data.site == "a rare one", 5, 1)
     data["y"] = 0.03 * data.a + np.random.default_rng(1).normal(0, sd)
     long, loaded = (jf.regression("y ~ a + site", rows, prior="g") for rows in (saved(data), data))
-    assert np.log(long.weights / loaded.weights).std() < 0.1
-    assert long.weights[100] == pytest.approx(loaded.weights[100], rel=0.15)
-    x, root = np.c_[np.ones(len(data)), data.a], np.sqrt(long.weights)
-    left = [np.linalg.lstsq(x[:, :k] * root[:, None], data.y * root)[1][0] for k in (1, 2)]
-    truth = jf.logbf.regression(1 - left[1] / left[0], len(data) - 10, 1, prior="g", scale=len(data))
-    assert long.log_bf10(["a"]) == close(truth, 1e-3)
+    assert (long.equal_var, loaded.equal_var) == (False, False)
+    for name, ends in loaded.conditional_ci.items():
+        assert long.conditional_ci[name] == pytest.approx(ends, abs=0.03 * np.ptp(ends))
 
 
 @pytest.mark.parametrize(

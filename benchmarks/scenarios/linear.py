@@ -24,6 +24,12 @@ def growing_skewed_errors(rng):
     return {"x": x, "z": rng.normal(size=100)}, np.exp(x / 2) * (rng.exponential(size=100) - 1), 0.5
 
 
+def curved_mean(n, slope, rng):
+    """The curve is even in x, so it adds nothing to the best straight line, although x then always matters."""
+    x = rng.normal(size=n)
+    return {"x": x, "z": rng.normal(size=n)}, (x * x - 1) / 2 + np.exp(x / 2) * rng.normal(size=n), slope
+
+
 def weak_effect(rng):
     return {"x": rng.normal(size=40), "z": rng.normal(size=40)}, rng.normal(size=40), 0.3
 
@@ -57,6 +63,10 @@ def regression(design, rng, effect):
     slope *= effect
     found = jf.regression("y ~ .", columns | {"y": slope * columns["x"] + 0.5 * columns["z"] + errors})
     return printed(found, slope)
+
+
+def best_line(n, slope, rng, effect):
+    return regression(partial(curved_mean, n, slope), rng, effect)._replace(log_bf10=np.nan)
 
 
 def printed(found, slope):
@@ -162,6 +172,10 @@ SCENARIOS = [
             clean=f is weak_effect,
         )
         for data, f in (REGRESSIONS | BEHIND_FEW_ROWS).items()
+    ),
+    *(
+        Scenario("`regression`", f"the best line through {n} rows that fan out about a curve", each_study(study), 500)
+        for n, study in ((60, partial(best_line, 60, 1)), (300, partial(best_line, 300, 0.6)))
     ),
     *(
         Scenario("`regression`", data, each_study(partial(f, averages)), 500)

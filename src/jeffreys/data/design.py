@@ -5,7 +5,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -33,14 +33,6 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 """The fractional parts of its multiples are spread evenly, and share no period with the order of the rows."""
 
 
-class Curve(NamedTuple):
-    """A function of `combination` @ the centred columns: straight between its `knots`, and flat beyond them."""
-
-    combination: Floats
-    knots: Floats
-    slopes: Floats
-
-
 @dataclass(frozen=True)
 class Design:
     """The complete rows of a formula. Its columns are those of `coding`, then the response.
@@ -60,23 +52,12 @@ class Design:
     figures: Mapping[str, Floats]
 
     @np.errstate(all="ignore")
-    def products(self, transform: Floats | None = None, log_weight: Sequence[Curve] = ()) -> Floats:
-        """The sums of products of 1 and the columns, or of 1 and `transform` @ those, with weights if there are any."""
+    def products(self, transform: Floats | None = None) -> Floats:
+        """The sums of products of 1 and the columns, or of 1 and `transform` @ those."""
         frame, columns = self._combined(transform)
-        weighted = columns = [nw.col("one"), *columns]
-        if log_weight:
-            frame = frame.with_columns(**{f"c{at}": self._sum(c.combination) for at, c in enumerate(log_weight)})
-            # As a sum of distances from the knots a curve has no branches, which Spark would run far more slowly.
-            pieces = [
-                (nw.col(f"c{at}") - knot).abs() * (turn / 2)
-                for at, (_, knots, slopes) in enumerate(log_weight)
-                for knot, turn in zip(knots.tolist(), np.diff(slopes, prepend=0, append=0).tolist(), strict=True)
-            ]
-            frame = frame.with_columns(weight=_added(pieces).exp())
-            frame = frame.with_columns(**{f"w{at}": column * nw.col("weight") for at, column in enumerate(columns)})
-            weighted = [nw.col(f"w{at}") for at in range(len(columns))]
+        columns = [nw.col("one"), *columns]
         upper, result = np.triu_indices(len(columns)), np.empty((len(columns), len(columns)))
-        sums = [(weighted[i] * columns[j]).sum() for i, j in zip(*upper, strict=True)]
+        sums = [(columns[i] * columns[j]).sum() for i, j in zip(*upper, strict=True)]
         result[upper] = result[upper[::-1]] = totals(frame, sums)
         return result
 
@@ -85,8 +66,8 @@ class Design:
         ends = [end for at in range(len(self.origin)) for end in (nw.col(f"z{at}").min(), nw.col(f"z{at}").max())]
         return totals(self.frame, ends).reshape(-1, 2) + self.origin[:, None]
 
-    def sample(self, whitener: Floats, size: int) -> tuple[Rows, Any]:
-        """About `size` rows, and which of them are an even sample of all.
+    def sample(self, whitener: Floats, size: int) -> tuple[Rows, Any, Floats]:
+        """About `size` rows, which of them are an even sample of all, and how many rows each stands for.
 
         Half are chosen in proportion to their leverage, the squared length of `whitener` @ (1, columns), so that every
         row of a rare level is there.
@@ -96,7 +77,7 @@ class Design:
         leverage = _added([column * column for column in columns])
         frame = _numbered(frame.with_columns(chance=leverage * (size / 2 / len(columns)) + even))
         frame = frame.with_columns(draw=turns - turns.floor()).filter(nw.col("draw") < nw.col("chance"))
-        cells = collect(frame.select("draw", *self.roles.values()))
+        cells = collect(frame.select("draw", "chance", *self.roles.values()))
         numbers, factors = {}, {}
         for name, role in self.roles.items():
             if name in self.coding.levels:
@@ -104,7 +85,8 @@ class Design:
                 factors[name] = observed_levels(labels.tolist(), codes)
             else:
                 numbers[name] = cells[role]
-        return Rows(numbers, factors, np.ones(len(cells["draw"]), bool), self.coding.standards), cells["draw"] < even
+        rows = Rows(numbers, factors, np.ones(len(cells["draw"]), bool), self.coding.standards)
+        return rows, cells["draw"] < even, np.maximum(1 / cells["chance"], 1)
 
     def _combined(self, transform: Floats | None) -> tuple[Frame, list[nw.Expr]]:
         if transform is None:

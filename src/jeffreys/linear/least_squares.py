@@ -67,15 +67,6 @@ def checked_factor(
     return QRFactor(r, means, norms, n)
 
 
-def weighted(columns: Floats, plain: QRFactor, weights: Floats) -> tuple[Floats, QRFactor]:
-    """The `columns` that `decompose` standardised for `plain`, and their factor, under `weights` of mean 1."""
-    shifts = columns @ weights / plain.n
-    scaled = (columns - shifts[:, None]) * np.sqrt(weights)
-    norms = np.linalg.norm(scaled, axis=1)
-    scaled /= norms[:, None]
-    return scaled, QRFactor(upper_factor(scaled.T), plain.means + shifts * plain.norms, plain.norms * norms, plain.n)
-
-
 def check_range(low: float, high: float, label: str, term: str) -> None:
     """Refuse a column that is constant, or that cannot be squared."""
     largest = max(-low, high)

@@ -69,7 +69,8 @@ def regression(
         penalty: The constant of "villa-lee"; 1 by default.
         always: Terms that are in every model, the null model too.
         equal_var: Whether the errors of all rows have one spread. By default they do, unless the residuals show
-            unequal spreads that put a slope's standard error 1.15 times off; then the rows are weighted.
+            unequal spreads that put a slope's standard error 1.15 times off; then the slopes get a sandwich
+            covariance.
         event: Which of a binomial response's two values is modelled. By default 1, true, or the later of two labels.
         trials: The column of trials, where a binomial response counts events among them.
         offset: For a binomial or Poisson response, a column or a transform, such as "log(years)", that is added with
@@ -152,7 +153,7 @@ def regression(
         lower_bounds={terms[term]: bound - space.prior_log_odds[term] for term, bound in errors.bounds.items()}
         if errors
         else {},
-        weigh=loaded.weigh,
+        equal_var=loaded.equal_var,
         models=models,
         found=found,
         null=null,

@@ -1,7 +1,7 @@
-"""Weights for a regression whose errors have unequal spreads, from a log-linear model of their variance.
+"""Whether a regression's errors have unequal spreads that matter, by a log-linear model of their variance.
 
 The variance is fitted to the residuals of the model with every term, by approximate restricted maximum likelihood
-(Smyth 2002), so that all subsets of the terms share one set of weights.
+(Smyth 2002).
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ SERIOUS_ERROR = 1.38
 """With a standard error this many times too small, a 95% interval covers 84%. Chance alone seldom suggests so much."""
 _NOTICED_AT = 0.05
 """The level of the tests that lead only to a closer look, or to a note."""
+_CURVED_AT = 0.02
+"""The chance that a straight mean is taken for a curved one, shared among the slopes."""
 GROUP_SUSPECTED_AT = 0.2
 """The level of the tests of single groups, shared among them. A small noisy group is noticed as in the t test."""
 TOLERATED_ERROR = 1.15
@@ -32,15 +34,9 @@ _STRONG = 10
 _PRICE_OF_A_DIRECTION = 2.5
 """In twice the log likelihood: about what a Bayes factor charges for one more parameter. It rises with the number of
 slopes, each of which gives chance another try."""
-FITTED = "the fitted value"
+_FITTED = "the fitted value"
 _LARGEST_LOG_WEIGHT = 11.5
 """No row counts for over 100,000 typical ones, so that a group without any spread leaves the fit well posed."""
-_CAUTION = 2
-"""A variance is raised by this times the variance of its log, 2/df. That stretches a normal deviate z as Student's t
-would, by (z² + 1)/4 times as much, at the z of about 2.7 where evidence becomes strong."""
-_ROWS_SPENT = 10
-"""Fitted weights flatter the fit. Giving up about this many rows for each direction offsets that in simulation, and
-more where the tails are heavy."""
 _ROWS_FOR_A_DIRECTION = 10
 _LEAST_DF = 5
 """Fewer residuals than this can be made to follow any pattern."""
@@ -51,13 +47,10 @@ _FINALISTS = 4
 """Where spreads differ widely a few residuals rule the quick scores, so this many directions are fitted in full."""
 _TOLERATED_SKEW = 0.2
 """A slope this skewed has about twice the normal chance of passing z = 2.7 on its long side."""
-_NOT_OFFSET = 0.6
-"""The skews of rows on opposite sides of a slope offset each other. Skewed errors sway fitted weights, which leaves
-about this share of them in simulation."""
 _FEWEST_HOLDERS = 4
 """Where a slope rests on fewer rows in effect, errors that fan out leave its 95% interval under 90% in simulation."""
 _ROWS_FOR_A_TREND = 30
-"""Weights that were fitted to this many rows predict the spread of those few well enough."""
+"""Variances that were fitted to this many rows show well enough how little those few can be trusted."""
 _NEGLIGIBLE = 0.1
 """A direction that moves the variances by less than 10% would show only in a huge sample, and change nothing."""
 _MOST_STEPS = 50
@@ -66,12 +59,14 @@ _CONSTANT = 1e-4  # a direction that varies less, for its size, adds nothing
 
 
 class Spreads(NamedTuple):
-    weights: Floats
-    """Each row's inverse variance, scaled to a mean of 1."""
+    variances: Floats
+    """Each row's, up to a factor."""
+    tails: float
+    """See `_Fit.tails`."""
+    skew: float
+    """That of the errors, each in units of its own spread."""
     sources: list[str]
     """The terms with which the spread changes."""
-    rows: int
-    """How many rows the likelihood counts for, once the weights have been fitted to them."""
     ratio: float
     """Of the errors' SD in the noisiest and the quietest rows: whole groups, or else fifths."""
     by_groups: bool
@@ -85,8 +80,12 @@ class _Fit(NamedTuple):
     """That expectation, 1 − leverage."""
     gain: float
     """Twice the restricted log likelihood."""
-    squares: float
-    """The weighted residual sum of squares."""
+    residuals: Floats
+    """Each over its row's SD."""
+
+    @property
+    def squares(self) -> float:
+        return float(self.residuals @ self.residuals)
 
     @property
     def tails(self) -> float:
@@ -95,13 +94,13 @@ class _Fit(NamedTuple):
 
 
 def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], forced: bool) -> Spreads | None:
-    """The rows' weights, or None where one spread will do.
+    """The rows' spreads, or None where one spread will do.
 
     Args:
         columns: The standardised design, transposed, with the response last.
         qr_factor: Its decomposition.
         terms: The term of each predictor.
-        forced: Whether to weight the rows even if the residuals do not ask for it.
+        forced: Whether to take them as unequal even if the residuals do not show it.
     """
     predictors, response = columns[:-1], columns[-1]
     df = qr_factor.n - len(columns)
@@ -111,6 +110,7 @@ def unequal_spreads(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], 
     if not forced and qr_factor.n > _FEW_ROWS and _is_plainly_even(predictors, fitted, response - fitted, df):
         return None
     model = _VarianceModel(columns, qr_factor, fitted, terms)
+    forced = forced or model.is_curved()
     while len(model.chosen) < np.clip(df // _ROWS_FOR_A_DIRECTION, 1, _MOST_DIRECTIONS) and model.widen(forced):
         pass
     errors = _error_ratios(model.influences**2, model.fit.log_variance)
@@ -138,6 +138,18 @@ class _VarianceModel:
         both = list(dict.fromkeys([*self.chosen, direction]))
         return _maximised(design, self.response, self.directions[both], start)
 
+    def is_curved(self) -> bool:
+        """Whether the residuals bend along a predictor. Its ends then have large ones, and decide its slope."""
+        fit, df = self.fit, len(self.response) - len(self.design) - 1
+        bends = self.influences**2
+        bends -= bends @ self.design.T @ self.design
+        sizes = np.vecdot(bends, bends)
+        sizes = np.where(sizes > _CONSTANT / len(self.response), sizes, np.inf)  # two values cannot bend
+        shares = (bends @ fit.residuals) ** 2 / sizes / fit.squares
+        p_values = special.betaincc(0.5, df / 2, np.minimum(shares, 1))
+        errors = _error_ratios(self.influences**2, np.log(fit.residuals**2 / (fit.freedom + _CONSTANT) + 1e-300))
+        return bool(np.any((p_values * len(bends) < _CURVED_AT) & (errors > TOLERATED_ERROR)))
+
     def widen(self, forced: bool) -> bool:
         """Add the best direction, if the residuals ask for one."""
         fit, chosen = self.fit, self.chosen
@@ -159,7 +171,7 @@ class _VarianceModel:
         return True
 
     def borderline(self) -> list[int]:
-        """The slopes whose evidence a change of weights could make or undo."""
+        """The slopes whose evidence a change of variances could make or undo."""
         weighted, slopes = self.design * np.exp(-self.fit.log_variance), self.influences @ self.design.T
         solved = slopes @ np.linalg.inv(weighted @ self.design.T)
         explained = (solved @ (weighted @ self.response)) ** 2 / np.vecdot(solved, slopes)
@@ -188,16 +200,12 @@ class _VarianceModel:
         return bool(found)
 
     def spreads(self) -> Spreads:
-        """With an allowance for the error of the fit."""
-        fit, chosen, df = self.fit, self.chosen, len(self.response) - len(self.design)
-        variances = np.exp(fit.log_variance + _CAUTION * fit.tails * _uncertainty(self.directions[chosen], fit.freedom))
-        rows = len(self.design) + min(df, max(2, round(df / (1 + _ROWS_SPENT * fit.tails * len(chosen) / df))))
+        variances, by_groups = np.exp(self.fit.log_variance), bool(self.is_group[self.chosen].all())
         # A line carried out to the two most extreme rows would suggest a far wider range than the data show.
-        by_groups, ordered = bool(self.is_group[chosen].all()), np.sort(variances)
-        ends = 1 if by_groups else -(-len(ordered) // 5)
+        ordered, ends = np.sort(variances), 1 if by_groups else -(-len(variances) // 5)
         ratio = float(np.sqrt(ordered[-ends:].sum() / ordered[:ends].sum()))
-        sources = list(dict.fromkeys(self.sources[index] for index in chosen))
-        return Spreads(1 / variances / np.mean(1 / variances), sources, rows, ratio, by_groups)
+        sources = list(dict.fromkeys(self.sources[index] for index in self.chosen))
+        return Spreads(variances, self.fit.tails, _skew(self.fit.residuals), sources, ratio, by_groups)
 
 
 def _is_plainly_even(predictors: Floats, fitted: Floats, residuals: Floats, df: int) -> bool:
@@ -221,7 +229,7 @@ def _directions(predictors: Floats, fitted: Floats, terms: Sequence[str]) -> tup
             # A factor's reference level has no column of its own.
             candidates.append((term, np.all([column == column.min() for column in own], axis=0)))
     if len(predictors) > 1:
-        candidates.append((FITTED, fitted))
+        candidates.append((_FITTED, fitted))
     directions, sources = [], []
     for term, column in candidates:
         _, which, ties = np.unique(column, return_inverse=True, return_counts=True)
@@ -238,10 +246,11 @@ def _weighted_fit(design: Floats, response: Floats, log_variance: Floats) -> _Fi
     rows, scaled = design * root, response * root
     r = np.linalg.cholesky(rows @ rows.T)  # well conditioned, as the design is orthonormal and the weights bounded
     basis = np.linalg.inv(r) @ rows
-    squares, df = (scaled - basis @ scaled @ basis) ** 2, len(response) - len(design)
+    residuals, df = scaled - basis @ scaled @ basis, len(response) - len(design)
+    squares = residuals * residuals
     freedom = np.maximum(1 - np.einsum("kn,kn->n", basis, basis), 0)
     gain = -log_variance.sum() - 2 * np.log(abs(r.diagonal())).sum() - df * np.log(squares.sum())
-    return _Fit(log_variance, squares * df / squares.sum() - freedom, freedom, gain, squares.sum())
+    return _Fit(log_variance, squares * df / squares.sum() - freedom, freedom, gain, residuals)
 
 
 def _scores(directions: Floats, chosen: Floats, fit: _Fit) -> Floats:
@@ -267,38 +276,26 @@ def _maximised(design: Floats, response: Floats, directions: Floats, fit: _Fit) 
     return fit
 
 
-def _uncertainty(directions: Floats, freedom: Floats) -> Floats:
-    """The sampling variance of each row's fitted log variance, which is at most that of one degree of freedom."""
-    directions = np.vstack([np.ones(len(freedom)), directions])
-    solved = np.linalg.pinv((directions * freedom) @ directions.T) @ directions
-    return cast(Floats, 2 * np.minimum(np.einsum("kn,kn->n", directions, solved), 1))
-
-
 def _influences(predictors: Floats, qr_factor: QRFactor) -> Floats:
-    """For each unweighted slope, how it depends on each row's response, as a unit vector."""
+    """For each slope, how it depends on each row's response, as a unit vector."""
     inverse = np.linalg.inv(qr_factor.r[:-1, :-1])
     return cast(Floats, inverse / np.linalg.norm(inverse, axis=1)[:, None] @ (inverse.T @ predictors))
 
 
-def skewed_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], is_weighted: bool) -> list[str]:
-    """The terms whose slopes rest on so few rows that they inherit the skew of the errors, where those show one.
-
-    The `columns` are weighted, if the rows are, so that unequal spreads do not pass for skew.
-    """
-    predictors = columns[:-1]
-    residuals = columns[-1] - np.linalg.solve(qr_factor.r[:-1, :-1], qr_factor.r[:-1, -1]) @ predictors
-    if not (skew := _skew(residuals)):
+def skewed_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], unequal: Spreads | None) -> list[str]:
+    """The terms whose slopes rest on so few rows that they inherit the skew of the errors, where those show one."""
+    predictors, sds = columns[:-1], np.sqrt(unequal.variances) if unequal else 1
+    slopes = np.linalg.solve(qr_factor.r[:-1, :-1], qr_factor.r[:-1, -1])
+    if not (skew := unequal.skew if unequal else _skew(columns[-1] - slopes @ predictors)):
         return []
-    influences = _influences(predictors, qr_factor)
-    inherited = skew * abs(np.vecdot(influences**2, influences))
-    if is_weighted:
-        inherited = np.maximum(inherited, skew * _NOT_OFFSET * np.vecdot(influences**2, abs(influences)))
+    parts = _influences(predictors, qr_factor) * sds
+    inherited = skew * abs(np.vecdot(parts**2, parts)) / np.vecdot(parts, parts) ** 1.5
     return list(dict.fromkeys(terms[index] for index in np.flatnonzero(inherited > _TOLERATED_SKEW).tolist()))
 
 
-def thinly_held_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], is_weighted: bool) -> list[str]:
+def thinly_held_slopes(columns: Floats, qr_factor: QRFactor, terms: Sequence[str], is_pooled: bool) -> list[str]:
     """The terms whose slopes rest on too few rows for the residuals to show those rows' spread."""
-    if is_weighted and qr_factor.n >= _ROWS_FOR_A_TREND:
+    if not is_pooled and qr_factor.n >= _ROWS_FOR_A_TREND:
         return []
     shares = _influences(columns[:-1], qr_factor) ** 2
     rows = 1 / np.vecdot(shares, shares)
@@ -313,6 +310,6 @@ def _skew(residuals: Floats) -> float:
 
 
 def _error_ratios(shares: Floats, log_variance: Floats) -> Floats:
-    """Each unweighted slope's true standard error under these variances, over the pooled one."""
+    """Each slope's true standard error under these variances, over the pooled one."""
     variance = np.exp(log_variance)
     return cast(Floats, np.sqrt(shares @ variance / variance.mean()))

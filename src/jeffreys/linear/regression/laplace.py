@@ -143,7 +143,7 @@ def load(found: Events, priors: Priors) -> Loaded:
         shared = Dispersion.known(dispersion, 0)._replace(df=excess.df)
         facts.append(("Dispersion", shared.text(found.dispersion is not None, "the evidence is weakened", [])))
     facts.append(("Method", _SPARSE_METHOD if is_sparse else "integrated Laplace approximation (Li and Clyde 2018)"))
-    return Loaded(models, rows.n, rows.dropped, facts, "", None, partial(_averaged, found, models, dispersion))
+    return Loaded(models, rows.n, rows.dropped, facts, "", True, partial(_averaged, found, models, dispersion))
 
 
 def _augmented(likelihood: Penalised, mode: Mode, intercept: float, is_poisson: bool) -> Penalised:

@@ -65,5 +65,5 @@ class Loaded(NamedTuple):
     dropped: int
     facts: list[tuple[str, str]]
     caution: str
-    weigh: Callable[[], Floats] | None
+    equal_var: bool
     averaged: Callable[[Exploration], Averaged]

@@ -1,7 +1,6 @@
 """Linear models with normal errors, whose Bayes factors are exact."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,9 +14,9 @@ from jeffreys.data.matrix import Coding, spread
 from jeffreys.data.variables import rows_of, select
 from jeffreys.errors import InputError
 from jeffreys.linear.fitted import Predictor
-from jeffreys.linear.least_squares import QRFactor, decompose, upper_factor, weighted
+from jeffreys.linear.least_squares import QRFactor, decompose, upper_factor
 from jeffreys.linear.observed import MOST_DRAWN, Observed, describe, tabled
-from jeffreys.linear.regression import error_variance, long_data, subsets
+from jeffreys.linear.regression import error_variance, long_data, sandwich, subsets
 from jeffreys.linear.regression.chains import Chains
 from jeffreys.linear.regression.coefficients import Estimates
 from jeffreys.linear.regression.models import Averaged, Loaded, Models
@@ -62,7 +61,7 @@ class NormalModels(Models):
 
 
 def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_var: bool | None) -> Loaded:
-    """The models of these data, with the rows weighted if their spreads are unequal.
+    """The models of these data, with a sandwich covariance if their spreads are unequal.
 
     Where the data stay in their engine, `rows` are a sample of them, and only the factors are of all.
     """
@@ -71,10 +70,10 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
     if long := design.of(formula, selected):
         coding, qr_factor, n, dropped = long.coding, long_data.decompose(long), long.n, long.dropped
         size = max(long_data.SAMPLED_CELLS // len(long.origin), 2 * MOST_DRAWN)
-        rows, even = long.sample(long_data.whitener(long, qr_factor), size)
+        rows, even, counts = long.sample(long_data.whitener(long, qr_factor), size)
         table = tabled({name: long.figures[name] for name in selected.variables}, coding.levels)
     else:
-        rows, even = rows_of(selected), None
+        rows, even, counts = (rows := rows_of(selected)), None, np.ones(rows.n)
         coding, n, dropped = Coding.of(formula, rows), rows.n, rows.dropped
     prior, space, facts = priors.resolved(coding, n)
     matrix = coding.matrix(rows, values := rows.numbers[response])
@@ -84,21 +83,12 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
     if not long:
         qr_factor, table = plain, describe(rows, response, values, formula.variables)
     unequal = None if equal_var else error_variance.unequal_spreads(matrix, plain, coding.owners, equal_var is not None)
-    weigh: Callable[[], Floats] | None = None
-    standardised = weighted(matrix, plain, unequal.weights) if unequal else (matrix, plain)
     if unequal:
-        if long:
-            centred = coding.matrix(rows, values) - long.origin[:, None]
-            curves = long_data.log_weight(long, qr_factor, centred, unequal)
-            qr_factor = long_data.decompose(long, curves)
-            weigh = partial(_weigh_again, coding, data, file, long.origin, curves)
-        else:
-            qr_factor, weigh = standardised[1], spread(unequal.weights, rows).copy
-        counted = n - rows.n + unequal.rows
-        prior = replace(prior, n=counted, df=counted - 1)
-        facts.append(("Spread", _spread_text(unequal, counted)))
-    caution, thin = "", error_variance.thinly_held_slopes(matrix, plain, coding.owners, bool(unequal))
-    if skewed := error_variance.skewed_slopes(*standardised, coding.owners, bool(unequal)):
+        whole = ((matrix.T * plain.norms + (plain.means - qr_factor.means)) / qr_factor.norms).T if long else matrix
+        qr_factor = sandwich.factor(whole, qr_factor, unequal, counts)
+        facts.append(("Spread", _spread_text(unequal)))
+    caution, thin = "", error_variance.thinly_held_slopes(matrix, plain, coding.owners, not unequal)
+    if skewed := error_variance.skewed_slopes(matrix, plain, coding.owners, unequal):
         caution = (
             f"The errors are skewed, and few rows decide the slope of {checks.listing(skewed)}, so the evidence may be "
             f"overstated. Model a transform such as log({response}), or give family if it is a count or has two values."
@@ -117,24 +107,17 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
         coef = models.in_own_units(found.mean)
         predictor, slopes = Predictor(coding, coef[None]), coef[1:]
         fitted = means[-1] + slopes @ (plain.means - means)[:-1] + (slopes * plain.norms[:-1]) @ matrix[:-1]
-        weights = unequal.weights / unequal.weights.mean(where=True if even is None else even) if unequal else 1
-        sd = norms[-1] * abs(qr_factor.r[-1, -1]) / np.sqrt((n - len(means)) * weights)
+        shares = unequal.variances / np.average(unequal.variances, weights=counts) if unequal else 1
+        sd = norms[-1] * abs(qr_factor.r[-1, -1]) * np.sqrt(shares / (n - len(means)))
         own = partial(predictor, data, file, formula.response) if long else spread(fitted, rows).copy
         return predictor, own, Observed.of(rows, table, apa.term(response), values, fitted, sd, even)
 
-    return Loaded(models, n, dropped, facts, caution, weigh, averaged)
+    return Loaded(models, n, dropped, facts, caution, not unequal, averaged)
 
 
-def _spread_text(unequal: error_variance.Spreads, counted: int) -> str:
+def _spread_text(unequal: error_variance.Spreads) -> str:
     return (
         f"unequal: the errors' SD changes {words.number(unequal.ratio, 2)}-fold with {', '.join(unequal.sources)}"
-        f"{'' if unequal.by_groups else ', from the quietest fifth of the rows to the noisiest'}, so rows are "
-        f"weighted by their inverse variance and count as {counted:,} (equal_var=True pools them)"
-    )
-
-
-def _weigh_again(coding: Coding, data: Any, file: FileOptions, origin: Floats, curves: list[design.Curve]) -> Floats:
-    rows = coding.new_rows(data, file, response := coding.formula.response)
-    return spread(
-        long_data.weights_of(curves, coding.matrix(rows, rows.numbers[response.name]) - origin[:, None]), rows
+        f"{'' if unequal.by_groups else ', from the quietest fifth of the rows to the noisiest'}, so the evidence and "
+        "the intervals rest on sandwich standard errors (equal_var=True pools them)"
     )

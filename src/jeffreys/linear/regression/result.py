@@ -1,6 +1,6 @@
 """The result of comparing the subsets of a regression's terms."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import shorten
@@ -50,7 +50,7 @@ class Regression(Fitted, TermComparison):
     coef_error: ByName[float] | None = None
     caution: str
     lower_bounds: Mapping[str, float]
-    weigh: Callable[[], Floats] | None
+    equal_var: bool
     models: Models
     found: Exploration
     null: float
@@ -87,11 +87,6 @@ class Regression(Fitted, TermComparison):
 
     def _if_included(self, name: str) -> tuple[str, str]:
         return words.interval(self.conditional_coef[name], *self.conditional_ci[name])
-
-    @cached_property
-    def weights(self) -> Floats | None:
-        """Each row's inverse variance, with a mean of 1, if the spreads are unequal; else None."""
-        return self.weigh() if self.weigh else None
 
     def predict(self, data: Any = None, **file: Unpack[FileOptions]) -> Floats:
         """The response's mean, or an event's probability, averaged over models, for `data` or the fitted rows.
@@ -147,8 +142,8 @@ class Regression(Fitted, TermComparison):
         return clause
 
     def apa(self) -> str:
-        held, weighted = self.names.always, self.weigh is not None
-        method = "Laplace approximation; " if self.family != "normal" else "weighted; " * weighted
+        held = self.names.always
+        method = "Laplace approximation; " * (self.family != "normal") + "sandwich covariance; " * (not self.equal_var)
         kept = f", each with {apa.listed(list(map(apa.term, held)))}" if held else ""
         which = "There" if len(self._shown_terms()) == len(self.terms) else "Among the best supported terms, there"
         best, rival = self.ranking[0], self.ranking[:2][-1]
