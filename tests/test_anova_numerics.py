@@ -173,6 +173,13 @@ def test_a_hard_design_falls_back_on_the_wider_tolerance(monkeypatch):
     assert 2.5e-4 < jf.anova("y ~ a * b", data, random="id").error.max() <= 2.5e-3
 
 
+def test_shares_that_add_up_to_one_have_no_f_test_of_their_total():
+    data = design(30, {"a": 3, "b": 2})
+    shares = np.exp(data.y) / np.exp(data.y).groupby([data.id, data.a]).transform("sum")
+    found = jf.anova("y ~ a * b", data.assign(y=shares), random="id")
+    assert np.isnan(list(found.f.values())).tolist() == [True, False, False]
+
+
 def test_a_response_that_is_repeated_within_subjects_is_refused():
     data = design(8, {"a": 2, "b": 2}).iloc[3:]
     with pytest.raises(jf.InputError, match="never varies within one 'id'"):

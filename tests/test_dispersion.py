@@ -155,3 +155,10 @@ def test_commands(tmp_path):
     noisy_group().to_csv(tmp_path / "noisy.csv", index=False)
     assert "Spread" in command("regression", tmp_path / "noisy.csv", "y ~ f + x").out
     assert "Spread" not in command("regression", tmp_path / "noisy.csv", "y ~ f + x", "--equal-var").out
+
+
+def test_a_dispersion_that_rests_on_one_far_row_gives_no_strong_evidence():
+    rng = np.random.default_rng(1)
+    data = {"x": [*rng.normal(size=80), 12, 9], "y": [*rng.poisson(5, 80), 60, 12]}
+    assert jf.glm("y ~ x", data, family="poisson").p["x"] > 0.05
+    assert jf.regression("y ~ x", data, family="poisson").log_bf10(["x"]) < np.log(10)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from jeffreys.linear.anova.layout import Layout, Term
+from jeffreys.linear.anova.layout import ROUNDING_SHARE, Layout, Term
 from jeffreys.linear.anova.products import Products
 from jeffreys.linear.anova.scores import FTest
 from jeffreys.linear.anova.spread import Spread
@@ -38,9 +38,10 @@ def of_strata(strata: Strata) -> Floats:
     """Each term against the stratum that has the same variance when the term's effects are zero."""
     fixed = strata.fixed
     same = (strata.loads[:fixed, None, fixed:] == strata.loads[None, fixed:, fixed:]).all(axis=2)
-    error_df = np.where(same.any(axis=1), same @ strata.df[fixed:], np.nan)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        f = strata.shares[:fixed] / strata.df[:fixed] / (same @ strata.shares[fixed:] / error_df)
+    errors = same @ strata.shares[fixed:]
+    # Where each subject's shares add up to a constant, a term and its error are both made of rounding.
+    error_df = np.where(errors > ROUNDING_SHARE, same @ strata.df[fixed:], np.nan)
+    f = strata.shares[:fixed] / strata.df[:fixed] / (errors / error_df)
     return np.column_stack([f, strata.df[:fixed], error_df])
 
 

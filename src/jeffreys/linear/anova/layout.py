@@ -21,7 +21,7 @@ from jeffreys.numerics.blocks import ZERO, Floats
 MOST_FACTORS = 5
 MOST_RANDOM_FACTORS = 3
 MOST_MODELS = 20_000
-_ROUNDING = 1e-24
+ROUNDING_SHARE = 1e-24
 """A smaller share of the response's sum of squares is rounding error."""
 
 Codes = NDArray[np.intp]
@@ -283,7 +283,7 @@ def _check_confounding(layout: Layout) -> None:
         repeated = layout.within(random)
         example, level = layout.crossing([random])
         within = layout.squares.sum() + layout.counts @ (layout.means - layout.means[example][level]) ** 2
-        if len(example) < layout.n and within < _ROUNDING:
+        if len(example) < layout.n and within < ROUNDING_SHARE:
             raise InputError(
                 f"{layout.response!r} never varies within one {random!r}, so its rows are repeats. Keep one row for "
                 "each, and leave out random."
@@ -359,7 +359,7 @@ def models_of(terms: Sequence[Term]) -> NDArray[np.bool_]:
 
 def check_residual(share: float) -> None:
     """Refuse a response that the full model leaves nothing of, beyond rounding error."""
-    if share < _ROUNDING:
+    if share < ROUNDING_SHARE:
         raise InputError(
             "The terms fit the response exactly, so there is no error variance to test against. Check the response, "
             "and that no rows are repeated."

@@ -68,7 +68,7 @@ def intervals(fits: Estimates, weights: Floats, prior: SlopePrior, inclusion: Fl
     mass *= weights[:, None]
     noise = (fits.residual[:, None] + fits.explained[:, None] * loss) / prior.df
     tail, found = (1 - level) / 2, np.zeros((len(inclusion), 3))
-    df = min(prior.df, prior.tail_df, _NORMAL_DF)
+    df = min(prior.df, _NORMAL_DF)
     for index in np.flatnonzero(inclusion > tail):
         mean, variance = (part[:, index, None] * (1 - loss) for part in (fits.slopes, fits.variances))
         if not index:

@@ -28,6 +28,7 @@ from jeffreys.linear.regression.likeliest import Likeliest
 from jeffreys.linear.regression.model_space import log_sum
 from jeffreys.linear.regression.models import Averaged, Loaded, Models
 from jeffreys.linear.regression.priors import Priors
+from jeffreys.linear.regression.sandwich import STRETCH
 from jeffreys.linear.regression.scores import Exploration, draw, priorities
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.progress import progress
@@ -111,8 +112,9 @@ def load(found: Events, priors: Priors) -> Loaded:
     rows, coding, qr_factor, mode = found.rows, found.coding, found.qr_factor, found.mode()
     excess = found.excess(mode)
     # All models share one dispersion, so it must be large enough for the slope whose rows vary most.
-    widest = 1 + excess.factors[1:].argmax()
-    dispersion, df = float(excess.factors[widest]), min(excess.df, _KNOWN)
+    # One that rests on few of them is raised, as a sandwich variance is.
+    factors = excess.factors * (1 + STRETCH * (1 / excess.dfs - 1 / excess.df))
+    dispersion, df = float(factors[1:].max()), min(excess.df, _KNOWN)
     if df + len(coding.columns) < 3:
         raise InputError("There are too few rows to estimate the dispersion. Add rows, or give dispersion.")
     # Trials count as they would in rows of their own, but for less where they are alike within a row.
@@ -131,7 +133,7 @@ def load(found: Events, priors: Priors) -> Loaded:
     is_sparse = bool(separating) or rarer < _EVENTS_FOR_A_SLOPE * len(coding.columns)
     models = LaplaceModels(
         space=space,
-        prior=replace(prior, df=df + len(coding.columns), tail_df=float(excess.dfs[widest])),
+        prior=replace(prior, df=df + len(coding.columns)),
         units=np.append(1, 1 / sds),
         likeliest=Likeliest(likelihood, found.intercept),
         residual=dispersion * df,

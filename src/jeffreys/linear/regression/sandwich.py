@@ -10,7 +10,7 @@ from jeffreys.linear.least_squares import QRFactor, upper_factor
 from jeffreys.linear.regression.error_variance import Spreads
 from jeffreys.numerics.blocks import Floats
 
-_STRETCH = 4
+STRETCH = 4
 """A slope's variance is raised by this over its degrees of freedom. That stretches a normal deviate z as Student's t
 would, by (z² + 1)/2 over them, at the z of about 2.7 where evidence becomes strong."""
 _FITTED_EXACTLY = 0.99
@@ -36,7 +36,7 @@ def factor(columns: Floats, plain: QRFactor, unequal: Spreads, counts: Floats) -
     shares = influences**2 * unequal.variances
     # Satterthwaite's. In simulation, the root of `tails` is allowance enough for heavy ones.
     slope_dfs = (shares @ counts) ** 2 / (shares**2 @ counts) / np.sqrt(unequal.tails)
-    influences *= np.sqrt(1 + _STRETCH / slope_dfs)[:, None] * np.sqrt(variances * counts)
+    influences *= np.sqrt(1 + STRETCH / slope_dfs)[:, None] * np.sqrt(variances * counts)
     root, slopes = np.linalg.inv(upper_factor(influences.T)).T, inverse @ plain.r[:-1, -1]
     r = upper_factor(np.vstack([np.column_stack([root, root @ slopes]), np.append(0 * slopes, residual)]))
     norms = np.linalg.norm(r, axis=0)

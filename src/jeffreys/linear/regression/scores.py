@@ -81,8 +81,6 @@ class SlopePrior:
     scale: float
     n: float
     df: float
-    tail_df: float = np.inf
-    """Where the dispersion rests on only some of the rows, their degrees of freedom, which widen the intervals."""
 
     @property
     def power(self) -> float:
