@@ -75,3 +75,8 @@ def test_a_notebook_shows_labels_as_text():
 )
 def test_an_error_names_flags_and_leaves_the_users_words(words, named):
     assert named in command(*words).error
+
+
+def test_a_stray_word_is_named():
+    status, _, error = command("ttest", "a.csv", "score")
+    assert (status, error.split(".")[0]) == (2, "Error: 'score' belongs to no option")

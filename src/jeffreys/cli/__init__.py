@@ -62,7 +62,7 @@ def _put_off_numpys_tools() -> None:
 
 
 def _run(words: Sequence[str], is_own_process: bool) -> int:
-    from cyclopts import App, CycloptsError, Parameter
+    from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # results hold Greek letters, which a Windows pipe would refuse
@@ -82,6 +82,10 @@ def _run(words: Sequence[str], is_own_process: bool) -> int:
     try:
         app(words, print_error=False, exit_on_error=False, result_action="return_none")
         sys.stdout.flush()
+    except UnusedCliTokensError as error:
+        stray = " ".join(error.unused_tokens or ())
+        print(f"Error: {stray!r} belongs to no option. Put an option's name before it; see --help.", file=sys.stderr)
+        return 2
     except (JeffreysError, CycloptsError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2

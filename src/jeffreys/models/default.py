@@ -15,7 +15,7 @@ from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import symmetry
 from jeffreys.models.symbolic.density import Density
-from jeffreys.results.progress import progress
+from jeffreys.results.progress import waiting
 
 RULED_OUT = 1e-6
 """The data rule out a corner if the marginal falls under this share of its peak on the way there."""
@@ -69,10 +69,11 @@ class _Search:
     def attempt(self, finely: bool = True) -> tuple[Explored, Prior] | None:
         """The posterior within the present bounds, with its margins computed, if it has them."""
         prior = self.prior.within(self._bounds(), [end.reason for end in self.ends.values()])
-        (explored,) = (explore(self.density, prior.factors, self.sample) for _ in progress(range(1), "Exploring"))
+        with waiting("Exploring"):
+            explored = explore(self.density, prior.factors, self.sample)
         try:
             explored.require_proper()
-            for _ in progress(range(1), "Integrating"):
+            with waiting("Integrating"):
                 explored.complete(finely)
         except NoPosteriorError as error:
             self.failures.append((error, explored))

@@ -2,7 +2,8 @@
 
 import sys
 import threading
-from collections.abc import Generator, Iterable, Sized
+from collections.abc import Generator, Iterable, Iterator, Sized
+from contextlib import closing, contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -36,3 +37,10 @@ def progress(items: Iterable[T], label: str, total: int | None = None) -> Genera
         timer.join()
         if bar.live.is_started:
             bar.stop()
+
+
+@contextmanager
+def waiting(label: str) -> Iterator[None]:
+    """The bar for work that has only one step."""
+    with closing(progress([None], label)) as steps:
+        yield next(steps)
