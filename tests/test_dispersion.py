@@ -162,3 +162,10 @@ def test_a_dispersion_that_rests_on_one_far_row_gives_no_strong_evidence():
     data = {"x": [*rng.normal(size=80), 12, 9], "y": [*rng.poisson(5, 80), 60, 12]}
     assert jf.glm("y ~ x", data, family="poisson").p["x"] > 0.05
     assert jf.regression("y ~ x", data, family="poisson").log_bf10(["x"]) < np.log(10)
+
+
+def test_many_pairs_beside_a_noisy_group_seldom_give_a_false_alarm():
+    rng, sizes = np.random.default_rng(0), [2] * 15 + [40]
+    groups, sds = np.repeat(list("abcdefghijklmnop"), sizes), np.repeat([1] * 15 + [3], sizes)
+    found = (jf.regression("y ~ g", {"g": groups, "y": rng.normal(0, sds)}) for _ in range(40))
+    assert sum(each.bf10(["g"]) > 10 for each in found) <= 1

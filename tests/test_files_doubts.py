@@ -125,6 +125,13 @@ def test_subtotals_of_small_groups_and_of_whole_numbers(saved, labels, sizes, de
     assert jf.read(saved(*lines, f"Grand Total,{scores.sum():.2f}")).to_dict("list") == frame.to_dict("list")
 
 
+def test_a_small_group_under_the_first_subtotal_is_data(saved):
+    scores = CLEAN.score.tolist()
+    first, last = ([f"{arm},{score}" for score in own] for arm, own in (("a", scores[3:]), ("b", scores[:3])))
+    totals = [f"{name},{sum(own):.2f}" for name, own in (("1st", scores[3:]), ("2nd", scores[:3]), ("All", scores))]
+    assert len(jf.read(saved("site,score", *first, totals[0], *last, *totals[1:]))) == 30
+
+
 def test_a_margin_of_few_counts_is_never_read_as_data(saved):
     with pytest.raises(jf.InputError, match=r"Line 4 .* skip"):
         jf.read(saved("arm,yes,no", "a,2,2", "b,0,1", "All,2,3"))

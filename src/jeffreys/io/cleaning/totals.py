@@ -79,7 +79,7 @@ def _compared(tallies: Tallies, signs: NDArray[np.int8], labels: list[Codes]) ->
             # A certain subtotal leaves the doubtful ones above it out of its sums, and so confirms them.
             for at in takewhile(lambda at: not found[at].certain, reversed(alike)) if chance <= _CERTAIN else ():
                 found[at] = found[at]._replace(certain=True)
-        elif at_foot and signs[row] and row == table_end:
+        elif at_foot and row == table_end and (alike or signs[row] > 1):
             found.append(Suspect(row, "a statistic under a summary", True))
         elif at_foot and (chance <= _DOUBTFUL or match.exact or signs[row] > 2):
             return [*found, Suspect(row, "a summary of the rows above", False)]

@@ -32,7 +32,10 @@ def factor(columns: Floats, plain: QRFactor, unequal: Spreads, counts: Floats) -
     basis = inverse.T @ columns[:-1]
     influences, leverage = inverse @ basis, 1 / plain.n + np.einsum("kn,kn->n", basis, basis)
     left_out = (columns[-1] - plain.r[:-1, -1] @ basis) / (1 - np.minimum(leverage, _FITTED_EXACTLY))
-    variances = np.where(leverage < _FITTED_EXACTLY, np.maximum(left_out**2 * df / residual**2, _LEAST_VARIANCE), 1)
+    # The residuals of a pair or a trio are often tiny by chance, and a test of many such groups would seize on those.
+    expected = np.minimum(unequal.variances / np.average(unequal.variances, weights=counts), 1)
+    least = expected * np.minimum(2 * leverage, 1) + _LEAST_VARIANCE
+    variances = np.where(leverage < _FITTED_EXACTLY, np.maximum(left_out**2 * df / residual**2, least), 1)
     shares = influences**2 * unequal.variances
     # Satterthwaite's. In simulation, the root of `tails` is allowance enough for heavy ones.
     slope_dfs = (shares @ counts) ** 2 / (shares**2 @ counts) / np.sqrt(unequal.tails)
