@@ -134,6 +134,15 @@ def test_thirty_maxima_with_an_upper_end(shape):
     assert found.cdf(-0.5) / found.cdf(-0.1) == pytest.approx(mass[:100].sum() / mass[:180].sum(), abs=0.01)
 
 
+def test_a_range_on_which_the_information_is_partly_infinite_gets_the_conventional_prior():
+    x = stats.genpareto.rvs(-0.25, scale=3, size=200, random_state=1)
+    typed = jf.Model("(1-k*x/s)**(1/k-1)/s", x=(0, np.inf), params={"s": (0, np.inf), "k": (-1, 1)}).posterior(x)
+    assert typed.prior.kind == "conventional"
+    assert typed["k"].median() == pytest.approx(
+        -jf.family("generalized_pareto").posterior(x)["shape"].median(), abs=2e-3
+    )
+
+
 def test_a_typed_generalized_pareto_is_cut_at_its_upper_end():
     model = jf.Model("(1+k*x/s)**(-1/k-1)/s", x=POSITIVE, params={"s": POSITIVE, "k": (-1, INF)})
     x = stats.genpareto.rvs(-0.2, scale=2, size=80, random_state=3)

@@ -249,8 +249,12 @@ class Integral:
         return float(margin.axis.low + ratio if np.isfinite(margin.axis.low) else margin.axis.high - ratio)
 
 
-def _too_noisy() -> AccuracyError:
-    return AccuracyError(
+class NoiseError(AccuracyError):
+    """The errors of the density's own values, and not those of its integral, are too large."""
+
+
+def _too_noisy() -> NoiseError:
+    return NoiseError(
         "Rounding errors in the density are too large for a certified result. If the data lie far from 0 for their "
         "spread, subtract a constant from them."
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from jeffreys.errors import AccuracyError, NoPosteriorError
 from jeffreys.integrate.coordinates import Axis
+from jeffreys.integrate.grid import NoiseError
 from jeffreys.integrate.tails import Tail
 from jeffreys.models.likelihood.fit import Explored, explore
 from jeffreys.models.likelihood.observations import Observations
@@ -51,7 +52,9 @@ def first_proper(
             pass
         if found:
             return found
-        if isinstance(search.failures[0][0], AccuracyError):
+        error = search.failures[0][0]
+        # A numerical prior is all noise where the information is infinite, as a short tail's is, and so does not exist.
+        if isinstance(error, AccuracyError) and (prior.formula or not isinstance(error, NoiseError)):
             raise search.refusal()  # its posterior is proper, so the later priors have no turn
     raise searches[0].refusal()
 
