@@ -30,7 +30,7 @@ def conditional_modes(target: LogDensity, lower: Tail, upper: Tail, z: Floats) -
 def _about_mass(target: LogDensity, peaks: Peaks) -> tuple[Floats, Floats]:
     """The centres and frames of the peaks' masses. A peak beside a steep fall is far sharper than its mass is wide."""
     axes, masses = flanks_of(target, peaks)
-    behind, ahead = (masses + 0.125).swapaxes(0, 1)[..., None] / np.sqrt(np.pi / 2)  # 1 for a normal peak
+    behind, ahead = masses.swapaxes(0, 1)[..., None] / np.sqrt(np.pi / 2)  # 1 for a normal peak
     return peaks.points + ((ahead - behind) * axes).sum(axis=1) * np.sqrt(2 / np.pi), ((ahead + behind) / 2 * axes).mT
 
 

@@ -38,6 +38,8 @@ _FALLING, _FLAT = -0.1, -0.02
 """Slopes in z. Below the first a tail is finite and above the second it is not; between them, errors could decide."""
 _RADII = 2.0 ** np.arange(-2.5, 45).reshape(-1, 6)
 """Distances from a peak, in standard deviations, at which its mass is summed. Each row is one round of evaluation."""
+_INNER_MASS = 0.125
+"""That of a flank inside the step of the first of those distances, where the density is still at its peak."""
 _MOST_AHEAD, _STEPS_AHEAD = 8, 4
 """How many steps of a tail are tried at once. A later one counts only if this few of Newton's steps settle it."""
 _COSTLY_STEPS = 12
@@ -258,7 +260,7 @@ def _log_masses(target: LogDensity, peaks: Peaks) -> Floats:
     if not peaks.frames.shape[2]:
         return peaks.heights
     masses = flanks_of(target, peaks)[1].sum(axis=1)
-    return cast(Floats, peaks.heights + peaks.log_volumes + np.log(masses + 0.25).sum(axis=1))
+    return cast(Floats, peaks.heights + peaks.log_volumes + np.log(masses).sum(axis=1))
 
 
 def flanks_of(target: LogDensity, peaks: Peaks) -> tuple[Floats, Floats]:
@@ -266,7 +268,7 @@ def flanks_of(target: LogDensity, peaks: Peaks) -> tuple[Floats, Floats]:
     turns = np.linalg.svd(np.nan_to_num(peaks.frames))[2].swapaxes(1, 2)
     axes = (peaks.frames @ turns).swapaxes(1, 2)
     flanks = np.concatenate([-axes, axes], axis=1)
-    masses = np.zeros(flanks.shape[:2])
+    masses = np.full(flanks.shape[:2], _INNER_MASS)
     rows, columns = np.indices(masses.shape).reshape(2, -1)
     for radii in _RADII:
         points = peaks.points[rows, None] + radii[:, None] * flanks[rows, columns, None]

@@ -10,6 +10,8 @@ from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats
 
+FITTED_EXACTLY = 0.99
+"""A row with more leverage than this leaves no residual to learn from."""
 _COLLINEAR = 1e-8
 """A column of unit length is refused if less than this remains of it once the earlier ones are projected out."""
 _ROUNDING = 4 * np.finfo(float).eps

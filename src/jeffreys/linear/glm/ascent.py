@@ -172,7 +172,7 @@ def finish(posterior: Penalised, starts: Floats, normals: Floats, level: Level |
             moved, basis = moved.moved(np.zeros(len(step)), step), basis @ step
             rise, normal = np.linalg.slogdet(basis)[1], normals[row, None] @ basis
             own = level and Level(level.top + rise, level.root, level.slides[row, None])
-            again = ascend(moved, np.linalg.solve(step, theta)[None], normal / (_length(normal) or 1), level=own)
+            again = ascend(moved, np.linalg.solve(step, theta)[None], normal / _length(normal), level=own)
             theta = again.theta[0]
             if not is_lost(again)[0]:
                 break

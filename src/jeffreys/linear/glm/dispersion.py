@@ -7,6 +7,7 @@ from scipy import special
 
 from jeffreys import checks
 from jeffreys.linear.glm.firth import Mode
+from jeffreys.linear.least_squares import FITTED_EXACTLY
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results import words
 
@@ -14,8 +15,6 @@ SHOWN_AT = 0.1
 """The counts show overdispersion below this p-value. It is lenient, as missing it costs more than allowing for it."""
 TOLERATED_ERROR = 1.1
 """A standard error that is this many times too small still gives a 95% interval that covers 92.5%."""
-_FITTED_EXACTLY = 0.99
-"""A row with more leverage than this leaves no residual to learn from."""
 
 
 class Dispersion(NamedTuple):
@@ -69,7 +68,7 @@ def estimate(mode: Mode, is_poisson: bool) -> Dispersion:
     if not special.chdtrc(df, common * df) < SHOWN_AT:
         return Dispersion.known(1.0, size)
     leverage = local.weight * np.einsum("kn,kn->n", fitted.design, fitted.design)
-    informative = leverage < _FITTED_EXACTLY
+    informative = leverage < FITTED_EXACTLY
     freedom = np.where(informative, 1 - leverage, 1)
     shares = (mode.basis / mode.se[:, None] @ fitted.design) ** 2 * local.weight
     own = shares @ np.where(informative, squares / freedom, common)

@@ -71,6 +71,10 @@ class Spreads(NamedTuple):
     """Of the errors' SD in the noisiest and the quietest rows: whole groups, or else fifths."""
     by_groups: bool
 
+    def over_pooled(self, counts: Floats) -> Floats:
+        """Each row's variance over the mean of all, where each row stands for `counts` of them."""
+        return self.variances / np.average(self.variances, weights=counts)
+
 
 class _Fit(NamedTuple):
     log_variance: Floats

@@ -73,7 +73,8 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
         rows, even, counts = long.sample(long_data.whitener(long, qr_factor), size)
         table = tabled({name: long.figures[name] for name in selected.variables}, coding.levels)
     else:
-        rows, even, counts = (rows := rows_of(selected)), None, np.ones(rows.n)
+        rows = rows_of(selected)
+        even, counts = None, np.ones(rows.n)
         coding, n, dropped = Coding.of(formula, rows), rows.n, rows.dropped
     prior, space, facts = priors.resolved(coding, n)
     matrix = coding.matrix(rows, values := rows.numbers[response])
@@ -107,7 +108,7 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
         coef = models.in_own_units(found.mean)
         predictor, slopes = Predictor(coding, coef[None]), coef[1:]
         fitted = means[-1] + slopes @ (plain.means - means)[:-1] + (slopes * plain.norms[:-1]) @ matrix[:-1]
-        shares = unequal.variances / np.average(unequal.variances, weights=counts) if unequal else 1
+        shares = unequal.over_pooled(counts) if unequal else 1
         sd = norms[-1] * abs(qr_factor.r[-1, -1]) * np.sqrt(shares / (n - len(means)))
         own = partial(predictor, data, file, formula.response) if long else spread(fitted, rows).copy
         return predictor, own, Observed.of(rows, table, apa.term(response), values, fitted, sd, even)

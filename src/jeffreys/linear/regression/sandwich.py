@@ -6,15 +6,13 @@ weights then fit the quietest rows alone, which can reverse a slope's sign.
 
 import numpy as np
 
-from jeffreys.linear.least_squares import QRFactor, upper_factor
+from jeffreys.linear.least_squares import FITTED_EXACTLY, QRFactor, upper_factor
 from jeffreys.linear.regression.error_variance import Spreads
 from jeffreys.numerics.blocks import Floats
 
 STRETCH = 4
 """A slope's variance is raised by this over its degrees of freedom. That stretches a normal deviate z as Student's t
 would, by (z² + 1)/2 over them, at the z of about 2.7 where evidence becomes strong."""
-_FITTED_EXACTLY = 0.99
-"""A row with more leverage than this leaves no residual to learn from."""
 _LEAST_VARIANCE = 1e-5
 """As a share of the pooled one, so that a group without any spread leaves the covariance well posed."""
 
@@ -31,11 +29,11 @@ def factor(columns: Floats, plain: QRFactor, unequal: Spreads, counts: Floats) -
     inverse, residual, df = np.linalg.inv(plain.r[:-1, :-1]), abs(plain.r[-1, -1]), plain.n - len(columns)
     basis = inverse.T @ columns[:-1]
     influences, leverage = inverse @ basis, 1 / plain.n + np.einsum("kn,kn->n", basis, basis)
-    left_out = (columns[-1] - plain.r[:-1, -1] @ basis) / (1 - np.minimum(leverage, _FITTED_EXACTLY))
+    left_out = (columns[-1] - plain.r[:-1, -1] @ basis) / (1 - np.minimum(leverage, FITTED_EXACTLY))
     # The residuals of a pair or a trio are often tiny by chance, and a test of many such groups would seize on those.
-    expected = np.minimum(unequal.variances / np.average(unequal.variances, weights=counts), 1)
+    expected = np.minimum(unequal.over_pooled(counts), 1)
     least = expected * np.minimum(2 * leverage, 1) + _LEAST_VARIANCE
-    variances = np.where(leverage < _FITTED_EXACTLY, np.maximum(left_out**2 * df / residual**2, least), 1)
+    variances = np.where(leverage < FITTED_EXACTLY, np.maximum(left_out**2 * df / residual**2, least), 1)
     shares = influences**2 * unequal.variances
     # Satterthwaite's. In simulation, the root of `tails` is allowance enough for heavy ones.
     slope_dfs = (shares @ counts) ** 2 / (shares**2 @ counts) / np.sqrt(unequal.tails)

@@ -59,8 +59,8 @@ class Censored(Term):
 
 
 @dataclass(eq=False)
-class Inside(Term):
-    """0 where the support holds every one of the `values`, and −inf elsewhere."""
+class _OfSupport(Term):
+    """A term that compares the support with each of the `values`."""
 
     density: Density
     space: Space
@@ -71,26 +71,25 @@ class Inside(Term):
     def cost(self) -> int:
         return len(self.values)
 
-    def log(self, u: Floats) -> Floats:
+    def _blocks(self, u: Floats) -> list[Floats]:
+        """The density's parameters, a few points at a time, with a last axis to broadcast against the values."""
         own = np.array(self.space.values(u))[list(map(self.space.names.index, self.density.space.names))]
-        blocks = np.array_split(own, 1 + u.shape[1] * len(self.values) // _CELLS, axis=1)
-        ends = (self.density.ends(*block[:, :, None], *self.given) for block in blocks)
+        return np.array_split(own[:, :, None], 1 + u.shape[1] * self.cost // _CELLS, axis=1)
+
+
+class Inside(_OfSupport):
+    """0 where the support holds every one of the `values`, and −inf elsewhere."""
+
+    def log(self, u: Floats) -> Floats:
+        ends = (self.density.ends(*block, *self.given) for block in self._blocks(u))
         return np.where(np.concatenate([((a <= self.values) & (self.values <= b)).all(1) for a, b in ends]), 0, -np.inf)
 
 
-@dataclass(eq=False)
-class Barrier(Term):
+class Barrier(_OfSupport):
     """−log(1 + Σ 1/g), where each g is a term of the density that ends its support, at one of the `values`."""
 
-    density: Density
-    space: Space
-    values: Floats
-    given: Sequence[Floats]
-
     def log(self, u: Floats) -> Floats:
-        own = np.array(self.space.values(u))[list(map(self.space.names.index, self.density.space.names))]
-        blocks = np.array_split(own, 1 + u.shape[1] * len(self.values) // _CELLS, axis=1)
-        gaps = (self.density.edge_terms(self.values, *block[:, :, None], *self.given) for block in blocks)
+        gaps = (self.density.edge_terms(self.values, *block, *self.given) for block in self._blocks(u))
         nearness = [(1 / np.fmax(np.broadcast_arrays(*each), 0)).sum(axis=(0, 2)) for each in gaps]
         return cast(Floats, -np.log1p(np.concatenate(nearness)))
 
