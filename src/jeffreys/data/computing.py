@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import narwhals.stable.v2 as nw
 
 from jeffreys import names
-from jeffreys.data.engines import Loaded, collect
+from jeffreys.data.engines import FileColumns, collect
 from jeffreys.errors import InputError
 from jeffreys.expr.columns import Computed, Input, comparisons, is_comparison, is_condition, is_constant
 from jeffreys.expr.syntax import Node
@@ -191,7 +191,7 @@ class Query:
     def _as_spelt(self, role: str, column: nw.Expr, labels: list[str]) -> list[str]:
         """As in `levels`, a label that the column lacks stands for the one that differs from it only in case."""
         present: list[Any] = []
-        if isinstance(source := self.table.frame, Loaded):
+        if isinstance(source := self.table.frame, FileColumns):
             present = source.read.distinct(role)
         for rows in () if present else (self.frame.head(_FIRST_ROWS), self.frame):
             if set(labels) <= set(present := list(collect(rows.select(column.alias(role)).unique())[role])):

@@ -1,6 +1,7 @@
 """What Narwhals leaves to each engine: picking columns whatever their names, and handing results to NumPy."""
 
 import contextlib
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from datetime import UTC
 from operator import itemgetter
@@ -26,22 +27,70 @@ _MANY_COLUMNS = 100
 """With more, copying them as one block takes pandas less time than picking each."""
 
 
-class Loaded:
-    """A file's columns in memory, standing in for their DuckDB frame.
+class Deferred(ABC):
+    """Columns in memory, standing in for their frame.
 
-    Starting DuckDB takes longer than reading a small file, so it waits for the first query.
+    Making a frame takes longer than analysing a few rows, so that waits for the first query.
     """
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def to_native(self) -> Any:
+        """The engine's own frame."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """What `collect` gives."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(nw.from_native(self.to_native()), name)
+
+
+class FileColumns(Deferred):
+    """Those of a file, which DuckDB queries."""
 
     implementation = nw.Implementation.DUCKDB
 
     def __init__(self, read: "Columns") -> None:
         self.read = read
 
+    def __len__(self) -> int:
+        return self.read.size or 0
+
+    def to_native(self) -> Any:
+        return self.read.relation
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return self.read.arrays()
+
     def collect_schema(self) -> nw.Schema:
         return nw.Schema.from_arrow(self.read.types)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(nw.from_native(self.read.relation), name)
+
+class _PandasColumns(Deferred):
+    """NumPy arrays, or Series that share an index."""
+
+    implementation = nw.Implementation.PANDAS
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        self._columns, self._native = columns, None
+        self._schema = nw.Schema.from_pandas_like({role: column.dtype for role, column in columns.items()})
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values()), ()))
+
+    def to_native(self) -> Any:
+        if self._native is None:
+            self._native = _pandas_frame(self._columns)
+        return self._native
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {role: _from_pandas(column) for role, column in self._columns.items()}
+
+    def collect_schema(self) -> nw.Schema:
+        return self._schema
 
 
 def select(data: Any, wanted: Mapping[str, Any], numbers: Collection[str]) -> Frame:
@@ -79,13 +128,19 @@ def select(data: Any, wanted: Mapping[str, Any], numbers: Collection[str]) -> Fr
 
 def from_columns(columns: Mapping[str, Any], numbers: Collection[str]) -> Frame:
     """A pandas frame of NumPy arrays, or of Series that share an index. Nothing is copied that need not be."""
+    plain = {role: (_pandas_numbers if role in numbers else _pandas_labels)(v) for role, v in columns.items()}
+    if any(column.dtype == object for column in plain.values()):  # only their values show what these hold
+        return nw.from_native(_pandas_frame(plain))
+    return _PandasColumns(plain)
+
+
+def _pandas_frame(columns: Mapping[str, Any]) -> Any:
     import pandas as pd
 
-    plain = {role: (_pandas_numbers if role in numbers else _pandas_labels)(v) for role, v in columns.items()}
-    frame = pd.DataFrame(plain, copy=False)
+    frame = pd.DataFrame(columns, copy=False)
     if not isinstance(frame.index, pd.RangeIndex):
         frame.index = pd.RangeIndex(len(frame))
-    return nw.from_native(frame)
+    return frame
 
 
 def _positions(wanted: Mapping[str, Any], known: list[Any]) -> dict[str, int]:
@@ -94,10 +149,10 @@ def _positions(wanted: Mapping[str, Any], known: list[Any]) -> dict[str, int]:
 
 def _pandas_numbers(column: Any) -> Any:
     """NumPy floats, in which NaN is the one missing value. Objects that are not all numbers become text."""
-    import pandas as pd
-
     if column.dtype == np.float64:
         return column
+    import pandas as pd
+
     if column.dtype.kind == "O" and not isinstance(column.dtype, pd.StringDtype):
         column = column.astype(object)
         if pd.api.types.infer_dtype(column[column.notna()]) not in _NUMBER_OBJECTS:
@@ -109,10 +164,10 @@ def _pandas_numbers(column: Any) -> Any:
 
 def _pandas_labels(column: Any) -> Any:
     """Labels in a type that pandas can group, compare and sort."""
-    import pandas as pd
-
     if column.dtype.kind == "f":
         return _pandas_numbers(column)
+    import pandas as pd
+
     if isinstance(column.dtype, pd.ArrowDtype) and hasattr(column.dtype.pyarrow_dtype, "index_type"):
         return column.astype(pd.ArrowDtype(column.dtype.pyarrow_dtype.value_type))
     kind = pd.api.types.infer_dtype(column) if column.dtype == object else ""
@@ -150,17 +205,14 @@ def filtered(frame: Frame, roles: Collection[str], condition: str) -> Frame:
 
 def collect(frame: Frame) -> dict[str, NDArray[Any]]:
     """Run the query in its own engine, and return its columns. A missing value is NaN, NaT or None."""
-    if isinstance(frame, Loaded):
-        return frame.read.arrays()
+    if isinstance(frame, Deferred):
+        return frame.arrays()
     if frame.implementation.is_duckdb():
         return _from_duckdb(frame.to_native())
     if frame.implementation.is_spark_like():
         return _from_spark(frame)
     if frame.implementation.is_pandas():
-        return {
-            name: column.to_numpy() if isinstance(column.dtype, np.dtype) else _from_pandas_extension(column)
-            for name, column in frame.to_native().items()
-        }
+        return {name: _from_pandas(column) for name, column in frame.to_native().items()}
     try:
         eager = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
     except NarwhalsError as error:
@@ -195,7 +247,9 @@ def _from_spark(frame: Frame) -> dict[str, NDArray[Any]]:
     return columns
 
 
-def _from_pandas_extension(column: Any) -> NDArray[Any]:
+def _from_pandas(column: Any) -> NDArray[Any]:
+    if isinstance(column.dtype, np.dtype):
+        return column if isinstance(column, np.ndarray) else np.asarray(column.to_numpy())
     present = ~column.array.isna()
     if present.all():
         return np.asarray(column.array, None if column.dtype.kind in "biuf" else object)

@@ -184,15 +184,15 @@ def _read(
     roles = ({role: called[role] for role in given} for given in (numbers, labels))
     read = files.load(Path(data), next(roles), next(roles), file, either, whole_rows)
     small = read.size is not None and not keys and read.size <= FEW_ROWS
-    frame = engines.Loaded(read) if read.loaded else nw.from_native(read.relation)
+    frame = engines.FileColumns(read) if read.loaded else nw.from_native(read.relation)
     return Table(
         frame, called, keys, read.size is not None, small, tuple(read.notes), read.orders, padding=read.left_out
     )
 
 
 def _of_frame(frame: Frame, numbers: Mapping[str, Any], called: dict[str, str], keys: tuple[str, ...]) -> Table:
-    in_memory = isinstance(frame, nw.DataFrame)
-    small = in_memory and not keys and len(frame.to_native()) <= FEW_ROWS
+    in_memory = isinstance(frame, nw.DataFrame | engines.Deferred)
+    small = in_memory and not keys and len(frame) <= FEW_ROWS
     schema = frame.collect_schema()
     orders = {role: list(kind.categories) for role, kind in schema.items() if isinstance(kind, nw.Enum)}
     if frame.implementation.is_polars() and not small:
