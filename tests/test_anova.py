@@ -163,7 +163,7 @@ def test_memory_is_linear_in_the_subjects():
         ("y ~ g", MIXED.query("number == 0"), {"random": "id"}, "'g' cannot be told from.*'id'"),
         ("y ~ a", MIXED.assign(who=-MIXED.id), {"random": ["id", "who"]}, "group the rows alike"),
         ("y ~ a", MIXED, {"random": "subject"}, "no column 'subject'"),
-        ("y ~ a", MIXED, {"random": 3}, "random must be the name"),
+        ("y ~ a", MIXED, {"random": 3}, "random must be a name"),
         ("y ~ a", MIXED, {"random": "y"}, "is the response"),
         ("y ~ a", MIXED, {"between": "g"}, "needs random"),
         ("y ~ a", MIXED, {"random": "id", "covariates": "id"}, "both as a covariate and as a factor"),

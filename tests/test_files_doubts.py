@@ -343,7 +343,7 @@ def test_series_are_not_paired_against_their_index():
 
 @pytest.mark.parametrize(
     ("option", "name", "message"),
-    [("--output", "a.txt", "extension"), ("--output", "no/a.csv", "folder"), ("--plot", "a.gif", ".png")],
+    [("--output", "a.txt", "End the name in .csv"), ("--output", "no/a.csv", "folder"), ("--plot", "a.gif", ".png")],
 )
 def test_a_bad_output_is_refused_before_the_data_are_read(tmp_path, option, name, message):
     done = command("ttest", tmp_path / "absent.csv", "--value", "x", option, tmp_path / name)

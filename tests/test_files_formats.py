@@ -49,7 +49,7 @@ def test_every_format_gives_the_result_of_the_csv(tmp_path, extension):
     SAVE[extension](frame, path)
     results = [jf.ttest("EXTRA", data=data, group="drug", pair="id").log_bf10 for data in (path, SLEEP)]
     assert results[0] == close(results[1])
-    assert (files.load(path, {"x": "extra"}, {}, {}).size is None) == (extension == "parquet")
+    assert (files.load(path, {"x": "extra"}, {}, {}).scanned is not None) == (extension == "parquet")
     assert files.column_names(path, {}, ["extra"]) == list(frame)
 
 

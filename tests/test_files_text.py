@@ -43,7 +43,7 @@ FORMS = {
     "utf-16 tabs": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "cp1252": SEMICOLONS.encode("cp1252"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bars": CLEAN.replace(",", " | "),
     "aligned with spaces": CLEAN.replace(",", "    "),
     "old mac": CLEAN.replace("\n", "\r"),
@@ -134,7 +134,7 @@ def test_one_column_keeps_its_decimal_commas(read):
         ("arm,score,score\na,1,2\n", "more than one column 'score'"),
         ("", "no data in trial.csv"),
         ("arm,score\n\n", "no rows of data in trial.csv"),
-        (gzip.compress(CLEAN.encode())[:-9], "Check that the file is whole"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "Check that the file is whole"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "is an image"),
     ],
 )

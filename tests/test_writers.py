@@ -107,7 +107,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("a.txt", "'.csv', '.xlsx'"), ("no/a.csv", "folder does not exist"), ("folder.csv", "is a folder")],
+    [("a.txt", ".csv or .xlsx"), ("no/a.csv", "folder does not exist"), ("folder.csv", "is a folder")],
 )
 def test_a_bad_path_is_refused(tmp_path, name, message):
     (tmp_path / "folder.csv").mkdir()

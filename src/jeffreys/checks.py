@@ -4,7 +4,7 @@ import difflib
 import math
 import os
 import reprlib
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,10 +22,11 @@ LARGEST = 1e50
 
 LARGEST_COUNT = 1e18
 
-PICTURES, PAGES = (".png", ".svg", ".pdf"), (".html", ".htm", "")
-"""The endings of the files that a plot and a report are saved as."""
+TABLES, PICTURES, PAGES = (".csv", ".xlsx", ".parquet", ".json"), (".png", ".svg", ".pdf"), (".html", ".htm", "")
+"""The endings of the files that a table, a plot and a report are saved as."""
 
 _SIDES = {"two-sided": 0, "greater": 1, "less": -1}
+_as_scalar = cast(Callable[[Any], Numbers], np.float64)
 
 
 def anywhere(condition: Numbers) -> bool:
@@ -37,7 +38,7 @@ def numbers(name: str, value: ArrayLike) -> Numbers:
     """`value` as real numbers. Integer arrays are not cast, so that a huge batch is never copied."""
     try:
         if isinstance(value, (float, int)):
-            return cast(Numbers, np.float64(value))
+            return _as_scalar(value)
         if isinstance(value, np.ma.MaskedArray):
             value = np.ma.filled(value.astype(float), np.nan)
         array = np.asarray(value)
@@ -47,13 +48,15 @@ def numbers(name: str, value: ArrayLike) -> Numbers:
         array = np.asarray(None)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must be a number or an array of numbers, not {reprlib.repr(value)}.")
-    return array if array.ndim else cast(Numbers, np.float64(array))
+    return array if array.ndim else _as_scalar(array)
 
 
 def within(
     name: str, value: ArrayLike, low: float = -LARGEST, high: float = LARGEST, *, strict: bool = False
 ) -> Numbers:
     """Numbers from `low` to `high`, or `strict`ly between them. NaN passes."""
+    if isinstance(value, float) and low < value < high:
+        return _as_scalar(value)
     array = numbers(name, value)
     if not array.size or (not array.ndim and low < array < high):
         return array
@@ -107,6 +110,16 @@ def single(name: str, value: Numbers) -> float:
     return float(value)
 
 
+def number(name: str, value: ArrayLike, low: float = -LARGEST, high: float = LARGEST, *, strict: bool = False) -> float:
+    """One number from `low` to `high`, or `strict`ly between them."""
+    return single(name, within(name, value, low, high, strict=strict))
+
+
+def whole(name: str, value: ArrayLike, least: float = 0, most: float = LARGEST_COUNT) -> int:
+    """One whole number from `least` to `most`."""
+    return int(number(name, count(name, value, least), least, most))
+
+
 def probability(name: str, value: ArrayLike) -> Numbers:
     """Numbers strictly between 0 and 1. NaN passes."""
     return within(name, value, 0, 1, strict=True)
@@ -138,6 +151,14 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise InputError(f"{name} must be True or False, not {reprlib.repr(value)}.")
     return bool(value)
+
+
+def name_list(name: str, value: object) -> list[str]:
+    """An option that takes one name or several. None means no names."""
+    listed = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if value is not None and not all(isinstance(item, str) for item in listed):
+        raise InputError(f"{name} must be a name or a list of names, not {reprlib.repr(value)}.")
+    return list(dict.fromkeys(item for item in listed if isinstance(item, str)))
 
 
 def side(alternative: str) -> int:

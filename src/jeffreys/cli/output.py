@@ -31,11 +31,8 @@ class Output:
 
     def __post_init__(self) -> None:
         """Refuse a file of the wrong type before the work starts."""
-        if self.output:
-            from jeffreys.io.writers import checked_extension
-
-            checked_extension(self.output)
-        for flag, path, endings in [("--plot", self.plot, checks.PICTURES), ("--report", self.report, checks.PAGES)]:
+        targets = {"--output": checks.TABLES, "--plot": checks.PICTURES, "--report": checks.PAGES}
+        for (flag, endings), path in zip(targets.items(), (self.output, self.plot, self.report), strict=True):
             if path:
                 checks.file_name(flag, path, endings)
 

@@ -88,7 +88,7 @@ class Comparison(Result):
 
     def top(self, k: int = 5) -> DataFrame:
         """The `k` most probable models. `log_bf_best` is the log Bayes factor against the first of them."""
-        return as_frame(self.model_columns(int(checks.single("k", checks.count("k", k, 1)))))
+        return as_frame(self.model_columns(checks.whole("k", k, 1)))
 
     def model_columns(self, k: int | None = None) -> Columns:
         """The columns of `top`, by default for every listed model."""
@@ -125,12 +125,16 @@ class Comparison(Result):
         return plots.of_models(self)
 
     def apa(self) -> str:
-        best, rival = self.ranking[0], self.ranking[:2][-1]
-        odds = apa.ratio(self.log_bf[best] - self.log_bf[rival])
+        best, rival, odds = self._lead()
         return (
             f"{apa.opening(self.title)} ({self.sample_size()}; {self._counted()}) found {self._in_words(best)} the "
             f"most probable, BF = {odds} against the next, {self._in_words(rival)}."
         )
+
+    def _lead(self) -> tuple[int, int, str]:
+        """The two most probable models, and the Bayes factor of the first against the second as a paper gives it."""
+        best, rival = int(self.ranking[0]), int(self.ranking[:2][-1])
+        return best, rival, apa.ratio(self.log_bf[best] - self.log_bf[rival])
 
     def sample_size(self) -> str:
         """What was sampled, as a paper counts it."""

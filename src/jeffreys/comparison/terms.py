@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from jeffreys.comparison.result import Comparison
 from jeffreys.errors import InputError
@@ -98,8 +99,8 @@ class TermComparison(Comparison):
     def _inclusion(self) -> Columns:
         before, after = self._log_odds()
         return {
-            "prior_inclusion": np.exp(-np.logaddexp(0, -before)),
-            "inclusion": np.exp(-np.logaddexp(0, -after)),
+            "prior_inclusion": special.expit(before),
+            "inclusion": special.expit(after),
             "log_inclusion_bf": after - before,
         }
 

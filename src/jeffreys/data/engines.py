@@ -49,7 +49,7 @@ class Deferred(ABC):
 
 
 class FileColumns(Deferred):
-    """Those of a file, which DuckDB queries."""
+    """The columns of a file, which DuckDB queries."""
 
     implementation = nw.Implementation.DUCKDB
 
@@ -57,7 +57,7 @@ class FileColumns(Deferred):
         self.read = read
 
     def __len__(self) -> int:
-        return self.read.size or 0
+        return len(next(iter(self.read.loaded.values())))
 
     def to_native(self) -> Any:
         return self.read.relation

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from jeffreys import checks
 from jeffreys.data.engines import Frame, collect
-from jeffreys.data.labels import check_cells, encode
+from jeffreys.data.labels import check_cells, crossing, encode
 from jeffreys.data.summary import Cells, Powers, Summary, about_means, products
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import BLOCK, Floats, choose
@@ -91,28 +91,14 @@ def grouped(
     table: "Table", coded: Mapping[str, tuple[NDArray[Any], NDArray[np.intp]]]
 ) -> tuple[NDArray[np.intp], dict[str, NDArray[Any]], NDArray[np.bool_]]:
     """From the encoded keys of some rows: each row's group, the groups' keys, and whether a group lacks one."""
-    size = len(coded[table.keys[0]][1])
-    group, count = np.zeros(size, np.intp), 1
-    for role in table.keys:
-        group, count = _ranks(group * (len(coded[role][0]) + 1) + coded[role][1])
-    member = np.empty(count, np.intp)
-    member[group] = np.arange(size)
-    keys, unkeyed = {}, np.zeros(count, bool)
+    member, group = crossing([coded[role] for role in table.keys], len(coded[table.keys[0]][1]))
+    keys, unkeyed = {}, np.zeros(len(member), bool)
     for role in table.keys:
         labels, codes = coded[role][0], coded[role][1][member]
         missing = codes == len(labels)
         keys[table.names[role]] = _with_missing(labels)[codes] if missing.any() else labels[codes]
         unkeyed |= missing
     return group, keys, unkeyed
-
-
-def _ranks(codes: NDArray[np.intp]) -> tuple[NDArray[np.intp], int]:
-    """Each code's position among the distinct codes, and their number."""
-    if codes.max() < 4 * len(codes):
-        ranks = (np.bincount(codes) > 0).cumsum()
-        return ranks[codes] - 1, int(ranks[-1])
-    distinct, positions = np.unique(codes, return_inverse=True)
-    return positions, len(distinct)
 
 
 def _with_missing(labels: NDArray[Any]) -> NDArray[Any]:
@@ -143,10 +129,9 @@ def _totals_of_pandas(table: "Table", summaries: Sequence[Summary]) -> dict[str,
     native, roles = table.frame.to_native(), [*table.keys, *summaries[0].splits]
     if native.empty:
         return {"lines": np.empty(0)}
-    cell, count = np.zeros(len(native), np.intp), 1
-    for role in roles:
-        codes, labels = native[role].factorize(use_na_sentinel=False)
-        cell, count = (codes, len(labels)) if count == 1 else _ranks(cell * len(labels) + codes)
+    coded = [native[role].factorize(use_na_sentinel=False)[::-1] for role in roles]
+    occurring, cell = coded[0] if len(coded) == 1 else crossing(coded, len(native))
+    count = len(occurring)
     order = np.argsort(cell.astype(np.min_scalar_type(count)), kind="stable")  # small integers sort in linear time
     lines = np.bincount(cell)
     starts = lines.cumsum() - lines

@@ -1,6 +1,6 @@
 """Put labels in order, and number them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from numbers import Number
 from typing import Any
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from jeffreys import checks
 from jeffreys.errors import InputError
+from jeffreys.numerics.blocks import Indices
 
 MOST_CELLS = 20_000_000
 """The most combinations of a group and the labels of its splits, where most of them hold no rows."""
@@ -35,6 +36,22 @@ def encode(labels: NDArray[Any], order: Sequence[Any] | None = None) -> tuple[ND
     rank = {label: index for index, label in enumerate(order)}
     moved = np.argsort([rank.get(label, len(rank)) for label in distinct.tolist()], kind="stable")
     return distinct[moved], np.append(np.argsort(moved), len(moved))[codes]
+
+
+def crossing(columns: Iterable[tuple[Sized, Indices]], size: int) -> tuple[Indices, Indices]:
+    """Number the combinations of labels that occur in `size` rows, in sorted order. `encode` gives the columns.
+
+    Returns one row that has each combination, and the combination of every row.
+    """
+    codes, count = np.zeros(size, np.intp), 1
+    for labels, own in columns:
+        codes, count = codes * (len(labels) + 1) + own, count * (len(labels) + 1)
+        if count > 4 * size:  # a table of every combination would be mostly empty
+            distinct, codes = np.unique(codes, return_inverse=True)
+            count = len(distinct)
+    example = np.full(count, -1)
+    example[codes] = np.arange(size)
+    return example[example >= 0], (np.cumsum(example >= 0) - 1)[codes]
 
 
 def _sorted(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:

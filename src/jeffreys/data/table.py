@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,14 @@ from jeffreys.data.summary import Cells, Source, Summary
 from jeffreys.errors import InputError
 from jeffreys.expr.columns import Computed, computed, condition
 from jeffreys.io.cleaning.missing import MISSING_NUMBERS
+from jeffreys.io.cleaning.spelling import CASTABLE
 from jeffreys.options import FileOptions
 from jeffreys.results.call import collecting_notes, record_notes
 
+Names = Mapping[str, Any]
+"""The column that plays each role."""
 FEW_ROWS = 20_000
 """Up to here, building a query takes longer than reducing the rows in NumPy."""
-
-_NUMERAL = r"^[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)$"
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,11 @@ def load(
         if not isinstance(name, str | int | np.integer):
             option = "by" if role in keys else batch if role in outcomes else role
             raise InputError(f"With data=, {option} must be the name of a column.")
-    table = _shaped(data, numbers, labels, file, tuple(keys), either, whole_rows)
+    if isinstance(data, str | os.PathLike):
+        read = partial(_of_file, Path(data), file, either, whole_rows, tuple(keys))
+    else:
+        read = partial(_of_users_frame, _as_frame(data), tuple(keys))
+    table = _shaped(read, numbers, labels, file.get("where"), either)
     return shaping.stacked(table, batch, list(outcomes)) if outcomes else table
 
 
@@ -127,17 +133,9 @@ def meeting(frame: Any, where: str) -> NDArray[np.bool_]:
     return np.isin(positions, kept.rows()["row"])
 
 
-def _shaped(
-    data: Any,
-    numbers: Mapping[str, Any],
-    labels: Mapping[str, Any],
-    file: FileOptions,
-    keys: tuple[str, ...],
-    either: Collection[str],
-    whole_rows: bool,
-) -> Table:
+def _shaped(read: Callable[..., Table], numbers: Names, labels: Names, where: Any, either: Collection[str]) -> Table:
     """A column's own name comes first, even if it looks like arithmetic. Only reading the data shows their names."""
-    wanted, where = {**numbers, **labels}, file.get("where")
+    wanted = {**numbers, **labels}
     formulas: dict[str, Computed] = {} if where is None else {shaping.KEPT: condition(where)}
     while True:
         plain_numbers, plain_labels = (
@@ -145,7 +143,7 @@ def _shaped(
         )
         inputs = shaping.add_inputs(formulas.values(), plain_numbers, plain_labels, either)
         try:
-            table = _read(data, plain_numbers, plain_labels, file, keys, either, whole_rows)
+            table = read(plain_numbers, plain_labels)
             break
         except names.UnknownNameError as error:
             unread = {role: name for role, name in wanted.items() if role not in formulas and isinstance(name, str)}
@@ -167,30 +165,29 @@ def _shaped(
     return replace(table, names=called)
 
 
-def _read(
-    data: Any,
-    numbers: Mapping[str, Any],
-    labels: Mapping[str, Any],
-    file: FileOptions,
-    keys: tuple[str, ...],
-    either: Collection[str],
-    whole_rows: bool,
+def _of_file(
+    path: Path, file: FileOptions, either: Collection[str], whole_rows: bool, keys: tuple[str, ...], *roles: Names
 ) -> Table:
-    called = {role: str(name) for role, name in {**numbers, **labels}.items()}
-    if not isinstance(data, str | os.PathLike):
-        return _of_frame(engines.select(_as_frame(data), {**numbers, **labels}, numbers), numbers, called, keys)
     from jeffreys.io import files
 
-    roles = ({role: called[role] for role in given} for given in (numbers, labels))
-    read = files.load(Path(data), next(roles), next(roles), file, either, whole_rows)
-    small = read.size is not None and not keys and read.size <= FEW_ROWS
-    frame = engines.FileColumns(read) if read.loaded else nw.from_native(read.relation)
-    return Table(
-        frame, called, keys, read.size is not None, small, tuple(read.notes), read.orders, padding=read.left_out
-    )
+    numbers, labels = map(_called, roles)
+    read = files.load(path, numbers, labels, file, either, whole_rows)
+    in_memory = read.scanned is None
+    frame: Frame = engines.FileColumns(read) if in_memory else nw.from_native(read.relation)
+    small = in_memory and not keys and len(frame) <= FEW_ROWS
+    return Table(frame, numbers | labels, keys, in_memory, small, tuple(read.notes), read.orders, padding=read.left_out)
 
 
-def _of_frame(frame: Frame, numbers: Mapping[str, Any], called: dict[str, str], keys: tuple[str, ...]) -> Table:
+def _of_users_frame(data: Any, keys: tuple[str, ...], numbers: Names, labels: Names) -> Table:
+    wanted = {**numbers, **labels}
+    return _of_frame(engines.select(data, wanted, numbers), numbers, _called(wanted), keys)
+
+
+def _called(columns: Names) -> dict[str, str]:
+    return {role: str(name) for role, name in columns.items()}
+
+
+def _of_frame(frame: Frame, numbers: Names, called: dict[str, str], keys: tuple[str, ...]) -> Table:
     in_memory = isinstance(frame, nw.DataFrame | engines.Deferred)
     small = in_memory and not keys and len(frame) <= FEW_ROWS
     schema = frame.collect_schema()
@@ -209,7 +206,7 @@ def _name_of(array: Any, role: str) -> str:
     return name if name and isinstance(name, str) else role
 
 
-def _from_arrays(numbers: Mapping[str, Any], labels: Mapping[str, Any], called: Mapping[str, str]) -> Frame:
+def _from_arrays(numbers: Names, labels: Names, called: Mapping[str, str]) -> Frame:
     import pandas as pd
 
     for role, array in {**numbers, **labels}.items():
@@ -238,7 +235,7 @@ def _as_frame(data: Any) -> Any:
         raise InputError(f"The values of data must be columns of one length: {error}.") from None
 
 
-def _typed(frame: Frame, schema: nw.Schema, numbers: Mapping[str, Any], called: Mapping[str, str]) -> Frame:
+def _typed(frame: Frame, schema: nw.Schema, numbers: Names, called: Mapping[str, str]) -> Frame:
     """Numbers as Float64. pandas takes NaN for null; the other engines spread it, and group it apart from null."""
     typed, nan_is_null = {}, frame.implementation.is_pandas()
     for role, dtype in schema.items():
@@ -268,7 +265,7 @@ def _parsed(frame: Frame, role: str, name: str) -> nw.Expr:
     """Numbers held as text."""
     text = nw.col(role).cast(nw.String).str.strip_chars().str.to_lowercase()
     present = ~nw.col(role).is_null() & ~text.is_in(sorted(MISSING_NUMBERS))
-    for value in collect(frame.filter(present & ~text.str.contains(_NUMERAL)).select(role).head(1))[role]:
+    for value in collect(frame.filter(present & ~text.str.contains(CASTABLE)).select(role).head(1))[role]:
         raise InputError(
             f"Column {name!r} holds {value!r}, which is not a plain number such as -1234.5. "
             "Correct it, or mark it as missing."

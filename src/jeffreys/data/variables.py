@@ -1,7 +1,6 @@
 """Load a formula's variables from a path or a frame, as complete rows of numbers and factors."""
 
 import os
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +16,9 @@ from jeffreys.data.labels import encode
 from jeffreys.data.table import Table
 from jeffreys.errors import InputError
 from jeffreys.expr.transforms import Standards, Variable
+from jeffreys.io.cleaning import spelling
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import FileOptions
-
-_NUMERAL = re.compile(r"\s*[-+−]?[$€£]?[.,]?\d[\d.,']*(?:[eE][-+]?\d+)?\s*[%€]?\s*")
 
 
 class Factor(NamedTuple):
@@ -98,7 +96,7 @@ class Selection(NamedTuple):
         is_declared = variable.is_factor or name in self.factors or self.roles[variable.columns[0]] in self.table.orders
         if is_declared or dtype in (nw.Categorical, nw.Enum):
             return None
-        numeric = np.array([bool(_NUMERAL.fullmatch(str(level))) for level in factor.levels] + [False])
+        numeric = np.array([bool(spelling.form(str(level))) for level in factor.levels] + [False])
         present = np.count_nonzero(factor.codes < len(factor.levels))
         if not (dtype.is_temporal() or 2 * np.count_nonzero(numeric[factor.codes]) > present):
             return None

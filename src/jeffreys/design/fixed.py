@@ -22,7 +22,8 @@ from jeffreys.results.display import Value, plain
 
 Effect = Annotated[ArrayLike | Spread | None, Option(is_formula=True)]
 
-_FEWEST_RUNGS, _MOST_RUNGS = 20, 120
+_FEWEST_TRIED, _MOST_TRIED = 20, 120
+"""How many sample sizes, even in log n, are tried before the search narrows."""
 
 
 @records_call
@@ -76,19 +77,8 @@ def plan(
         (100, 0.0121)
     """
     settings = checked_plan(test, threshold, options)
-    effects, target = checked_effects(effect, settings), np.array(checks.probability("power", power), float)[()]
-    checks.common_shape(effect=effects.shown, power=target)
-    if np.isnan(effects.values).any() or np.isnan(target).any():
-        raise InputError("effect and power must be numbers, not NaN.")
-    if np.any(settings.side * (effects.shown - settings.null_effect) < 0) and len(settings.borders) == 1:
-        raise InputError(
-            f"No sample size gives evidence for an effect against alternative={settings.alternative!r}. "
-            "Change the sign of effect, or the alternative."
-        )
-    batch = max(1, settings.batch // len(effects.weights))
-    search = partial(_smallest_n, settings, effects, batch)
-    n = elementwise(search, effects.shown, target, block=1024 if batch > 1 else 1)
-    return power_of(settings, n, effects, plain(target))
+    effects, target = checked_effects(effect, settings), _checked_power(power)
+    return power_of(settings, _sample_sizes(settings, effects, target), effects, plain(target))
 
 
 def sample_size(
@@ -112,7 +102,8 @@ def sample_size(
     References:
         Schönbrodt and Wagenmakers (2018), doi:10.3758/s13423-017-1230-y.
     """
-    return plan(effect, power=power, test=test, threshold=threshold, **options).n
+    settings = checked_plan(test, threshold, options)
+    return plain(_sample_sizes(settings, checked_effects(effect, settings), _checked_power(power)).astype(np.int64))
 
 
 def alpha_for(n: ArrayLike, *, test: str = "t", threshold: float = 10, **options: Unpack[PlanOptions]) -> Value:
@@ -146,6 +137,24 @@ def power_of(settings: Plan, n: Floats, effects: Effects, target: Value = None) 
     return Power(settings, effects, *map(plain, (counts, *chances, for_h1.critical, for_h0.critical, alpha, target)))
 
 
+def _checked_power(power: ArrayLike) -> Floats:
+    return np.array(checks.probability("power", power), float)[()]
+
+
+def _sample_sizes(settings: Plan, effects: Effects, target: Floats) -> Floats:
+    checks.common_shape(effect=effects.shown, power=target)
+    if np.isnan(effects.values).any() or np.isnan(target).any():
+        raise InputError("effect and power must be numbers, not NaN.")
+    if np.any(settings.side * (effects.shown - settings.null_effect) < 0) and len(settings.borders) == 1:
+        raise InputError(
+            f"No sample size gives evidence for an effect against alternative={settings.alternative!r}. "
+            "Change the sign of effect, or the alternative."
+        )
+    batch = max(1, settings.batch // len(effects.weights))
+    search = partial(_smallest_n, settings, effects, batch)
+    return elementwise(search, effects.shown, target, block=1024 if batch > 1 else 1)
+
+
 def _smallest_n(settings: Plan, given: Effects, batch: int, effect: Floats, target: Floats) -> Floats:
     """Try ever larger n, since power can fall with n before it rises; then divide the step that suffices."""
     shape = np.broadcast(effect, target).shape
@@ -162,15 +171,15 @@ def _smallest_n(settings: Plan, given: Effects, batch: int, effect: Floats, targ
                 chance[rows] += np.tensordot(given.weights[nodes], each, 1)
         return chance
 
-    ladder = np.unique(np.geomspace(settings.least_n, LARGEST_N, np.clip(batch, _FEWEST_RUNGS, _MOST_RUNGS)).round())
+    sizes = np.unique(np.geomspace(settings.least_n, LARGEST_N, np.clip(batch, _FEWEST_TRIED, _MOST_TRIED)).round())
     if batch == 1 and real[given.weights > 0].all():
         # Chance reaches the threshold at most once in `threshold` studies, and an effect adds only so many standard
-        # errors. The rungs that fall short even at twice that many are passed over.
-        shift = 2 * abs(values - settings.null_effect).max() / settings.standard_error(ladder[:-1])
-        ladder = ladder[np.count_nonzero(special.ndtr(special.ndtri(1 / settings.threshold) + shift) < targets) :]
+        # errors. The sizes that fall short even at twice that many are passed over.
+        shift = 2 * abs(values - settings.null_effect).max() / settings.standard_error(sizes[:-1])
+        sizes = sizes[np.count_nonzero(special.ndtr(special.ndtri(1 / settings.threshold) + shift) < targets) :]
     powers = np.zeros((len(effects), 0))
     while not (reached := (powers >= targets).any(axis=1)).all():
-        if not len(rungs := ladder[powers.shape[1] :][: 1 + batch // 4]):
+        if not len(untried := sizes[powers.shape[1] :][: 1 + batch // 4]):
             row = reached.argmin()
             raise InputError(
                 f"No sample of up to {LARGEST_N:,.0f} a group reaches a Bayes factor of "
@@ -178,11 +187,11 @@ def _smallest_n(settings: Plan, given: Effects, batch: int, effect: Floats, targ
                 f"{given.summary or words.given(effects[row, 0])}. "
                 "Lower threshold or power, or plan for a larger effect."
             )
-        powers = np.c_[powers, power_at(rungs)]
+        powers = np.c_[powers, power_at(untried)]
     first, rows = (powers >= targets).argmax(axis=1), np.arange(len(effects))
-    low, high = np.r_[settings.least_n - 1, ladder][first], ladder[first]
+    low, high = np.r_[settings.least_n - 1, sizes][first], sizes[first]
     if batch == 1 and first[0]:
-        known = dict(zip(ladder[: powers.size][-2:], powers[0, -2:], strict=True))
+        known = dict(zip(sizes[: powers.size][-2:], powers[0, -2:], strict=True))
         low[0], high[0] = _narrowed(lambda n: power_at(np.array([n])).item(), targets.item(), known)
     while (widest := (high - low).max()) > 1:
         sections = int(min(widest, max(2, batch // len(rows))))

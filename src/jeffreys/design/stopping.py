@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.design.inputs import Spread, checked_effects, checked_n, checked_plan
+from jeffreys.design.inputs import Spread, checked_effects, checked_plan
 from jeffreys.design.result import SequentialDesign
 from jeffreys.errors import InputError
-from jeffreys.hypothesis.planning import Plan, PlanOptions
+from jeffreys.hypothesis.planning import LARGEST_N, Plan, PlanOptions
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.call import records_call
 
@@ -55,14 +55,9 @@ def sequential(
     effects = checked_effects(effect, settings)
     if not effects.summary:
         checks.single("effect", effects.shown)
-    first, last = (
-        int(checks.single(name, checked_n(name, n, settings))) for name, n in (("n_min", n_min), ("n_max", n_max))
-    )
-    step = int(checks.single("step", checks.count("step", step, 1)))
-    studies = int(
-        checks.single("studies", checks.within("studies", checks.count("studies", studies, 1), high=MOST_STUDIES))
-    )
-    checks.single("seed", checks.count("seed", seed))
+    first, last = (checks.whole(*end, settings.least_n, LARGEST_N) for end in (("n_min", n_min), ("n_max", n_max)))
+    step, seed = checks.whole("step", step, 1), checks.whole("seed", seed)
+    studies = checks.whole("studies", studies, 1, MOST_STUDIES)
     if last < first:
         raise InputError(f"n_max must be at least n_min, {first:,}, not {last:,}.")
     count, most = len(range(first, last, step)) + 1, min(MOST_LOOKS, MOST_LOOKS_IN_ALL // studies)
@@ -72,10 +67,10 @@ def sequential(
             "Look less often with step, or lower n_max."
         )
     looks = np.append(np.arange(first, last, step), last)
-    rng = np.random.default_rng(int(seed))
+    rng = np.random.default_rng(seed)
     truth = effects.draw(rng, studies, settings)
     n, outcome = _simulate(settings, truth, looks.astype(float), studies, rng)
-    return SequentialDesign(settings, effects, looks, step, int(seed), n, outcome, settings.is_real(truth))
+    return SequentialDesign(settings, effects, looks, step, seed, n, outcome, settings.is_real(truth))
 
 
 def _simulate(

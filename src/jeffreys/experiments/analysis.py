@@ -91,6 +91,7 @@ def experiment(
         null_share = lift.null_share if isinstance(lift, LearntPrior) else EVEN_ODDS
     null_share = checks.single("null_share", checks.probability("null_share", null_share))
     labels, summaries = {"group": group, "date": date}, {"n": n, "mean": mean, "sd": sd}
+    lower = checks.name_list("minimise", minimise)
     if group is None:
         raise InputError("Give group, the column that says which arm each row is in.")
     if metrics is not None and len(metrics):
@@ -98,7 +99,7 @@ def experiment(
             raise InputError(
                 "metrics name columns of data, which has a row for each user. n, mean and sd replace them."
             )
-        parse = partial(_metrics, _listed(metrics), covariates or {}, _listed(minimise))
+        parse = partial(_metrics, checks.name_list("metrics", metrics), covariates or {}, lower)
         try:
             wanted, columns = parse()
             found = arms.load(data, columns, labels, file, by)
@@ -113,7 +114,7 @@ def experiment(
     else:
         found = table.load(data, summaries, labels, file, by)
         name = found.names["mean"]
-        (metric,), _ = _metrics([name], {}, _listed(minimise), [names.folded(name)])
+        (metric,), _ = _metrics([name], {}, lower, [names.folded(name)])
         cells, pooled = arms.sums_of_summaries(found)
         wanted, sums = [replace(metric, columns=("mean",))], [pooled]
     arm_names, place = cells.levels[0], f"column {found.names['group']!r}"
@@ -130,10 +131,6 @@ def experiment(
     trial = Trial(wanted, sums, arm_names, position, cells.keys, cells.unkeyed, rows, scalar(np.log1p(typical)), days)
     ratio = _sample_ratio(cells, rows, allocation, found.names["group"])
     return Experiment.of(trial, ratio, null_share)
-
-
-def _listed(given: Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
 
 
 def _metrics(

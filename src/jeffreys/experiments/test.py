@@ -29,7 +29,7 @@ TYPICAL_LIFT = 0.05
 
 def checked_lift(lift: Any) -> float:
     """The prior's typical lift, from a number or a learnt prior."""
-    return checks.single("lift", checks.within("lift", checks.prior_scale("lift", lift), 0, LARGEST_LIFT))
+    return checks.number("lift", checks.prior_scale("lift", lift), 0, LARGEST_LIFT)
 
 
 @dataclass(frozen=True)

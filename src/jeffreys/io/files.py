@@ -44,10 +44,6 @@ class Columns:
     """The number of rows that were left out. With `where`, the column `LEFT_OUT` marks them."""
     scanned: "DuckDBPyRelation | None" = None
 
-    @property
-    def size(self) -> int | None:
-        return next(map(len, self.loaded.values()), None)
-
     @cached_property
     def relation(self) -> "DuckDBPyRelation":
         from jeffreys.io import database

@@ -45,9 +45,7 @@ def write(result: Result, path: str | os.PathLike[str], *, detail: bool | None =
     """
     if not isinstance(result, Result):
         raise InputError(f"write takes a result of jeffreys and then a path, not a {type(result).__name__}.")
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must be the name of a file, not {path!r}.")
-    extension = checked_extension(Path(path))
+    extension = checks.file_name("path", path, checks.TABLES).suffix.lower()
     result = result if detail is None else result.detailed(detail)
     with atomic.replacing(path, result) as draft:
         if extension == ".json":
@@ -56,12 +54,6 @@ def write(result: Result, path: str | os.PathLike[str], *, detail: bool | None =
             _xlsx(result.tables(), draft)
         else:
             _WRITERS[extension](result.to_frame(), draft)
-
-
-def checked_extension(path: Path) -> str:
-    """The extension, if it names a format that can be written."""
-    checks.choice("The output file's extension", path.suffix.lower(), [".csv", ".xlsx", ".parquet", ".json"])
-    return path.suffix.lower()
 
 
 def _csv(frame: DataFrame, path: Path) -> None:

@@ -63,7 +63,7 @@ def offsets_of(rows: Rows, shift: Sequence[Variable]) -> Floats:
 
 def checked_level(level: float) -> float:
     """That of an interval. Nearer to 1, its tails would be lost in rounding."""
-    return checks.single("level", checks.within("level", checks.probability("level", level), 0.01, 1 - 1e-9))
+    return checks.number("level", checks.probability("level", level), 0.01, 1 - 1e-9)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -28,6 +28,8 @@ _ROUNDING = 1e-14  # of a kernel whose terms are as large as the integral's log;
 _CELLS = 2**14  # kernel values held at once: they stay in the processor's cache
 _MOST_NODES = 2**17
 _MOST_WIDENINGS = 5
+_FEW = 256
+"""Up to so many integrals share the longest grid, since sorting them by length costs more than it saves."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +85,8 @@ def _integrate(kernel: Elementwise, rule: _Rule, reach: Floats, args: tuple[Floa
     """Integrate each element on the shortest grid that covers its reach."""
     reach = np.ceil(np.fmax(reach, 3.0) * 2) / 2
     with np.errstate(all="ignore"):
-        if not reach.ndim:
-            return _refine(kernel, rule, float(reach), 0, 0, *args)
+        if reach.size <= _FEW:
+            return _refine(kernel, rule, float(reach.max(initial=3) if reach.ndim else reach), 0, 0, *args)
         result = np.empty(reach.shape)
         for length in np.unique(reach):
             chosen = np.flatnonzero(reach == length)

@@ -110,7 +110,7 @@ def table(
     """
     if n is not None and sigma is not None:
         raise InputError("Give n or sigma, not both: sigma is scale·√n.")
-    x, scale = checks.single("x", checks.within("x", x)), checks.single("scale", checks.prior_scale("scale", scale))
+    x, scale = checks.number("x", x), checks.single("scale", checks.prior_scale("scale", scale))
     sizes = None
     if sigma is None:
         sizes = checks.floats(np.ravel(checks.count("n", 10.0 ** np.arange(9) if n is None else n, 1)))

@@ -81,7 +81,7 @@ def proportions(
         raise InputError("Give the prior as a scale or as a typical lift, not both.")
     width = base.option("scale", kernel.checked_scale(1 if scale is None else scale), of_data=True)
     if lift is not None:
-        lift = checks.single("lift", checks.within("lift", checks.prior_scale("lift", lift), 0, _LARGEST_LIFT))
+        lift = checks.number("lift", checks.prior_scale("lift", lift), 0, _LARGEST_LIFT)
     if margin is not None:
         margin = _checked_margin(margin, side, scale is None and lift is None and baseline_prior == "jeffreys")
     checks.file_options(file, data)

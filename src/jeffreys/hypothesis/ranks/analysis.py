@@ -67,7 +67,7 @@ def ranktest(
         van Doorn, Ly, Marsman and Wagenmakers (2020), doi:10.1080/02664763.2019.1709053.
     """
     prior = checked_prior(scale, 0, 1, alternative, None, of_data=True)
-    null = checks.single("null", checks.within("null", null, -1e308, 1e308))
+    null = checks.number("null", null, -1e308, 1e308)
     source = means.gather(x, y, data, file, group=group, levels=levels, pair=pair, paired=paired, by=by)
     paired = paired or pair is not None
     samples = samples_of(source, levels, paired)

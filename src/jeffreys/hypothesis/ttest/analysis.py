@@ -209,7 +209,7 @@ class _Settings:
 
 
 def _checked_null(null: float) -> float:
-    return checks.single("null", checks.within("null", null, -1e308, 1e308))
+    return checks.number("null", null, -1e308, 1e308)
 
 
 def _shape(equal_var: bool | None, variance_prior: float | None) -> float | None:

@@ -52,8 +52,8 @@ def ztest(
     References:
         Villa and Walker (2015), arXiv:1503.04098, with σ² = n·scale².
     """
-    sd = checks.single("sd", checks.within("sd", sd, 0, np.inf, strict=True))
-    null = checks.single("null", checks.within("null", null, -1e308, 1e308))
+    sd = checks.number("sd", sd, 0, np.inf, strict=True)
+    null = checks.number("null", null, -1e308, 1e308)
     analyse = partial(_analyse, _prior(scale, alternative, of_data=True), null, sd)
     return MeansEvidence.of_rows(analyse, means.gather(x, None, data, file, by=by))
 

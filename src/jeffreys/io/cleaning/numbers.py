@@ -147,13 +147,14 @@ def _likely_mark(ambiguous: str, sheet: Sheet, hundreds: bool) -> str:
 
     `hundreds` is whether the column has a cell such as 980, beside which 1.215 may well be over a thousand.
     """
-    usual = {",": ".", ";": ","}.get(sheet.separator, "")
+    usual = {",": ".", ";": ","}.get(sheet.separator, "")  # spreadsheets pair each separator with one decimal mark
     if len(ambiguous) > 1 or len(sheet.marks) > 1:
         return usual if usual == ambiguous else ""
     if sheet.marks:
-        # A column of codes such as "1,2" must not be enough to turn 1.215 into a thousand.
-        (shown,) = sheet.marks
-        return shown if shown in (ambiguous, usual) or shown == "." != usual != "," else ""
-    if usual:
-        return usual if (sheet.separator, ambiguous) != (";", ".") else ""
-    return "." if ambiguous == "." and not hundreds else ""
+        (proven,) = sheet.marks
+        # A column of codes such as "1,2" proves a comma, and that must not be enough to turn 1.215 into a thousand.
+        is_trusted = proven in (ambiguous, usual) or (proven == "." and not usual)
+        return proven if is_trusted else ""
+    if sheet.separator == ";" and ambiguous == ".":  # many programs write semicolons with a decimal point
+        return ""
+    return usual or ("." if ambiguous == "." and not hundreds else "")

@@ -20,6 +20,8 @@ WORDS = {"true": 1.0, "false": 0.0} | {
 
 PLAIN = re.compile(r"-?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?")
 """Most numbers are written so, and need no closer look."""
+CASTABLE = r"^[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf|infinity)$"
+"""The numbers that every engine can cast from text, as a pattern for that engine."""
 
 _TO_TYPED = str.maketrans(TYPOGRAPHIC, TYPED)
 _ALIKE_DIGITS = bytes.maketrans(b"23456789", b"11111111")

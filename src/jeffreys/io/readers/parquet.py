@@ -15,13 +15,13 @@ from jeffreys.errors import InputError
 from jeffreys.io import arrow, database
 from jeffreys.io.cleaning import numbers
 from jeffreys.io.cleaning.missing import MISSING_NUMBERS
+from jeffreys.io.cleaning.spelling import CASTABLE
 from jeffreys.io.sheet import Request, Sheet
 
 _FLOATS = {"float", "double", "decimal"}
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")}
 _NESTED = {"list", "array", "struct", "map", "union", "variant"}
-_PLAIN = "-?[0-9]*[.]?[0-9]+([eE][-+]?[0-9]+)?"
-_THOUSANDS = "-?[1-9][0-9]{0,2}[.][0-9]{3}"
+_THOUSANDS = "[-+]?[1-9][0-9]{0,2}[.][0-9]{3}"
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -91,7 +91,7 @@ class Scan:
         """Whether a column of text holds only numbers such as -1234.5, whose point cannot be a thousands mark."""
         cells = self._select(f"{self._column(at, False)} as x")
         gaps = database.literals(sorted(MISSING_NUMBERS))
-        other = f"not regexp_full_match(x, '{_PLAIN}') and lower(trim(x)) not in {gaps}"
+        other = f"not regexp_full_match(x, '{CASTABLE}') and lower(trim(x)) not in {gaps}"
         if self.request.decimal == "," or cells.filter(other).limit(1).fetchall():
             return False
         pointed = cells.filter("contains(x, '.') and try_cast(x as double) is not null")

@@ -10,6 +10,7 @@ from jeffreys import checks, names
 from jeffreys.comparison.terms import TermModels
 from jeffreys.data import cells, variables
 from jeffreys.data import formula as formulas
+from jeffreys.data.labels import crossing
 from jeffreys.data.variables import Factor
 from jeffreys.data.wide import ROW, Wide, factors_of, lengthened, with_hint
 from jeffreys.errors import InputError
@@ -22,7 +23,6 @@ from jeffreys.linear.anova.layout import (
     MOST_RANDOM_FACTORS,
     Scales,
     Term,
-    crossing,
     is_constant,
     lay_out,
     models_of,
@@ -107,9 +107,9 @@ def anova(
         Rouder, Morey, Speckman and Province (2012), doi:10.1016/j.jmp.2012.08.001.
     """
     widths = _scale("scale", scale), _scale("random_scale", random_scale), _scale("covariate_scale", covariate_scale)
-    seed = int(checks.single("seed", checks.count("seed", seed)))
+    seed = checks.whole("seed", seed)
     if tolerance is not None:
-        tolerance = checks.single("tolerance", checks.within("tolerance", tolerance, *_TOLERANCE_RANGE))
+        tolerance = checks.number("tolerance", tolerance, *_TOLERANCE_RANGE)
     checks.flag("random_slopes", random_slopes)
     checks.flag("average", average)
     equal_var = None if equal_var is None else checks.flag("equal_var", equal_var)
@@ -119,7 +119,7 @@ def anova(
     if written.random and (random is not None or not random_slopes):
         raise InputError("The formula's brackets give the random terms, so leave out random and random_slopes.")
     parsed, random = written.fixed, list(written.random) or random
-    numbered = wide is not None and not _listed("random", random)
+    numbered = wide is not None and not checks.name_list("random", random)
     random = ROW if numbered else random
     slopes = (written.slopes or False) if written.random else random_slopes
     used = dict(parsed.variables)
@@ -161,7 +161,7 @@ def anova(
     unpooled = [term for term, spread in spreads.items() if spread.unpooled]
     differ = any(set(term.factors).difference(*within.values()) for term in unpooled)
     follow_up = FollowUp(layout, scales, bool(slopes), equal_var, differ)
-    at = tuple(map(follow_up.factor, _listed("at", at)))
+    at = tuple(map(follow_up.factor, checks.name_list("at", at)))
     found = fit(rescaled, models, scales, seed, tolerance)
     tests, pairs = classical.reported(layout, found.tests, spreads), follow_up.post_hoc(follow_up.paired_factors)
     ids_are_clear = bool(between or written.random) or set().union(*within.values()) <= set(factors_of(wide))
@@ -190,20 +190,13 @@ def anova(
 
 
 def _scale(name: str, value: float) -> float:
-    return checks.single(name, checks.within(name, checks.prior_scale(name, value), *_SCALE_RANGE))
-
-
-def _listed(option: str, value: Names) -> Sequence[str]:
-    listed = [] if value is None else [value] if isinstance(value, str) else value
-    if not isinstance(listed, Sequence) or not all(isinstance(name, str) for name in listed):
-        raise InputError(f"{option} must be the name of a column or a list of names, not {value!r}.")
-    return listed
+    return checks.number(name, checks.prior_scale(name, value), *_SCALE_RANGE)
 
 
 def _variables(option: str, value: Names, parsed: formulas.Formula, used: dict[str, Variable]) -> list[str]:
     """The names that an option gives, as the formula spells them. Those that it lacks are added to `used`."""
     found = []
-    for name in _listed(option, value):
+    for name in checks.name_list(option, value):
         if names.folded(name) == names.folded(parsed.response.name):
             raise InputError(f"{name!r} is the response, so it cannot be in {option}.")
         spellings = {

@@ -95,7 +95,7 @@ def _checked_weights(factor: str, levels: list[Any], given: Mapping[Any, float])
     if not isinstance(given, Mapping) or not given:
         raise InputError(f"The weights must map levels to numbers, as in {dict(zip(levels, (-1, 1), strict=False))}.")
     places = np.array([names.find(level, levels, "level", f"factor {factor!r}") for level in given])
-    weights = np.array([checks.single("A weight", checks.within("A weight", value)) for value in given.values()])
+    weights = np.array([checks.number("A weight", value) for value in given.values()])
     if len(set(places)) < len(places):
         raise InputError(f"The weights name a level of {factor!r} twice. Give each level one weight.")
     above, below = weights[weights > 0].sum(), -weights[weights < 0].sum()

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from jeffreys import checks
 from jeffreys.checks import Numbers
 from jeffreys.data.cells import Weighted
+from jeffreys.data.labels import crossing
 from jeffreys.data.variables import Factor
 from jeffreys.errors import InputError
 from jeffreys.linear.anova.prior import Priors
@@ -154,19 +155,6 @@ def is_constant(values: Numbers, groups: Codes) -> bool:
     one_of_each = np.empty(groups.max() + 1, values.dtype)
     one_of_each[groups] = values
     return bool(np.all(one_of_each[groups] == values))
-
-
-def crossing(factors: Iterable[Factor], size: int) -> tuple[Codes, Codes]:
-    """One row for each observed combination of levels, in sorted order, and the combination of every row."""
-    codes, count = np.zeros(size, np.intp), 1
-    for factor in factors:
-        codes, count = codes * len(factor.levels) + factor.codes, count * len(factor.levels)
-        if count > 4 * size:
-            distinct, codes = np.unique(codes, return_inverse=True)
-            count = len(distinct)
-    example = np.full(count, -1)
-    example[codes] = np.arange(size)
-    return example[example >= 0], (np.cumsum(example >= 0) - 1)[codes]
 
 
 def nested(inner: Factor, outer: Sequence[Factor]) -> Factor:

@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import special
 
+from jeffreys import checks
 from jeffreys.comparison.terms import TermComparison, TermEvidence, log_odds
 from jeffreys.errors import InputError
 from jeffreys.linear.anova.follow_up import MOST_POST_HOC_LEVELS, FollowUp
@@ -67,7 +69,7 @@ class Anova(TermComparison):
     def term_evidence(self) -> TermEvidence:
         """Over matched models. Over all models, an interaction lends its evidence to the main effects that it needs."""
         log_bf = np.array(list(self.log_matched_bf.values()))
-        after = np.exp(-np.logaddexp(0, -log_bf))
+        after = special.expit(log_bf)
         return TermEvidence("matched models", "Matched BF", np.full(len(log_bf), 0.5), after, log_bf)
 
     @cached_property
@@ -103,7 +105,7 @@ class Anova(TermComparison):
         if factors and factors[0] not in self.follow_up.paired_factors:
             raise InputError(f"Factors with over {MOST_POST_HOC_LEVELS} levels get no post hoc tests. Use contrast().")
         if at:
-            held = list(map(self.follow_up.factor, [at] if isinstance(at, str) else at))
+            held = list(map(self.follow_up.factor, checks.name_list("at", at)))
             return as_frame(self.follow_up.simple_effects(held, factors))
         return as_frame(self.follow_up.post_hoc(factors) if factors else self.pairs)
 

@@ -42,7 +42,7 @@ def load_events(
 ) -> "Events":
     """The arguments are those of `glm`."""
     if dispersion is not None:
-        dispersion = checks.single("dispersion", checks.within("dispersion", dispersion, 0.01, LARGEST_COUNT))
+        dispersion = checks.number("dispersion", dispersion, 0.01, LARGEST_COUNT)
     if trials is not None and family == "poisson":
         raise InputError('trials applies to binomial and probit models. For an exposure, use offset="log(column)".')
     is_binary = family != "poisson" and trials is None

@@ -98,11 +98,12 @@ def regression(
         Zanella and Roberts (2019), doi:10.1111/rssb.12316.
     """
     checks.choice("model_prior", model_prior, get_args(ModelPrior))
-    keep, seed = _whole("keep", keep, 1, MOST_KEPT), _whole("seed", seed, 0, 2**53)
+    keep, seed = checks.whole("keep", keep, 1, MOST_KEPT), checks.whole("seed", seed, 0, 2**53)
     checks.choice("family", family, get_args(Family))
     checks.choice("method", method, get_args(Method))
     level = checked_level(level)
-    steps = None if steps is None else _whole("steps", steps, 300 if family == "normal" else 30, search.MOST_STEPS)
+    if steps is not None:
+        steps = checks.whole("steps", steps, 300 if family == "normal" else 30, search.MOST_STEPS)
     priors = Priors(prior, scale, model_prior, penalty, always)
     if family == "normal":
         for name, value in {"event": event, "trials": trials, "offset": offset, "dispersion": dispersion}.items():
@@ -161,10 +162,6 @@ def regression(
         predictor=predictor,
         fitted=fitted,
     )
-
-
-def _whole(name: str, value: int, least: int, most: int) -> int:
-    return int(checks.single(name, checks.within(name, checks.count(name, value, least), least, most)))
 
 
 def _searches(method: Method, steps: int | None, terms: int, by_default: int, at_all: int) -> bool:

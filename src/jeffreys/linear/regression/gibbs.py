@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from jeffreys.linear.regression.chains import Sampler, State, starting_models
 from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace
@@ -78,7 +79,7 @@ class Gibbs(Sampler):
             reached += _LOOK_AHEAD
             held[moved, terms[changes[first]]] ^= True
             here[moved], reached[moved] = there[changes[first]], terms[changes[first]] + 1
-        zeros, log_in, log_out = np.zeros(len(held)), -np.logaddexp(0, -log_odds), -np.logaddexp(0, log_odds)
+        zeros, log_in, log_out = np.zeros(len(held)), special.log_expit(log_odds), special.log_expit(-log_odds)
         return State(zeros, zeros, log_in, log_out, zeros, *self.moments(held))
 
     def move(self, state: State) -> None:

@@ -44,9 +44,7 @@ class Priors:
 
 def split_terms(formula: Formula, always: str | Sequence[str] | None) -> tuple[list[int], list[int]]:
     """The positions of the optional terms, and of those in every model."""
-    names, listed = formula.term_names, [always] if isinstance(always, str) else () if always is None else always
-    if not hasattr(listed, "__iter__"):
-        raise InputError(f"always must be a list of the formula's terms, not {always!r}.")
+    names, listed = formula.term_names, checks.name_list("always", always)
     positions = ByName(names, range(len(names)))
     fixed = sorted({positions[term] for term in listed})
     optional = [index for index in range(len(names)) if index not in fixed]
@@ -67,7 +65,7 @@ def _model_prior(name: ModelPrior, penalty: float | None, slopes: SlopePrior) ->
     if name == "uniform":
         return 0.0, "uniform: every model is equally likely"
     if name == "villa-lee":
-        cost = 1.0 if penalty is None else checks.single("penalty", checks.within("penalty", penalty, 0, 1000))
+        cost = 1.0 if penalty is None else checks.number("penalty", penalty, 0, 1000)
         return -cost, f"Villa–Lee: P(M) ∝ exp(−{cost:g}·d) for d slopes"
     if slopes.kind == "hyper-g":
         raise InputError('model_prior="dellaportas" offsets the width of the prior, so it needs prior="g" or "jzs".')

@@ -146,13 +146,11 @@ class Regression(Fitted, TermComparison):
         method = "Laplace approximation; " * (self.family != "normal") + "sandwich covariance; " * (not self.equal_var)
         kept = f", each with {apa.listed(list(map(apa.term, held)))}" if held else ""
         which = "There" if len(self._shown_terms()) == len(self.terms) else "Among the best supported terms, there"
-        best, rival = self.ranking[0], self.ranking[:2][-1]
-        odds = apa.ratio(self.log_bf[best] - self.log_bf[rival])
+        best, _, odds = self._lead()
         kind, _, response = self.title.partition(" of ")
         return (
             f"A {kind} of {apa.term(response)} ({method}{self.sample_size()}) averaged over {self._counted()}{kept}. "
-            f"The most probable was {self._in_words(best)}, "
-            f"BF = {odds} against the next. "
+            f"The most probable was {self._in_words(best)}, BF = {odds} against the next. "
             f"{which} was {apa.series([self._term_clause(index) for index in self._shown_terms()])}. "
             "Each b and its interval are conditional on the term being in the model."
         )

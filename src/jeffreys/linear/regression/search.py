@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.regression import certain_terms
@@ -73,7 +74,7 @@ def search(chains: Sampler, keep: int, steps: int | None) -> tuple[Exploration, 
         is_bound = np.isnan(odds_error[sure])
         bounds |= dict(zip(sure[is_bound].tolist(), weighed[is_bound].tolist(), strict=True))
         log_odds[sure] = np.where(is_bound, log_odds[sure], weighed)
-        inclusion_error[sure[~is_bound]] = (odds_error[sure] * np.exp(-np.logaddexp(0, weighed)))[~is_bound]
+        inclusion_error[sure[~is_bound]] = (odds_error[sure] * special.expit(-weighed))[~is_bound]
     found = Exploration(
         held[best], log_bf[best], log_prior[best], log_total, log_odds, mean, variance, held[drawn], weights
     )
@@ -147,7 +148,7 @@ class _Sums:
         weight, first, second = (part.sum(axis=0) for part in moments)
         log_odds = log_sum(inside) - log_sum(outside)
         mean = first / weight
-        return [log_odds, np.exp(-np.logaddexp(0, -log_odds)), mean + self.centre, second / weight - mean * mean]
+        return [log_odds, special.expit(log_odds), mean + self.centre, second / weight - mean * mean]
 
 
 def _visited(
