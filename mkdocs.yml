@@ -20,6 +20,7 @@ plugins:
 nav:
   - index.md
   - Tutorial: tutorial.md
+  - results.md
   - Tests: [ttest.md, ranks.md, meta.md, paradox.md, correlation.md, binomial.md, multinomial.md, proportions.md, contingency.md, many-tests.md]
   - Linear models: [anova.md, regression.md, glm.md, formulas.md]
   - Any model: [models.md, model-jobs.md, model-data.md, default-priors.md, model-tests.md, catalogue.md]
