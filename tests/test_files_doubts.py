@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -135,6 +136,39 @@ def test_a_small_group_under_the_first_subtotal_is_data(saved):
 def test_a_margin_of_few_counts_is_never_read_as_data(saved):
     with pytest.raises(jf.InputError, match=r"Line 4 .* skip"):
         jf.read(saved("arm,yes,no", "a,2,2", "b,0,1", "All,2,3"))
+
+
+STATISTICS = {"N": len, "Mean": np.mean, "SD": partial(np.std, ddof=1), "Median": np.median, "Min": min, "Max": max}
+
+
+def with_footer(values, names, ids):
+    rows = [f"{ids}{index},{value}" for index, value in enumerate(values, 1)]
+    return "\n".join(["id,y", *rows, *(f"{name},{STATISTICS[name](values):.3f}" for name in names.split())])
+
+
+@pytest.mark.parametrize("ids", ["p", ""])
+@pytest.mark.parametrize("size", [10, 60])
+@pytest.mark.parametrize("names", ["Mean SD", "N Mean SD", "Mean SD N", "Min Max Mean SD", "Median SD"])
+def test_a_footer_of_statistics_is_left_out_in_any_order(tmp_path, names, size, ids):
+    values = np.random.default_rng(size).lognormal(3, 0.5, size).round(2)
+    (path := tmp_path / "footer.csv").write_text(with_footer(values, names, ids))
+    found = jf.ttest("y", data=path)
+    assert (found.n, found.dropped, found.log_bf10) == (size, len(names.split()), jf.ttest(values).log_bf10)
+    assert "is the SD of rows above it" in " ".join(found.file_notes)
+
+
+def test_a_lone_mean_that_nothing_sets_apart_is_refused(tmp_path):
+    values = np.random.default_rng(0).normal(50, 10, 20).round(1)
+    (path := tmp_path / "imputed.csv").write_text("\n".join(map(str, ["y", *values, values.mean()])))
+    with pytest.raises(jf.InputError, match=r"Line 22 .* may be the mean"):
+        jf.ttest("y", data=path)
+    assert jf.ttest("y", data=path, accept=[22]).n == 21
+
+
+def test_the_centre_points_of_a_designed_experiment_are_data(tmp_path):
+    corners = [f"{heat},{time},{load}" for heat in (150, 200) for time in (20, 40) for load in (4, 8)]
+    (path := tmp_path / "design.csv").write_text("\n".join(["heat,time,load", *corners, *["175,30,6"] * 2]))
+    assert len(jf.read(path)) == 10
 
 
 def test_a_column_without_a_name_is_reported(saved):

@@ -10,7 +10,7 @@ from jeffreys.numerics.blocks import Floats, Mask
 UNUSUAL = 0.1
 """The chance allowed for each thing that sets a row apart: a gap, a rare label, a number beyond all the others."""
 
-_MISMATCH = 10
+MISMATCH = 10
 """One in so many of a summary's numbers is neither a sum nor a mean, as a median or a weighted rate is."""
 
 _NEIGHBOURS = 100
@@ -45,7 +45,7 @@ class Tallies:
         self.spread = np.array([np.std(c[own]) if own.any() else 0 for c, own in zip(values, known, strict=True)])
         self.above = np.add.reduceat(self.terms, [0, *odd], axis=-1).cumsum(axis=-1)[..., :-1].transpose(2, 0, 1)
         self.written = self.values[:, odd].T
-        self.steps = _last_places(self.written)
+        self.steps = last_places(self.written)
         # What to subtract from `above`, for all the data and for the block since the last summary.
         self.offsets = np.zeros((2, *self.above.shape[1:]))
         self.summaries: list[int] = []
@@ -78,7 +78,7 @@ class Tallies:
         distance, filled = abs(written - tallies[:, 0] / tallies[:, 1]), np.isfinite(written)
         chances = np.fmin(1, step / np.fmax(np.sqrt(2 * np.pi) * self.spread, distance))
         chances *= np.where(is_sum & (distance > np.fmax(2 * self.spread, step)), UNUSUAL, 1)
-        chances = np.where(is_sum | is_mean, np.fmax(chances, self._usual_share(row)), _MISMATCH)
+        chances = np.where(is_sum | is_mean, np.fmax(chances, self._usual_share(row)), MISMATCH)
         words = np.where((is_sum & ~is_mean).any(axis=1) | (is_sum >= is_mean).all(axis=1), "sum", "mean")
         chance, word = min(zip(chances.prod(axis=1, where=filled)[agreeing], words[agreeing], strict=True))
         exact = np.count_nonzero(written[filled]) > 1 and is_sum[:, filled].all(axis=1).any()
@@ -88,9 +88,8 @@ class Tallies:
     def _agreement(self, written: Floats, step: Floats, tallies: Floats, fewest: int) -> tuple[Mask, Mask, Mask]:
         """For each tally, whether most of a row's numbers are its sums or means; then which are each."""
         sums, counts = tallies[..., 0, :], tallies[..., 1, :]
-        # A whole number is close to any mean of a few whole numbers, so rounding counts only where it is fine.
-        slack = np.where(3 * step < self.spread, step / 2, 0) + 1e-9 * abs(written)
-        is_sum, is_mean = ((abs(written - target) <= slack) & (counts >= fewest) for target in (sums, sums / counts))
+        allowed = slack(written, step, self.spread)
+        is_sum, is_mean = ((abs(written - target) <= allowed) & (counts >= fewest) for target in (sums, sums / counts))
         return 2 * (is_sum | is_mean).sum(axis=-1) >= np.maximum(1, np.isfinite(written).sum(axis=-1)), is_sum, is_mean
 
     def _usual_share(self, row: int) -> Floats:
@@ -107,7 +106,16 @@ class Tallies:
         return share
 
 
-def _last_places(values: Floats) -> Floats:
+def slack(written: Floats, step: Floats, spread: Floats) -> Floats:
+    """How far from a statistic a number may be that is written to this `step`, in a column with this `spread`.
+
+    A whole number is close to any mean of a few whole numbers, so rounding counts only where it is fine.
+    """
+    allowed: Floats = np.where(3 * step < spread, step / 2, 0) + 1e-9 * abs(written)
+    return allowed
+
+
+def last_places(values: Floats) -> Floats:
     """The size of a step in each value's last digit."""
     steps = 10.0 ** -np.arange(13.0)
     multiples = values[..., None] / steps

@@ -5,7 +5,8 @@ of data would stand out in that way, and match as closely, is tiny. Between tiny
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -13,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.io import arrow
-from jeffreys.io.cleaning import numbers, spelling
+from jeffreys.io.cleaning import footer, numbers, spelling
 from jeffreys.io.cleaning.tallies import UNUSUAL, Tallies
 from jeffreys.io.sheet import LEADING, Request, Sheet
+from jeffreys.numerics.blocks import Floats
 
 Codes = NDArray[np.int32]
 
@@ -27,6 +29,8 @@ _WITNESSES = 8
 
 _FOOT, _MOST_ODD = 30, 20_000
 """Summaries of groups are sought among the last rows. More odd rows than this are a habit of the data."""
+_MOST_UNMARKED = 10_000
+"""In a longer table, which is seldom finished by hand, a row of statistics is examined only if it stands out."""
 
 
 class Suspect(NamedTuple):
@@ -46,15 +50,39 @@ def find(sheet: Sheet, request: Request) -> list[Suspect]:
     # In a table with a row for each label, no label stands out, and only the last row can be a margin.
     if size > 2 and size - 1 not in odd and any(at not in (*numeric, *labelled) for at in named[:LEADING]):
         odd.append(size - 1)
-    if not (odd := [row for row in odd if sheet.lines[row] not in request.accept]):
+    odd = [row for row in odd if sheet.lines[row] not in request.accept]
+    if not odd and size > _MOST_UNMARKED:
         return []
     numeric += [at for at in named[LEADING:] if _holds_numbers(sheet.sample[at])]
-    last = list(sheet.row(odd[-1]))
+    last = list(sheet.row(odd[-1] if odd else size - 1)) if size else []
     witnesses = sorted(numeric, key=lambda at: not spelling.form(last[at]))[:_WITNESSES]
-    if not (witnesses := [at for at in witnesses if not arrow.blank(sheet.some(at, odd)).all()]):
+    column = cache(lambda at: numbers.read(sheet, at, request, strict=False))
+    statistics = [row for row in _footer(map(column, witnesses), signs) if sheet.lines[row.row] not in request.accept]
+    filled = [at for at in witnesses if odd and not arrow.blank(sheet.some(at, odd)).all()]
+    if not filled or sum(row.certain for row in statistics) > 1:
+        return statistics
+    sums = _compared(Tallies(np.array(list(map(column, filled))), odd), signs, list(labelled.values()))
+    return min(sums, statistics, key=lambda found: found[0].row if found else size)  # whichever starts higher up
+
+
+def _footer(columns: Iterable[Floats], signs: NDArray[np.int8]) -> list[Suspect]:
+    """The rows of descriptive statistics at the foot, in any order."""
+    last = signs[1:][-footer.MOST_ROWS :]
+    if len(signs) > _MOST_UNMARKED:
+        last = last[np.logical_and.accumulate(last[::-1] > 0)[::-1]]
+    found = [each for each in footer.find(columns, last > 1) if each[0] <= _DOUBTFUL] if len(last) else []
+    if not found:
         return []
-    values = np.array([numbers.read(sheet, at, request, strict=False) for at in witnesses])
-    return _compared(Tallies(values, odd), signs, list(labelled.values()))
+    chance, names = found[0]
+    first = len(signs) - len(names)
+    # With nothing to set it apart, a lone mean may stand for a value that was missing.
+    is_certain = len(found) == 1 and chance <= _CERTAIN and (sum(map(bool, names)) > 1 or signs[first] > 0)
+    return [
+        Suspect(row, f"the {name} of rows above it", is_certain)
+        if name
+        else Suspect(row, "a statistic under a summary", is_certain and signs[row] > 1)
+        for row, name in enumerate(names, first)
+    ]
 
 
 def _compared(tallies: Tallies, signs: NDArray[np.int8], labels: list[Codes]) -> list[Suspect]:
