@@ -35,6 +35,18 @@ def test_every_engine(engine, formula, saved):
     check_same_regression(convert[engine], formula)
 
 
+@pytest.mark.parametrize("in_engine", [False, True])
+def test_a_reference_level_moves_the_coefficients_and_no_bayes_factor(saved, in_engine):
+    frame = made(3000).dropna()
+    first, *_, last = sorted(frame.site.unique(), key=str.casefold)
+    data = saved(frame) if in_engine else frame
+    plain, moved = (jf.regression("y ~ a + site", data, equal_var=True, reference=r) for r in (None, {"site": last}))
+    assert moved.log_bf == pytest.approx(plain.log_bf)
+    assert moved.coef[f"site[T.{first}]"] == pytest.approx(-plain.coef[f"site[T.{last}]"])
+    row = moved.descriptives().set_index("level").loc[last]
+    assert (row["n"], row["mean"]) == pytest.approx(((frame.site == last).sum(), frame.y[frame.site == last].mean()))
+
+
 def test_only_a_sample_comes_back(saved, monkeypatch):
     lengths, collect = [], design.collect
     monkeypatch.setattr("jeffreys.data.table.collect", None)

@@ -41,7 +41,7 @@ class Moments:
     means: Mapping[str, Floats]
     covariances: Mapping[tuple[str, str], Floats]
     skew: Floats
-    """That of the numerator or the denominator, whichever is larger."""
+    """The skewness of the numerator or the denominator, whichever is larger."""
     is_binary: Mask
     """Whether the first column holds only 0 and 1."""
 

@@ -15,7 +15,7 @@ from jeffreys.data.computing import Query
 from jeffreys.data.engines import Frame, collect
 from jeffreys.data.formula import Formula
 from jeffreys.data.labels import encode
-from jeffreys.data.matrix import Coding
+from jeffreys.data.matrix import Coding, Reference
 from jeffreys.data.variables import Factor, Rows, Selection, observed_levels
 from jeffreys.errors import InputError
 from jeffreys.expr.columns import is_constant
@@ -99,7 +99,7 @@ class Design:
         return _added([nw.col(f"z{at}") * float(weights[at]) for at in np.flatnonzero(weights).tolist() or [0]])
 
 
-def of(formula: Formula, selected: Selection) -> Design | None:
+def of(formula: Formula, selected: Selection, reference: Reference = None) -> Design | None:
     """The design in its engine, or None for rows that are few or in memory, or that an engine cannot reduce."""
     table, engine = selected.table, selected.table.frame.implementation
     if table.in_memory or not (engine.is_duckdb() or engine.is_polars() or engine.is_spark_like()):
@@ -114,7 +114,7 @@ def of(formula: Formula, selected: Selection) -> Design | None:
         role = selected.roles[variables[name].columns[0]]
         found, codes = encode(collect(table.frame.select(role).drop_nulls().head(_LOOKED_AT))[role])
         if again := selected.retyped(variables[name], Factor(found.tolist(), codes), schema[role]):
-            return of(formula, again)
+            return of(formula, again, reference)
     numbers, response = [name for name in variables if name not in factors], formula.response.name
     query = Transforms(selected)
     roles, frame = query.variable_roles, query.values(numbers)
@@ -130,7 +130,10 @@ def of(formula: Formula, selected: Selection) -> Design | None:
         count, total, squares = (cells[column][place].astype(float) for column in ("n", "y", "yy"))
         figures[name] = np.array([count, centres[response] + total / count, squares - total**2 / count]).T
         levels[name] = observed_levels(labels[name], np.arange(len(found)))
-    coding = Coding.of(formula, Rows({}, levels, np.ones(1, bool), query.standards))
+    coding = Coding.of(formula, Rows({}, levels, np.ones(1, bool), query.standards), reference)
+    for name in factors:  # the reference comes first
+        place = np.array([levels[name].levels.index(level) for level in coding.levels[name]])
+        labels[name], figures[name] = [labels[name][at] for at in place], figures[name][place]
     if n * (len(coding.columns) + 1) <= MOST_LOADED or len(coding.columns) > MOST_COLUMNS:
         coding.check_size(n)
         return None

@@ -21,6 +21,8 @@ from jeffreys.results import apa
 MOST_COLUMNS = 1500
 MOST_CELLS = 250_000_000
 INTERCEPT = "Intercept"
+Reference = Mapping[str, Any] | None
+"""For some factors, the level that the others are compared with, in place of the first."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class Coding:
     standards: Standards
 
     @classmethod
-    def of(cls, formula: Formula, rows: Rows, reference: Mapping[str, Any] | None = None) -> "Coding":
-        """The coding for these rows. `reference` gives some factors a reference other than their lowest level."""
+    def of(cls, formula: Formula, rows: Rows, reference: Reference = None) -> "Coding":
+        """The coding for these rows."""
         levels = {name: list(factor.levels) for name, factor in rows.factors.items() if name in formula.variables}
         for name, found in levels.items():
             if len(found) < 2:

@@ -119,7 +119,7 @@ class Selection(NamedTuple):
 def select(
     data: Any, variables: Iterable[Variable], file: FileOptions, numbers: Collection[str], factors: Collection[str] = ()
 ) -> Selection:
-    """The first half of `load_rows`, which brings no rows into Python."""
+    """The columns that the variables read, without bringing any rows into Python. `load_rows` has the arguments."""
     if data is None:
         raise InputError("data must be a path or a data frame that holds the formula's columns.")
     wanted = {variable.name: variable for variable in variables}
@@ -137,7 +137,7 @@ def select(
 
 
 def rows_of(selected: Selection, standards: Standards | None = None) -> Rows:
-    """The second half."""
+    """The complete rows of a selection, in memory."""
     loaded, wanted, roles, factors = selected.table, selected.variables, selected.roles, selected.factors
     schema, cells = loaded.frame.collect_schema(), loaded.rows()
     columns: dict[str, Floats] = {}

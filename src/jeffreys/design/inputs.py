@@ -25,7 +25,7 @@ from jeffreys.results import words
 _MOST_OUTSIDE = 0.01
 """The share of a distribution that may lie beyond the possible effects. It counts as lying at their limit."""
 _STEPS = np.linspace(-2.5, 2.5, 161)
-"""Of the tanh-sinh rule. Its nodes crowd towards the null, where the chances change fastest."""
+"""The steps of the tanh-sinh rule. Its nodes crowd towards the null, where the chances change fastest."""
 
 
 class Spread(Protocol):

@@ -10,7 +10,7 @@ _EDGES = np.array([-7.0, -3.0, 0.0, 3.0, 7.0])
 """In standard deviations of each arm, so that a narrow arm is resolved beside a wide one."""
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
 _LEAST_SHARE = 1e-8
-"""Of a lift's variance, so that an arm whose values are constant still has a density."""
+"""The least share of a lift's variance that an arm has, so that a constant arm still has a density."""
 
 
 @np.errstate(all="ignore")

@@ -23,6 +23,8 @@ _LEAST_GAIN = special.chdtri(2, 0.01) / 2
 _WIDEST_INTERVAL = 10
 """A scale that is open by more than this factor leaves a Bayes factor open by a whole grade."""
 _GRID = 25
+_LARGEST_LOG_LIFT, _ERROR_RANGE = 100, 1e12
+"""Far beyond any experiment, and small enough for the likelihood to stay in range."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,7 +55,7 @@ class LearntPrior(Result):
             return np.asarray(special.ndtr(np.log1p(np.maximum(np.asarray(lift, float), -1.0)) / self.scale))
 
     def icdf(self, q: ArrayLike) -> Floats:
-        """Their quantiles."""
+        """The quantiles of the real lifts."""
         return np.asarray(np.expm1(self.scale * special.ndtri(np.asarray(q, float))))
 
     def columns(self) -> Columns:
@@ -108,7 +110,7 @@ def learn_prior(
         raise InputError("Give both log_lifts and standard_errors.")
     complete = ~np.isnan(columns["log_lifts"]) & ~np.isnan(columns["standard_errors"])
     estimates, errors = columns["log_lifts"][complete], columns["standard_errors"][complete]
-    if not np.all((abs(estimates) < 100) & (errors > 1e-12) & (errors < 1e12)):
+    if not np.all((abs(estimates) < _LARGEST_LOG_LIFT) & (errors > 1 / _ERROR_RANGE) & (errors < _ERROR_RANGE)):
         raise InputError(
             "Each standard error must be finite and above 0, and each log lift between -100 and 100. A lift of 5% is "
             "log(1.05) = 0.0488."

@@ -38,7 +38,7 @@ class Spread(NamedTuple):
     pairs: Floats
     """About Σn(n − 1), less what estimating p takes up; 0 where the rows cannot show ρ."""
     triples: Floats
-    """Likewise Σn(n − 1)(n − 2)."""
+    """About Σn(n − 1)(n − 2), less what estimating p takes up."""
     companions: Floats
     """The other trials in the row of a typical trial, so that the design effect is 1 + ρ·`companions`."""
     df: Floats

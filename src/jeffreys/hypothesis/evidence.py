@@ -330,7 +330,7 @@ class Evidence(BayesFactor):
         return ""
 
     def observed_for_paper(self) -> str:
-        """The same, with the figures that a paper gives."""
+        """The data of one test in a sentence, with the figures that a paper gives."""
         return self.observed()
 
     def sample_size(self) -> str:

@@ -62,7 +62,7 @@ def offsets_of(rows: Rows, shift: Sequence[Variable]) -> Floats:
 
 
 def checked_level(level: float) -> float:
-    """That of an interval. Nearer to 1, its tails would be lost in rounding."""
+    """The level of an interval. Nearer to 1, its tails would be lost in rounding."""
     return checks.number("level", checks.probability("level", level), 0.01, 1 - 1e-9)
 
 

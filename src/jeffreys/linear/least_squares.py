@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from jeffreys import checks
+from jeffreys.data.summary import ROUNDING
 from jeffreys.errors import InputError
 from jeffreys.numerics.blocks import Floats
 
@@ -14,8 +15,8 @@ FITTED_EXACTLY = 0.99
 """A row with more leverage than this leaves no residual to learn from."""
 _COLLINEAR = 1e-8
 """A column of unit length is refused if less than this remains of it once the earlier ones are projected out."""
-_ROUNDING = 4 * np.finfo(float).eps
 _BLOCK_CELLS = 2**15
+_SQUARABLE = 1e100  # within this factor of 1, products of two columns stay far inside the range of a float
 
 
 @dataclass(frozen=True)
@@ -65,18 +66,18 @@ def checked_factor(
     r: Floats, means: Floats, norms: Floats, n: int, terms: Sequence[str], has_response: bool
 ) -> QRFactor:
     """The factor, unless one of its columns is a combination of others."""
-    _check_rank(r, _ROUNDING * (np.sqrt(n) * abs(means / norms) + len(means)), terms, has_response)
+    _check_rank(r, ROUNDING * (np.sqrt(n) * abs(means / norms) + len(means)), terms, has_response)
     return QRFactor(r, means, norms, n)
 
 
 def check_range(low: float, high: float, label: str, term: str) -> None:
     """Refuse a column that is constant, or that cannot be squared."""
     largest = max(-low, high)
-    if high - low <= _ROUNDING * largest:
+    if high - low <= ROUNDING * largest:
         if label != term:
             raise InputError(f"{term!r} has an empty cell: {label} never varies. Merge levels, or remove the term.")
         raise InputError(f"{term!r} is constant ({high:g} in every complete row), so it cannot be in the model.")
-    if not 1e-100 < largest < 1e100:
+    if not 1 / _SQUARABLE < largest < _SQUARABLE:
         raise InputError(f"The values of {term!r} are too large or too small to square. Change their unit.")
 
 

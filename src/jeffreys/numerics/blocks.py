@@ -19,6 +19,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Elementwise = Callable[..., Floats]
 
 BLOCK = 2**15
+_WORTH_COMPARING = 1024  # in a smaller array, looking for one shared value costs more than it saves
 _worker = threading.local()
 
 
@@ -67,7 +68,7 @@ def shared_values(*arrays: Numbers) -> tuple[Floats, ...]:
 
 def _flattened(array: Numbers, shape: tuple[int, ...]) -> Any:
     """A scalar where all values are equal, since kernels then do less work; else something sliceable, uncopied."""
-    if array.size == 1 or (array.size > 1024 and shared_values(array)):
+    if array.size == 1 or (array.size > _WORTH_COMPARING and shared_values(array)):
         return np.float64(array.flat[0])
     if array.shape == shape and (array.ndim == 1 or array.flags.c_contiguous):
         return array.reshape(-1)

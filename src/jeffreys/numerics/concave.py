@@ -14,6 +14,7 @@ Derivatives = Callable[..., tuple[Floats, Floats]]
 _SHORTFALL = 1e-6
 _MOST_STEPS = 250
 _NEGLIGIBLE = 36
+_WORTH_THINNING = 256  # in a smaller batch, leaving out the settled peaks costs more than it saves
 
 
 def find_peak(derivatives: Derivatives, x: Floats, low: Floats, high: Floats, *args: Floats) -> Floats:
@@ -39,7 +40,7 @@ def _climb(derivatives: Derivatives, steps: int, x: Floats, low: Floats, high: F
         # A long search may be swinging about the peak, so every third step of one halves the bracket.
         trusted = (x > low) & (x < high) & (left > _MOST_STEPS - 8 or left % 3 > 0)
         x = np.where(moving, np.where(trusted, x, (low + high) / 2), settled)[()]
-        if moving.size > 256 and 2 * count < moving.size:
+        if moving.size > _WORTH_THINNING and 2 * count < moving.size:
             return patch(x, moving, partial(_climb, derivatives, left - 1), x, low, high, *args)
     raise AccuracyError("The peak of an integrand was not found. The inputs are beyond what can be certified.")
 

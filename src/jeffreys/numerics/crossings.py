@@ -11,6 +11,8 @@ from jeffreys.numerics.roots import find_root
 _FAR = np.arcsinh(checks.LARGEST)
 _MOST_SECANTS = 10
 _POINTS = np.linspace(-1, 1, 9)
+_LAST_STEP, _NEAR_ZERO = 1e-8, 1e-6
+"""Secants converge so fast that a relative step this small leaves about 1e-13, if the function is near zero there."""
 
 
 def below(
@@ -76,7 +78,7 @@ def _secants(function: Elementwise, guess: Floats, *args: Floats) -> Floats:
         x, previous = x - step, value
         value = function(x, *args)
         step = step * value / (previous - value)
-        settled = (abs(step) <= 1e-8 * abs(x)) & (abs(value) < 1e-6)
+        settled = (abs(step) <= _LAST_STEP * abs(x)) & (abs(value) < _NEAR_ZERO)
         root = np.where(settled, x - step, root)[()]
         going = ~settled & (abs(x - step) < _FAR)
         if not np.count_nonzero(going):

@@ -15,6 +15,7 @@ _SIZE_POINTS = 48
 """Chebyshev points in log n. They resolve a t test's log Bayes factor over sizes from 2 to 1,000."""
 _MOST_COEFFICIENTS = 2**22
 """A larger table of them is slow to look up, and would take more than 32 MB."""
+_FEWEST_POINTS = 2000  # with fewer, fitting a curve takes longer than evaluating the function at each
 
 
 def along_curve(function: Elementwise, x: Floats, *sizes: Numbers) -> Floats:
@@ -24,7 +25,7 @@ def along_curve(function: Elementwise, x: Floats, *sizes: Numbers) -> Floats:
     on Chebyshev points with two degrees to spare; where those are not negligible, `function` itself is used. Sizes are
     positive, and each whole one has its own curve.
     """
-    if x.size < 2000:
+    if x.size < _FEWEST_POINTS:
         return elementwise(function, x, *sizes)
     ends = _warp(np.array([np.fmin.reduce(x, axis=None), np.fmax.reduce(x, axis=None)], dtype=float))
     first, last = np.floor(ends)

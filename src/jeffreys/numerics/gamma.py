@@ -11,10 +11,12 @@ from scipy import special
 
 from jeffreys.numerics.blocks import Floats, patch
 from jeffreys.numerics.quadrature import log_integral_positive
-from jeffreys.numerics.special import LOG_SQRT_2PI
+from jeffreys.numerics.special import LOG_SQRT_2PI, UNDERFLOW
 
 _SPLITTER = 2.0**27 + 1
 _TINY = 1e-300
+_SERIES_REACH = 0.01  # up to this square, the deviance's seven terms are exact to rounding
+_STIRLING_FROM = 16.0  # from here, five terms of Stirling's series are exact to rounding
 
 
 def cross_difference(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
@@ -36,7 +38,7 @@ def deviance(expected: Floats, excess: Floats) -> Floats:
     count, v = expected + excess, excess / (2 * expected + excess + _TINY)
     w = v * v
     odd = 1 / 3 + w * (1 / 5 + w * (1 / 7 + w * (1 / 9 + w * (1 / 11 + w * (1 / 13 + w / 15)))))
-    near, far = v * (excess + 2 * count * w * odd), w > 0.01
+    near, far = v * (excess + 2 * count * w * odd), w > _SERIES_REACH
     if not np.count_nonzero(far):
         return near
     # Where the count is negligible beside its expectation, so is its product with the log.
@@ -46,10 +48,10 @@ def deviance(expected: Floats, excess: Floats) -> Floats:
 
 def stirling_remainder(x: Floats) -> Floats:
     """log Γ(x) − (x·log x − x): all but the terms that go into a deviance."""
-    large = np.maximum(x, 16.0)
+    large = np.maximum(x, _STIRLING_FROM)
     w = 1 / (large * large)
     series = (1 / 12 - w * (1 / 360 - w * (1 / 1260 - w * (1 / 1680 - w / 1188)))) / large
-    return patch(series + LOG_SQRT_2PI - np.log(x) / 2, x < 16, _small_remainder, x)
+    return patch(series + LOG_SQRT_2PI - np.log(x) / 2, x < _STIRLING_FROM, _small_remainder, x)
 
 
 def _small_remainder(x: Floats) -> Floats:
@@ -89,7 +91,7 @@ def log_beta_density(a: Floats, b: Floats, p: Floats, q: Floats, excess: Floats)
 def log_chi2_sf(x: Floats, df: Floats) -> Floats:
     """log P(χ² > x), finite however far out x is."""
     tail = special.chdtrc(df, x)
-    return patch(np.log(np.maximum(tail, _TINY)), tail < 1e-250, _log_far_gamma_sf, x / 2, df / 2)
+    return patch(np.log(np.maximum(tail, _TINY)), tail < UNDERFLOW, _log_far_gamma_sf, x / 2, df / 2)
 
 
 def _log_far_gamma_sf(x: Floats, a: Floats) -> Floats:

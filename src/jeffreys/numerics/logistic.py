@@ -22,6 +22,11 @@ _RARE = 2.0
 """A logit beyond which one outcome is rare, so that its probability has digits which the other's has lost."""
 _FEW_EVENTS = 20.0
 """Below this curvature the bell of a rare outcome is so skewed that a lopsided rule needs fewer nodes."""
+_MANY_EVENTS, _SERIES_REACH = 1e5, 2e-3
+"""With so many events, the digits that cancel this near to the tangent's point matter, and a series replaces them."""
+_LEAST_LOG_DENSITY = -500  # SciPy's incomplete beta function underflows not far below this
+_NEAR_MEAN = 30  # in counts
+_SMALL_RATE = 1e-3  # below this, 1 − p has lost three of the digits of p
 
 
 def below_tangent(n: Floats, logit: Floats, x: Floats) -> Floats:
@@ -32,10 +37,10 @@ def below_tangent(n: Floats, logit: Floats, x: Floats) -> Floats:
     p, y = special.expit(-abs(logit)), x * np.copysign(1.0, -logit)
     gap = np.log1p(p * np.expm1(np.minimum(y, _OVERFLOW))) - p * y
     gap = patch(gap, y > _OVERFLOW, _far_bend, p, logit, y)
-    if np.count_nonzero(n * p > 1e5):
+    if np.count_nonzero(n * p > _MANY_EVENTS):
         variance, skew = p * (1 - p), 1 - 2 * p
         higher = (1 - 6 * variance) / 24 + y * (skew * (1 - 12 * variance) / 120)
-        gap = np.where(abs(y) < 2e-3, variance * y * y * (0.5 + y * (skew / 6 + y * higher)), gap)
+        gap = np.where(abs(y) < _SERIES_REACH, variance * y * y * (0.5 + y * (skew / 6 + y * higher)), gap)
     return n * gap
 
 
@@ -139,7 +144,9 @@ def log_beta_tail(side: int, a: Floats, b: Floats, p: Floats, excess: Floats) ->
     density = log_beta_density(a, b, p, 1 - p, excess)
     # SciPy's function underflows, and loses digits for large shapes. A shape below 1 can put nearly all of the mass
     # beyond the mean, though, and then the rest cannot be had by subtraction.
-    direct = (a + b < _MODEST_SIZE) & (density > -500) | (np.minimum(a, b) < 1) & (abs(excess) < 30) & (density > -500)
+    direct = (density > _LEAST_LOG_DENSITY) & (
+        (a + b < _MODEST_SIZE) | (np.minimum(a, b) < 1) & (abs(excess) < _NEAR_MEAN)
+    )
     mass = patch(0 * density, direct, _log_mass_above if side > 0 else _log_mass_below, a, b, p)
     away = patch(0 * density, ~direct, _log_tail_ratio, a + b, special.logit(p), excess)
     beyond = ~direct & (side * excess <= 0)
@@ -153,7 +160,7 @@ def _log_mass_below(a: Floats, b: Floats, p: Floats) -> Floats:
 
 def _log_mass_above(a: Floats, b: Floats, p: Floats) -> Floats:
     # betaincc is far slower, and needed only where 1 − p has lost digits that matter.
-    rounded = (a + b >= _MODEST_SIZE) | (p < 1e-3)
+    rounded = (a + b >= _MODEST_SIZE) | (p < _SMALL_RATE)
     mass = patch(a + b + p, ~rounded, special.betainc, b, a, 1 - p)
     return np.log(patch(mass, rounded, special.betaincc, a, b, p))
 

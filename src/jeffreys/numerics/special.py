@@ -10,7 +10,9 @@ from jeffreys.numerics.quadrature import log_integral_positive
 
 LOG_2 = float(np.log(2))
 LOG_SQRT_2PI = float(np.log(2 * np.pi) / 2)
-_UNDERFLOW = 1e-250
+UNDERFLOW = 1e-250
+"""A smaller tail probability is about to lose its digits, and is computed in logs."""
+_SERIES_REACH = 3e-3  # within it the series is exact to rounding, and beyond it the difference keeps 13 digits
 
 
 def log_beta_half(a: Floats) -> Floats:
@@ -21,14 +23,14 @@ def log_beta_half(a: Floats) -> Floats:
 def log_t_sf(t: Floats, df: Floats) -> Floats:
     """log P(T > t) for Student's t, finite however far out t is."""
     tail = _t_sf(t, df)
-    return patch(np.log(np.maximum(tail, _UNDERFLOW)), tail < _UNDERFLOW, _log_far_t_sf, t, df)
+    return patch(np.log(np.maximum(tail, UNDERFLOW)), tail < UNDERFLOW, _log_far_t_sf, t, df)
 
 
 def log_t_tail_ratio(t: Floats, df: Floats) -> Floats:
     """log of P(T > t) over the highest density beyond t. It stays modest where both underflow."""
     tail = _t_sf(t, df)
-    ratio = np.log(np.maximum(tail, _UNDERFLOW)) - log_t_pdf(np.maximum(t, 0), df)
-    return patch(ratio, tail < _UNDERFLOW, _log_far_t_tail_ratio, t, df)
+    ratio = np.log(np.maximum(tail, UNDERFLOW)) - log_t_pdf(np.maximum(t, 0), df)
+    return patch(ratio, tail < UNDERFLOW, _log_far_t_tail_ratio, t, df)
 
 
 def _t_sf(t: Floats, df: Floats) -> Floats:
@@ -65,7 +67,7 @@ def log_t_pdf(x: Floats, df: Floats) -> Floats:
 def expm1_excess(x: Floats) -> Floats:
     """exp(x) − 1 − x, with full relative accuracy near zero."""
     series = x * x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720))))
-    return np.where(abs(x) < 3e-3, series, np.expm1(x) - x)
+    return np.where(abs(x) < _SERIES_REACH, series, np.expm1(x) - x)
 
 
 def log_cosh(x: Floats) -> Floats:

@@ -17,6 +17,8 @@ _ALWAYS = np.array(True)
 _STEP = 1e-3
 _NOISE = 1e-9
 _BLOCK = 4096
+_FALLING = -0.5  # half of the slope, in logs, at which BF10 falls under a wide prior
+_BEYOND_SLOPES = 1e9  # rounding hides the slope of a larger log Bayes factor, whose flip scale overflows in any case
 
 
 def scale_landmarks(
@@ -77,8 +79,8 @@ def _search(
         flip[crosses] = find_root(curve, start[crosses], end[crosses], *take(args, crosses), tolerance=1e-11)
     beyond = np.flatnonzero(values[-1] > 0)
     if beyond.size:
-        falls = _slope(curve, grid[-1, beyond] - 1, *take(args, beyond)) < -0.5
-        flip[beyond] = np.where(falls | (values[-1, beyond] > 1e9), log_widest + values[-1, beyond], np.nan)
+        falls = _slope(curve, grid[-1, beyond] - 1, *take(args, beyond)) < _FALLING
+        flip[beyond] = np.where(falls | (values[-1, beyond] > _BEYOND_SLOPES), log_widest + values[-1, beyond], np.nan)
     best_scale = np.where(np.isnan(best), np.nan, 0)
     best_scale[rises] = np.exp(at[rises])
     with np.errstate(over="ignore"):

@@ -23,6 +23,12 @@ _LOG_ODDS: dict[str, Callable[[Floats], Floats]] = {
 }
 RULES = tuple(_LOG_ODDS)
 """The names of the paper's four rules."""
+_UNDERFLOW, _CANCELLED, _RELIABLE = 1e-300, 1e-14, 1e-8
+"""A rule's value is lost below the first. A difference such as 1 − σ/(1 + σ) is lost below the second, and keeps half
+of its digits down to the third."""
+_LEAST_REACH = 1e3  # a rule that underflows before this σ falls faster than any power
+_FLAT = 1e-6  # a smaller change in log m is none
+_CONVERGING = 0.7  # log m has a limit if each doubling of log σ changes it by less than this share of the last change
 
 
 def checked_sigma(sigma: ArrayLike) -> Floats:
@@ -84,16 +90,16 @@ def regime(rule: Rule) -> Regime:
     null_prior = _users_rule(grid, rule) if callable(rule) else special.expit(-log_odds(grid, rule))
     if null_prior[np.isfinite(null_prior)][-1:] > 0.5:
         return "paradox"
-    usable = null_prior > 1e-300
-    if not usable[-1] and usable.any() and null_prior[usable][-1] < 1e-14 < 1e6 * null_prior[usable][-1]:
-        usable = null_prior > 1e-8  # it was lost in a difference such as 1 − σ/(1 + σ)
+    usable = null_prior > _UNDERFLOW
+    if not usable[-1] and usable.any() and 1e-6 * _CANCELLED < null_prior[usable][-1] < _CANCELLED:
+        usable = null_prior > _RELIABLE
     top = grid[usable][-1] if usable.any() else 1.0
-    if top < 1e3:
+    if top < _LEAST_REACH:
         return "coherent"
     earlier, later = np.diff(log_m(top ** np.array([0.25, 0.5, 1]), rule))
     last_steps = np.diff(log_m(top ** np.linspace(0.9, 1, 40), rule))
-    if last_steps.max() > 1e-6 and last_steps.min() < -1e-6:
+    if last_steps.max() > _FLAT and last_steps.min() < -_FLAT:
         raise AccuracyError("m(σ) still rises and falls at the largest σ that can be tried, so its limit is unknown.")
-    if abs(later) < 1e-6 or abs(later) < 0.7 * abs(earlier):
+    if abs(later) < _FLAT or abs(later) < _CONVERGING * abs(earlier):
         return "incoherent"
     return "coherent" if later > 0 else "paradox"

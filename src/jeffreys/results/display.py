@@ -109,12 +109,12 @@ class Exclusion:
     rows: int
     by: Sequence[str] = ()
     by_group: Mapping[tuple[Any, ...], int] = field(default_factory=dict)
-    """Their number under each group's values of the columns `by`."""
+    """The number of rows left out, under each group's values of the columns `by`."""
     in_words: str = ""
     """What was left out, where the analysis has other rows than the user's table."""
 
     def of(self, keys: Mapping[str, Any]) -> Value:
-        """Their number in each of these groups."""
+        """The number of rows left out of each of these groups."""
         if not self.by or not set(self.by) <= set(keys):
             return self.rows
         groups = zip(*(as_python(keys[name]) for name in self.by), strict=True)

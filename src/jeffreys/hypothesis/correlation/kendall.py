@@ -96,7 +96,7 @@ class KendallTest(base.Test):
 
 
 def _sd(counts: Concordance) -> Floats:
-    """That of the score under H0, given the ties: a part from the untied twos, and one from the threes."""
+    """The SD of the score under H0, given the ties: a part from the untied twos, and one from the threes."""
     n, _, x_twos, x_threes, y_twos, y_threes = counts
     twos = n * (n - 1) / 2
     threes = twos * (n - 2) / 3

@@ -19,6 +19,8 @@ from jeffreys.options import Alternative
 _NUMBERS = (int, float, np.integer)
 _SERIES_SQUARE, _SERIES_SHAPE = 0.9, 50
 """Up to this r² and 1/κ, SciPy sums a series of positive terms. Beyond, its transformations overflow and cancel."""
+_LAST_TERM = 2e-12
+"""A series ends at this term, which leaves its sum well within the integrals' tolerance."""
 
 
 def correlation(r: ArrayLike, n: ArrayLike, *, kappa: ArrayLike = 1, alternative: Alternative = "two-sided") -> Floats:
@@ -126,7 +128,7 @@ def log_hotelling(n: Floats, product: Floats) -> Floats:
         return np.log(special.hyp2f1(0.5, 0.5, n - 0.5, x))
     # Each term is under half the one before, and a quadrature's nodes share their coefficients.
     least, coefficients, term, k = np.fmin.reduce(n, axis=None, initial=1e18), [0.25 / (n - 0.5)], 1.0, 1
-    while (term := term * (k - 0.5) ** 2 / (2 * k * (least + k - 1.5))) > 2e-12:
+    while (term := term * (k - 0.5) ** 2 / (2 * k * (least + k - 1.5))) > _LAST_TERM:
         k += 1
         coefficients.append(coefficients[-1] * ((k - 0.5) ** 2 / k) / (n + (k - 1.5)))
     total = coefficients.pop() * x

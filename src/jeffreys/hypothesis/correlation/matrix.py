@@ -71,7 +71,7 @@ class Pairs:
         return iter([self.values] if self.sizes is None else np.split(self.values, self.sizes.cumsum()[:-1], axis=1))
 
     def keys(self) -> dict[str, NDArray[Any]]:
-        """Those of `by`, then the names of each pair."""
+        """The keys of `by`, then the names of each pair."""
         if not self.is_matrix:
             return self.by
         keys = {name: self.per_test(key) for name, key in self.by.items()}

@@ -90,7 +90,7 @@ class MultinomialEvidence(Evidence):
 
     @property
     def counts(self) -> Floats:
-        """Their counts, on the last axis."""
+        """The categories' counts, on the last axis."""
         return self.test.counts.copy()
 
     @property

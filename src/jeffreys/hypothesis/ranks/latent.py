@@ -17,6 +17,8 @@ _NEVER = 1e-11
 _WINDOW = 5.0
 """The square root of a Poisson count strays farther than this with a chance of about e⁻²⁵."""
 _MOST_STEPS = 100
+_SETTLED_GAIN = 0.05
+"""The cuts are only a starting point, so Newton's method ends when a step promises less log density than this."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class Latent:
         for _ in range(_MOST_STEPS * bool(cuts.size)):
             gradient, bands = self._derivatives(cuts)
             step = linalg.solveh_banded(bands.reshape(2, -1), gradient.ravel(), lower=True).reshape(cuts.shape)
-            if (gradient * step).sum(axis=1).max() < 0.05:
+            if (gradient * step).sum(axis=1).max() < _SETTLED_GAIN:
                 break
             # No block may lose more than half of its width, and no cut may move by more than one unit.
             squeeze = -2 * np.diff(step, prepend=0) / np.diff(cuts, prepend=self.origin)

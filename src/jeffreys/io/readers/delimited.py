@@ -18,7 +18,18 @@ from jeffreys import names
 from jeffreys.errors import InputError
 from jeffreys.io import arrow
 from jeffreys.io.cleaning import spelling
-from jeffreys.io.sheet import HEAD_ROWS, LEADING, Record, Request, Sheet, filled, find_header, first_rows, no_header
+from jeffreys.io.sheet import (
+    HEAD_ROWS,
+    LEADING,
+    Record,
+    Request,
+    Sheet,
+    filled,
+    find_header,
+    first_rows,
+    no_header,
+    shortened,
+)
 
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 cp1253 cp932 gb18030 cp949".split()  # noqa: SIM905
 _SAMPLE_BYTES, _LONGEST_ROW = 2**18, 2**22
@@ -183,7 +194,7 @@ def _count_line_breaks(sheet: Sheet, request: Request) -> None:
         ):
             if len(cells := inner.split(sheet.separator)) >= len(row) and any(map(spelling.form, cells)):
                 raise InputError(
-                    f"Line {line}: a quotation mark opens a cell that runs on over the row {inner[:60]!r}. "
+                    f"Line {line}: a quotation mark opens a cell that runs on over the row {shortened(inner)!r}. "
                     f"Close or remove it, or list {line} in accept."
                 )
 
@@ -200,9 +211,9 @@ def _check_lengths(sheet: Sheet, odd: dict[int, Sequence[str]], headed: int, wid
         digits = commas and re.match("[0-9]", row[named]) and re.search("[0-9]$", row[named - 1])
         for cell in [row[named]] if digits else filled(row[headed:]):
             raise InputError(
-                f"Line {line}, after column {sheet.names[named - 1]!r}: the cell {cell[:60]!r} is under no column "
-                f"name. Name its column, put quotation marks round a cell that holds {sheet.separator!r}, or list "
-                f"{line} in skip."
+                f"Line {line}, after column {sheet.names[named - 1]!r}: the cell {shortened(cell)!r} is under no "
+                f"column name. Name its column, put quotation marks round a cell that holds {sheet.separator!r}, or "
+                f"list {line} in skip."
             )
         pairs = zip(sheet.names[:headed], row, row[1:], strict=False)
         cut = [(name, f"{left},{right}") for name, left, right in pairs if _CUT.fullmatch(f"{left},{right}")]

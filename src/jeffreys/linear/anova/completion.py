@@ -58,7 +58,7 @@ class Completion:
         self.products[:, -1, -1] = strata.shares
         self.shared = self._guide(models)
         self.points = [Points(len(self.priors.scales) + 1, 0, [seed, stream]) for stream in (3, 2)]
-        """Those of the null model, and those of the others."""
+        """The quasi-random points of the null model, and those of the other models."""
         self.control: Callable[[int], Floats] | None = None
         """In a block of the others' points, the null model's weights over their mean, less 1."""
 

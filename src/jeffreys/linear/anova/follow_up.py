@@ -78,7 +78,7 @@ class FollowUp:
         return self._labelled(cells, _with_interval("estimate", self.layout.origin + value, error, df))
 
     def estimates_of_terms(self, most: int = MOST_ESTIMATES) -> Columns:
-        """Those of all terms, up to the highest order that fits in `most` rows. `level` joins a cell's labels."""
+        """All terms' estimates, up to the highest order that fits `most` rows. `level` joins a cell's labels."""
         terms = [term for term in self.layout.fixed if not term.covariates]
         sizes = np.array([np.prod(self.layout.shape(term.factors), dtype=float) for term in terms])
         orders = np.array([len(term.factors) for term in terms])
@@ -181,7 +181,7 @@ class FollowUp:
 
     @property
     def paired_factors(self) -> list[str]:
-        """Those that get post hoc tests."""
+        """The factors that get post hoc tests."""
         factors = self.layout.factors
         return [name for name in self.layout.fixed_factors if len(factors[name].levels) <= MOST_POST_HOC_LEVELS]
 

@@ -94,7 +94,7 @@ class Layout:
 
     @cached_property
     def repeated(self) -> tuple[str, ...]:
-        """Those of the `unit`."""
+        """The fixed factors that vary within the `unit`."""
         return self.within(self.unit) if self.unit else ()
 
     @property

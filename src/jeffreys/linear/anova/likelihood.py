@@ -21,7 +21,7 @@ _LARGEST_VARIANCE = 1e12  # beyond it rounding takes over, and the likelihood fa
 
 
 class Coefficients(NamedTuple):
-    """Those of the dense columns, with the intercept first. `columns` has the terms with a g of their own."""
+    """The dense columns' coefficients, the intercept first. `columns` has the terms with a g of their own."""
 
     columns: Mapping[Term, slice]
     values: Floats
@@ -102,7 +102,7 @@ class Likelihood:
         self.expansion = Series(self.blocks, log_g[: self.blocked], order)
 
     def visit(self, log_g: Floats) -> None:
-        """The same for a peak that is about to be sampled, where a series for each peak is worth its cost."""
+        """Expand the series at a peak that is about to be sampled, if a series for each peak is worth its cost."""
 
     def _exact_subjects(self, log_g: Floats) -> tuple[Floats, Floats]:
         own, blocked = self.products.own, log_g[:, : self.blocked]

@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 from jeffreys.hypothesis.ttest.welch import is_unsafe_to_pool
 from jeffreys.linear.anova.layout import Codes, Layout
-from jeffreys.linear.anova.scores import Estimate
+from jeffreys.linear.anova.scores import CONSTANT, Estimate
 from jeffreys.numerics.blocks import Floats
 from jeffreys.options import ERROR_MATTERS
-
-_CONSTANT = 1e-28  # the response's sum of squares is 1, so less than this is the rounding error of constant values
 
 
 class Weights(NamedTuple):
@@ -88,7 +86,7 @@ def _separate(samples: Sequence[_Sample], weights: Floats, equal_var: bool | Non
     value, n = weights @ means, 1 / np.sum(weights**2 / sizes)
     pooled = _pooled(value, squares.sum(), n, sizes.sum() - len(sizes))
     found = Difference(pooled, sizes[weights > 0].sum(), sizes[weights < 0].sum(), n)
-    if squares.min() <= _CONSTANT:
+    if squares.min() <= CONSTANT:
         return found
     variances = squares / (sizes - 1)
     if equal_var is None and len(sizes) == 2 and is_unsafe_to_pool(*sizes):
@@ -125,4 +123,4 @@ def _sample(values: Floats) -> _Sample:
 
 
 def _pooled(value: float, squares: float, n: float, df: float) -> Estimate:
-    return Estimate(value, np.sqrt(squares / (n * df)) if df > 0 and squares > _CONSTANT else np.nan, df)
+    return Estimate(value, np.sqrt(squares / (n * df)) if df > 0 and squares > CONSTANT else np.nan, df)

@@ -21,6 +21,7 @@ MOST_COLUMNS = 1000
 MOST_SUBJECT_PRODUCTS = 50_000_000
 _CELLS = 2**20
 _COLLINEAR = 1e-10  # the least share of a column's sum of squares that the earlier ones must leave
+_LOST_RESIDUAL = 1e-14  # a difference of cross products cannot resolve a smaller share of the response's variance
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ def _check_residual(products: Products) -> None:
     ranks = np.einsum("pij,pji->p", inverses, products.own)[products.pattern]
     if round(ranks.sum()) + kept.sum() >= products.n:
         return
-    check_residual(residual if residual > 1e-14 else 0)
+    check_residual(residual if residual > _LOST_RESIDUAL else 0)
     if residual < max(1e-8, 1e-11 * products.n):
         raise AccuracyError(
             f"The terms leave only {residual:.1g} of the response's variance. In a design that is not orthogonal, "

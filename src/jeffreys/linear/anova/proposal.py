@@ -28,6 +28,7 @@ _LEAST_CURVATURE = 0.05  # keeps a flat direction from getting an endless width
 _STEP = 0.25
 _SCORES = np.arange(-24, 25) * _STEP
 _OFFSETS = np.linspace(-1, 1, 241)
+_SETTLED = 2e-4  # a squared step, in about standard deviations; a proposal needs its peak no more exactly
 
 
 def peak_with_flat_effects(likelihood: Likelihood, start: Floats) -> Floats:
@@ -90,7 +91,7 @@ class Proposal:
         frozen: The g's that were held at their start while the others climbed to the peak.
         peak: The most probable log g.
         spread: Roughly the standard deviation of each log g about it, given the others.
-        deviations: The same, with the others free.
+        deviations: The standard deviation of each log g, with the others free.
         strong: Whether each term's effect is well beyond its standard error.
         log_mass: Roughly the log of the integral near the peak.
     """
@@ -161,7 +162,7 @@ def _climb(likelihood: Likelihood, log_g: Floats, frozen: NDArray[np.bool_]) -> 
         up, down = likelihood.priors.pulls(np.exp(log_g))
         step = np.log((likelihood.power * gain + up) / (used / 2 + down))
         step[frozen] = 0
-        if np.max(step**2 * (used + 1)) < 2e-4:
+        if np.max(step**2 * (used + 1)) < _SETTLED:
             break
         log_g = log_g + step
         if likelihood.series_error(log_g[None])[0] > _TRUSTED:

@@ -32,6 +32,7 @@ _MOST_CELLS_FOR_ONE_TAU = 3e7
 _MOST_KEPT_CELLS = 2e7
 _TAU = -1
 """Stands for τ among the terms."""
+_SETTLED = 1e-4  # a squared step, in about standard deviations; the peaks only say where to put the nodes
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ def peaks_of(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> tuple
             down = down + g * ((strata.df / 2 / variance) @ strata.loads)
             step = np.where(moving, up / down, 1)
             g *= step
-            if np.max(np.log(step) ** 2 * down) < 1e-4:
+            if np.max(np.log(step) ** 2 * down) < _SETTLED:
                 break
     return tau[:, 0], g * held
 

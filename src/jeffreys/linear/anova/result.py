@@ -36,7 +36,7 @@ class Anova(TermComparison):
         unpooled: The terms whose evidence allows for unequal variances or a lack of sphericity.
         classical: Each term's F test and effect sizes, as in `effects`; empty if there are none.
         pairs: The columns of `post_hoc`.
-        simple_effects: The same at the levels of the option `at`, if it was given.
+        simple_effects: The post hoc tests at the levels of the option `at`, if it was given.
         follow_up: The cells, from which estimates and contrasts are computed.
         contains: For each term, which other terms are interactions that contain it.
     """

@@ -15,11 +15,12 @@ from jeffreys.linear.anova.products import contrasts_of
 from jeffreys.numerics.blocks import Floats
 
 MOST_SIZE = 200
-"""Of groups, of coefficients between subjects, and of conditions within them: memory grows as its cube."""
+"""The most groups, coefficients between subjects, or conditions within them. Memory grows as the cube of this."""
 
 _LEAST_FILLED = 0.5  # a table with no more of its cells than this is of incomplete blocks, not of repeated measures
 _LEAST_OWN_DF = 4  # on fewer degrees of freedom, 1/s² is out of hand
 _ROUNDING = 1e-9  # degrees of freedom, or shares of a variance, below this are zero
+CONSTANT = 1e-28  # the response's sum of squares is 1, so less than this is the rounding error of constant values
 
 
 class FTest(NamedTuple):
@@ -55,7 +56,7 @@ class _Subjects(NamedTuple):
     table: Floats
     """Subjects by conditions."""
     condition: Codes
-    """Of each cell."""
+    """The condition of each cell."""
     complete: bool
 
 
@@ -66,7 +67,7 @@ class Scores:
         columns: The coefficients of each term.
         df: The residual degrees of freedom in each group.
         covariances: The residual covariance of the scores in each group.
-        pooled: The same in all groups together.
+        pooled: The residual covariance of all groups together.
     """
 
     def __init__(self, subjects: _Subjects, within: Floats, between: Mapping[Term | None, Floats]) -> None:
@@ -180,8 +181,7 @@ def scores_of(layout: Layout, *, means_only: bool = False) -> Iterator[Scores]:
         contrasts = contrasts_of(layout, Term("", tuple(sorted(repeated))), conditions)
         scores = Scores(subjects, contrasts / np.linalg.norm(contrasts, axis=0), between)
         is_estimable = round(subjects.counts.sum() - scores.df.sum()) == len(scores.inverse)
-        # The response's sum of squares is 1, so a smaller variance is the rounding error of constant scores.
-        if is_estimable and scores.df.any() and scores.pooled.trace() > 1e-28:
+        if is_estimable and scores.df.any() and scores.pooled.trace() > CONSTANT:
             yield scores
 
 

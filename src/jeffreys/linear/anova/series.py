@@ -15,6 +15,7 @@ from jeffreys.linear.anova.layout import Codes
 from jeffreys.numerics.blocks import Floats
 
 _MOST_CUBIC_COEFFICIENTS = 8_000_000  # 64 MB
+_ORTHOGONAL = 1e-20  # a term with less curvature has orthogonal columns, and so no higher terms
 
 
 class Blocks:
@@ -86,7 +87,7 @@ class Series:
         for k, part in enumerate(parts):
             rows = moved[:, part].reshape(-1, width)
             yield (k,), traces[k], -rows.T @ rows
-            if self.curvature[k].max() < 1e-20:
+            if self.curvature[k].max() < _ORTHOGONAL:
                 continue
             own_bends = bends[self.blocks.pattern, part]
             bent = np.hstack([(own_bends[:, :, other] @ moved[:, other]).reshape(-1, width) for other in parts])

@@ -78,8 +78,8 @@ def glm(
     rows, coding, mode = found.rows, found.coding, found.mode()
     coefficients, excess = [INTERCEPT, *coding.columns], found.excess(mode)
     mode, limits, statistics = _limits_and_tests(mode, method, level, excess)
-    basis, eta = mode.basis * np.sqrt(excess.factors)[:, None], found.by_row(mode).posterior.offset
-    separating, separated = found.separation(mode)
+    basis, by_row = mode.basis * np.sqrt(excess.factors)[:, None], found.by_row(mode).posterior
+    eta, (separating, separated) = by_row.offset, found.separation(by_row)
 
     def named(values: Any) -> ByName[Any]:
         return ByName(coefficients, values, "coefficient")

@@ -60,7 +60,7 @@ def ascend(
     Args:
         posterior: Its coordinates should be roughly in standard errors.
         starts: One row for each ascent.
-        normals: The same.
+        normals: For each ascent, the direction in which it is held fixed.
         level: With this, some also slide along their normals until the best value there has dropped to the level.
         tolerance: An ascent ends with a step that promises to gain less than half of this.
         radius: The least length allowed for the first step.
@@ -126,7 +126,7 @@ def _is_noisy(points: Surface | Ends, allowed: float) -> NDArray[np.bool_]:
 
 
 def is_cheap(posterior: Penalised) -> bool:
-    """Whether the exact Hessian is."""
+    """Whether the exact Hessian costs so little that every step should use it."""
     return posterior.design.size * len(posterior.design) ** 2 <= _CHEAP_HESSIAN
 
 
@@ -181,7 +181,7 @@ def finish(posterior: Penalised, starts: Floats, normals: Floats, level: Level |
 
 
 def _is_concave(here: Surface) -> bool:
-    """Whether every point of the batch is clearly so, in coordinates that are roughly in standard errors."""
+    """Whether the surface is clearly concave at every point, in coordinates that are roughly in standard errors."""
     try:
         np.linalg.cholesky(here.curvature - 0.01 * np.eye(here.gradient.shape[1]))
     except np.linalg.LinAlgError:

@@ -5,6 +5,7 @@ and unit of a covariate cannot matter.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -26,6 +27,9 @@ _ROUGHNESS = 0.2  # how far a roughly placed peak's log posterior may be below i
 _RIVALS_AS_STARTS = 4
 _MOST_RIVALS = 100
 _MOST_ROUNDS = 20
+_AT_PEAK = 1e-9  # the length of a gradient, in standard errors, that no printed digit could show
+_FARTHER = 1e-3  # in standard errors; a rival peak that lies this far beyond a limit extends it
+_DRIFT = 0.25  # a finite maximum of the likelihood is nearly reached in one step; separated rows go on by about 1
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Mode:
     heights: Floats = ZERO
     """The log posterior at each of those."""
 
-    @property
+    @cached_property
     def se(self) -> Floats:
         """From the inverse of the Fisher information."""
         largest = abs(self.basis).max(axis=1)
@@ -89,7 +93,7 @@ def _centred(mode: Mode, point: Floats) -> Mode:
     free = np.zeros((1, len(point)))
     for _ in range(_MOST_ROUNDS):
         mode, pull = _whitened(mode, point)
-        if pull < 1e-9:
+        if pull < _AT_PEAK:
             return mode
         peak = ascend(mode.posterior, free, free, tolerance=1e-16)
         point = peak.theta[0]
@@ -185,7 +189,7 @@ def _limits(mode: Mode, ends: Ends, outward: Floats, root: float) -> Floats:
     for _ in range(_MOST_ROUNDS):
         normals = outward[open_ends]
         best = _highest(mode, _converged(ends, "A limit")._replace(value=np.full(len(normals), level)), normals)
-        is_short = np.vecdot(farthest[open_ends] - best.theta, normals) > 1e-3
+        is_short = np.vecdot(farthest[open_ends] - best.theta, normals) > _FARTHER
         points[open_ends] = np.where(is_short[:, None], farthest[open_ends], best.theta)
         open_ends = open_ends[is_short | (best.value > level + _HIGHER)]
         if not open_ends.size:
@@ -223,7 +227,7 @@ def _drifts(posterior: Penalised) -> bool:
     """Whether the second step from the mode towards maximum likelihood still moves a row's η by much."""
     design = posterior.design
     local, whitener = posterior.whitened(design @ posterior.local(np.zeros(len(design))).score)
-    return bool(abs(whitener @ (design @ local.score) @ whitener @ design).max() > 0.25)
+    return bool(abs(whitener @ (design @ local.score) @ whitener @ design).max() > _DRIFT)
 
 
 def _highest(mode: Mode, ends: Ends, normals: Floats) -> Ends:

@@ -25,6 +25,8 @@ _HOPELESS = 20
 _STRIDES = np.geomspace(1.5, 100, 10)
 _BLOCKED = 3
 """A pivot ends before the log likelihood has fallen by this much."""
+_SAME_PLACE, _SAME_HEIGHT = 0.05, 0.01
+"""Rough ascents to one peak end this close: relative to their distance from the mode, and in the log posterior."""
 
 
 class Peaks(NamedTuple):
@@ -108,7 +110,7 @@ def _merged(seen: Peaks, found: Peaks, depth: float) -> tuple[Peaks, Peaks]:
             np.append(seen.value[old], found.value[fresh]),
         )
         apart = np.linalg.norm(found.theta[fresh, None] - theta, axis=2) / (1 + np.linalg.norm(theta, axis=1))
-        same = (apart < 0.05) & (abs(found.value[fresh, None] - value) < 0.01)
+        same = (apart < _SAME_PLACE) & (abs(found.value[fresh, None] - value) < _SAME_HEIGHT)
         is_first = same.argmax(axis=1) == np.arange(old.sum(), len(value))
         fresh = fresh[is_first & (found.value[fresh] > value.max() - _HOPELESS)]
         new += fresh.tolist()

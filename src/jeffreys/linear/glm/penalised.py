@@ -197,7 +197,7 @@ class Penalised:
 
 @dataclass(frozen=True, kw_only=True)
 class Restricted(Penalised):
-    """The same posterior, on which an ascent cannot move along the orthonormal rows of `fixed`."""
+    """A posterior on which an ascent cannot move along the orthonormal rows of `fixed`."""
 
     fixed: Floats
 
@@ -229,7 +229,7 @@ class _Direct:
 
 
 class _Triangular(_Direct):
-    """The same with half the arithmetic, as XᵀWX is symmetric and the whitener triangular."""
+    """`_Direct` with half the arithmetic, as XᵀWX is symmetric and the whitener triangular."""
 
     def products(self, weight: Floats, rows: slice) -> Floats:
         if weight.min() < 0:
@@ -246,7 +246,7 @@ class _Triangular(_Direct):
 
 
 def _inverse(roots: Floats) -> Floats:
-    """Of lower triangular matrices."""
+    """The inverses of lower triangular matrices."""
     if roots.shape[-1] < MANY_COLUMNS:
         return cast(Floats, np.linalg.inv(roots))
     from scipy.linalg.lapack import dtrtri
@@ -255,7 +255,7 @@ def _inverse(roots: Floats) -> Floats:
 
 
 class _Paired(_Direct):
-    """Both are linear in the products of pairs of columns, so one matrix product serves a whole batch."""
+    """XᵀWX and the variances are linear in the products of pairs of columns, so one product serves a batch."""
 
     def products(self, weight: Floats, rows: slice) -> Floats:
         return weight @ self.posterior.pairs(rows).T

@@ -1,6 +1,5 @@
 """The rows of a generalised linear model: its events, trials, offsets and design."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from jeffreys import checks, names
 from jeffreys.data import formula as formulas
-from jeffreys.data.matrix import Coding
+from jeffreys.data.matrix import Coding, Reference
 from jeffreys.data.variables import Rows, load_rows
 from jeffreys.errors import InputError
 from jeffreys.expr import transforms
@@ -38,7 +37,7 @@ def load_events(
     trials: str | None,
     offset: str | None,
     dispersion: float | None,
-    reference: Mapping[str, Any] | None = None,
+    reference: Reference,
 ) -> "Events":
     """The arguments are those of `glm`."""
     if dispersion is not None:
@@ -125,7 +124,7 @@ class Events:
         return slice(None), np.arange(len(mixed))
 
     def by_row(self, mode: firth.Mode) -> firth.Mode:
-        """The same peak, of a posterior that has every row by itself."""
+        """The mode, with a posterior in which rows that share their predictors are no longer merged."""
         merged, pattern = mode.posterior, self._patterns[1]
         if len(merged.events) == len(pattern):
             return mode
@@ -137,10 +136,10 @@ class Events:
             return estimate(self.by_row(mode), self.family == "poisson")
         return Dispersion.known(self.dispersion or 1.0, len(mode.coef))
 
-    def separation(self, mode: firth.Mode) -> tuple[list[str], int]:
+    def separation(self, by_row: Penalised) -> tuple[list[str], int]:
         """The terms that separate the data, and how many rows they predict perfectly."""
         signs = ((self.events == self.trials) & (self.family != "poisson")).astype(float) - (self.events == 0)
-        if separation.overlaps(self.by_row(mode).posterior, signs):
+        if separation.overlaps(by_row, signs):
             return [], 0
         return separation.separating_terms(self.columns, signs, self.coding.owners)
 

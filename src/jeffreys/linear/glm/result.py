@@ -128,7 +128,7 @@ class GlmFit(Fitted):
 
     @property
     def ratio_ci(self) -> Mapping[str, tuple[float, float]]:
-        """The limits of those."""
+        """By slope, the interval of its odds ratio or rate ratio."""
         slopes = list(self.ratios)
         return ByName(slopes, ((unlogged(self.ci[name][0]), unlogged(self.ci[name][1])) for name in slopes), "ratio")
 

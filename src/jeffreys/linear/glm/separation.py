@@ -10,8 +10,10 @@ from jeffreys.errors import AccuracyError
 from jeffreys.linear.glm.penalised import Penalised
 from jeffreys.numerics.blocks import Floats
 
-_CLEAR = 1e-7  # a margin well above the linear programme's tolerance
+_FEASIBLE = 1e-10  # the linear programme's tolerance
+_CLEAR = 1e-7  # a margin well above that
 _ROWS_AT_ONCE = 200
+_WELL_CONDITIONED = 1e6  # beyond this condition number, rounding could decide the signs that the proof rests on
 
 
 def overlaps(posterior: Penalised, signs: Floats) -> bool:
@@ -25,7 +27,7 @@ def overlaps(posterior: Penalised, signs: Floats) -> bool:
         local = posterior.local(theta)
         observed = local.second()[0]
         information = (design * observed) @ design.T
-        if not np.linalg.cond(information) < 1e6:
+        if not np.linalg.cond(information) < _WELL_CONDITIONED:
             break
         step = np.linalg.solve(information, design @ local.score)
         change = signs * (step @ design)
@@ -84,12 +86,12 @@ def _best_direction(bounds: Floats) -> Floats:
     aim = bounds.sum(axis=0)
     chosen: Any = np.argsort(bounds @ aim)[:_ROWS_AT_ONCE]
     while True:
-        options: Any = {"primal_feasibility_tolerance": 1e-10, "presolve": False}
+        options: Any = {"primal_feasibility_tolerance": _FEASIBLE, "presolve": False}
         answer = linprog(-aim, -bounds[chosen], np.zeros(len(chosen)), bounds=(-1, 1), options=options)
         if answer.x is None:
             raise AccuracyError("The check for separation failed. Look for extreme values of a predictor.")
         margins = bounds @ answer.x
         margins[chosen] = 0
-        if margins.min() > -1e-10:
+        if margins.min() > -_FEASIBLE:
             return answer.x
         chosen = np.append(chosen, np.argsort(margins)[: min(_ROWS_AT_ONCE, np.count_nonzero(margins < 0))])

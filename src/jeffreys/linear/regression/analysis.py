@@ -1,6 +1,6 @@
 """Regression: every subset of a formula's terms, or a search of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
@@ -44,6 +44,7 @@ def regression(
     event: Any = None,
     trials: str | None = None,
     offset: str | None = None,
+    reference: Mapping[str, Any] | None = None,
     dispersion: float | None = None,
     level: float = 0.95,
     method: Method = "auto",
@@ -75,6 +76,8 @@ def regression(
         trials: The column of trials, where a binomial response counts events among them.
         offset: For a binomial or Poisson response, a column or a transform, such as "log(years)", that is added with
             a coefficient of 1.
+        reference: For some factors, the level that the others are compared with; in a command, as FACTOR=LEVEL. By
+            default it is the first in order.
         dispersion: How many times the model's variance the counts have. By default it is estimated where they vary
             more than the model allows, and weakens the evidence. 1 forces the plain model.
         level: The level of the coefficients' credible intervals.
@@ -113,14 +116,14 @@ def regression(
             checks.flag("equal_var", equal_var)
         parsed = read(formula, data, file)
         searches = _searches(method, steps, len(split_terms(parsed, always)[0]), subsets.MOST_TERMS, subsets.MOST_TERMS)
-        loaded = normal.load(parsed, data, file, priors, equal_var)
+        loaded = normal.load(parsed, data, file, priors, equal_var, reference)
     else:
         from jeffreys.linear.glm.response import load_events
         from jeffreys.linear.regression import laplace
 
         if equal_var is not None:
             raise InputError("equal_var applies only to linear regression. For counts, see dispersion.")
-        events = load_events(formula, data, file, family, event, trials, offset, dispersion)
+        events = load_events(formula, data, file, family, event, trials, offset, dispersion, reference)
         parsed = events.coding.formula
         searches = _searches(method, steps, len(split_terms(parsed, always)[0]), *_FITTED_ONE_BY_ONE)
         loaded = laplace.load(events, priors)

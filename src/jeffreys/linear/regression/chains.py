@@ -21,6 +21,7 @@ from jeffreys.numerics.blocks import Floats
 
 CHAINS = 16
 _MOST_TERMS_AT_START = 64
+_LARGEST_DRIFT = 1e-3  # in a log Bayes factor; far below the Monte Carlo error of a search
 
 
 class State(NamedTuple):
@@ -58,11 +59,11 @@ class Sampler(ABC):
 
     @abstractmethod
     def look(self) -> State:
-        """The first half of a step."""
+        """The first half of a step: find each term's probability from where each chain stands."""
 
     @abstractmethod
     def move(self, state: State) -> None:
-        """The second half."""
+        """The second half of a step: go on to the next model."""
 
     @abstractmethod
     def without(self, terms: Any) -> "Sampler":
@@ -70,13 +71,13 @@ class Sampler(ABC):
 
     @abstractmethod
     def log_bf(self, held: NDArray[np.bool_], unexplained: Floats) -> Floats:
-        """Of models that were visited, with what their states gave as `unexplained`."""
+        """The log Bayes factors of visited models, with what their states gave as `unexplained`."""
 
     def reset(self) -> None:  # noqa: B027
         """Clear any rounding error that has built up."""
 
     def check(self, unexplained: Floats) -> None:  # noqa: B027
-        """Refuse to go on if there is too much of it."""
+        """Refuse to go on if too much rounding error has built up."""
 
     def sizes(self) -> Any:
         return self.held @ self.space.widths + len(self.space.always)
@@ -136,7 +137,7 @@ class Chains(Sampler):
 
     def check(self, unexplained: Floats) -> None:
         """Refuse to go on if rounding has moved a Bayes factor by a thousandth."""
-        if not np.all(self.prior.power * abs(unexplained / self._exact_unexplained() - 1) < 1e-3):
+        if not np.all(self.prior.power * abs(unexplained / self._exact_unexplained() - 1) < _LARGEST_DRIFT):
             raise AccuracyError(
                 "The predictors are too nearly collinear, or fit too nearly exactly, for the search to keep its "
                 "accuracy. Remove near copies, or use at most 25 optional terms."

@@ -11,7 +11,7 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.roots import find_root
 
 _NODES = 5
-"""Of the Gauss rule over g in each model."""
+"""The nodes of the Gauss rule over g in each model."""
 _NEGLIGIBLE = 1e-9  # a share of a tail's probability that cannot move a limit
 _NORMAL_DF = 1e9
 """Student's t with more degrees of freedom than this is the normal distribution, to ten digits."""
@@ -23,7 +23,7 @@ class Estimates(NamedTuple):
     slopes: Floats
     """What the slopes add to the intercept, then each slope, which is 0 where it is absent."""
     variances: Floats
-    """Of those, for a dispersion of 1."""
+    """The variances of `slopes`, for a dispersion of 1."""
     centre: Floats
     """The linear predictor at the predictors' means, which the prior does not shrink."""
     centre_variance: Floats

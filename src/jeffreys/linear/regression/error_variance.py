@@ -60,15 +60,15 @@ _CONSTANT = 1e-4  # a direction that varies less, for its size, adds nothing
 
 class Spreads(NamedTuple):
     variances: Floats
-    """Each row's, up to a factor."""
+    """Each row's error variance, up to a factor."""
     tails: float
     """See `_Fit.tails`."""
     skew: float
-    """That of the errors, each in units of its own spread."""
+    """The skewness of the errors, each in units of its own spread."""
     sources: list[str]
     """The terms with which the spread changes."""
     ratio: float
-    """Of the errors' SD in the noisiest and the quietest rows: whole groups, or else fifths."""
+    """The ratio of the errors' SD in the noisiest and the quietest rows: whole groups, or else fifths."""
     by_groups: bool
 
     def over_pooled(self, counts: Floats) -> Floats:
@@ -81,11 +81,11 @@ class _Fit(NamedTuple):
     excess: Floats
     """Each squared residual over its variance, less its expectation."""
     freedom: Floats
-    """That expectation, 1 − leverage."""
+    """The expectation of each squared residual over its variance: 1 − leverage."""
     gain: float
     """Twice the restricted log likelihood."""
     residuals: Floats
-    """Each over its row's SD."""
+    """Each residual over its row's SD."""
 
     @property
     def squares(self) -> float:

@@ -14,6 +14,7 @@ from jeffreys.options import MEDIUM_SCALE
 
 MOST_PREDICTORS = 100_000
 LARGEST_A = 10_000
+_WORTH_A_CURVE = 10_000  # with fewer models, fitting the curve takes longer than integrating each
 
 
 def regression(
@@ -50,7 +51,7 @@ def regression(
             raise InputError("n must be at least p + 2, so that the model leaves a residual degree of freedom.")
         return log_regression_bf(prior, r2, 1 - r2, n, p, scale)
 
-    if r2.size > 10_000 and prior != "g" and (shared := shared_values(n, p, scale)):
+    if r2.size > _WORTH_A_CURVE and prior != "g" and (shared := shared_values(n, p, scale)):
         # With one design, log BF10 is one smooth curve in the log likelihood ratio.
         of_block(ZERO, *shared)
         power = (shared[0] - 1) / 2

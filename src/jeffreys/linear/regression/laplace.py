@@ -19,7 +19,6 @@ from jeffreys.errors import InputError
 from jeffreys.linear.fitted import Predictor
 from jeffreys.linear.glm.dispersion import Dispersion
 from jeffreys.linear.glm.families import FAMILIES
-from jeffreys.linear.glm.firth import Mode
 from jeffreys.linear.glm.penalised import Penalised
 from jeffreys.linear.glm.response import Events
 from jeffreys.linear.regression.coefficients import Estimates, moments
@@ -122,9 +121,9 @@ def load(found: Events, priors: Priors) -> Loaded:
     sds = qr_factor.norms / np.sqrt(rows.n)
     design = np.concatenate([np.ones((1, rows.n)), found.columns * np.sqrt(rows.n)])
     likelihood = Penalised(FAMILIES[found.family], design, found.events, found.trials, found.offsets, power=0)
-    separating, separated = found.separation(mode)
+    separating, separated = found.separation(by_row := found.by_row(mode).posterior)
     if separating:
-        likelihood = _augmented(likelihood, found.by_row(mode), found.intercept, found.family == "poisson")
+        likelihood = _augmented(likelihood, by_row, found.intercept, found.family == "poisson")
         trouble = f"by {checks.listing(separating)}: {separated:,} of the {rows.n:,} rows can be predicted perfectly"
         remedy = "Half an event for each coefficient is added at the overall rate, to keep the estimates finite"
         facts.append(("Separated", f"{trouble}. {remedy}"))
@@ -148,14 +147,14 @@ def load(found: Events, priors: Priors) -> Loaded:
     return Loaded(models, rows.n, rows.dropped, facts, "", True, partial(_averaged, found, models, dispersion))
 
 
-def _augmented(likelihood: Penalised, mode: Mode, intercept: float, is_poisson: bool) -> Penalised:
+def _augmented(likelihood: Penalised, fitted: Penalised, intercept: float, is_poisson: bool) -> Penalised:
     """With pseudo-observations that all models share, so that each has a finite maximum.
 
     Firth's method adds half an event and half a non-event for each unit of leverage. That would give a small group
     without events a far higher rate than a rare outcome has elsewhere, and so make evidence from nothing. Here the half
     is of the rarer outcome, and comes with as many trials, or as much exposure, as keep it at the overall rate.
     """
-    fitted, rate = mode.posterior, likelihood.family.mean(intercept + likelihood.offset)
+    rate = likelihood.family.mean(intercept + likelihood.offset)
     halves = fitted.local(np.zeros(len(fitted.design))).weight * (fitted.design**2).sum(axis=0) / 2
     if is_poisson:
         return replace(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from jeffreys import checks
 from jeffreys.data import design
 from jeffreys.data.formula import Formula
-from jeffreys.data.matrix import Coding, spread
+from jeffreys.data.matrix import Coding, Reference, spread
 from jeffreys.data.variables import rows_of, select
 from jeffreys.errors import InputError
 from jeffreys.linear.fitted import Predictor
@@ -60,14 +60,16 @@ class NormalModels(Models):
         return Estimates(slopes, variances, centre, centre + 1 / self.prior.n, 1 - left, left, self.space.sizes(held))
 
 
-def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_var: bool | None) -> Loaded:
+def load(
+    formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_var: bool | None, reference: Reference
+) -> Loaded:
     """The models of these data, with a sandwich covariance if their spreads are unequal.
 
     Where the data stay in their engine, `rows` are a sample of them, and only the factors are of all.
     """
     response = formula.response.name
     selected = select(data, [formula.response, *formula.variables.values()], file, [response])
-    if long := design.of(formula, selected):
+    if long := design.of(formula, selected, reference):
         coding, qr_factor, n, dropped = long.coding, long_data.decompose(long), long.n, long.dropped
         size = max(long_data.SAMPLED_CELLS // len(long.origin), 2 * MOST_DRAWN)
         rows, even, counts = long.sample(long_data.whitener(long, qr_factor), size)
@@ -75,7 +77,7 @@ def load(formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_v
     else:
         rows = rows_of(selected)
         even, counts = None, np.ones(rows.n)
-        coding, n, dropped = Coding.of(formula, rows), rows.n, rows.dropped
+        coding, n, dropped = Coding.of(formula, rows, reference), rows.n, rows.dropped
     prior, space, facts = priors.resolved(coding, n)
     matrix = coding.matrix(rows, values := rows.numbers[response])
     plain = decompose(matrix, [*coding.columns, response], [*coding.owners, response], has_response=True)

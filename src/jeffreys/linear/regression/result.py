@@ -38,8 +38,8 @@ class Regression(Fitted, TermComparison):
         coef: The posterior mean of each coefficient, averaged over models, in which it is 0 where it is absent.
         sd: Its posterior standard deviation.
         inclusion_error: After a search, the Monte Carlo standard error of each `inclusion` probability; else None.
-        log_inclusion_bf_error: The same for `log_inclusion_bf`.
-        coef_error: The same for `coef`.
+        log_inclusion_bf_error: After a search, the standard error of each `log_inclusion_bf`.
+        coef_error: After a search, the standard error of each `coef`.
         caution: A trouble with the data that no such model can allow for, with the better analysis; else empty.
         lower_bounds: The terms whose `log_inclusion_bf` a search could only bound from below, with those bounds.
     """

@@ -41,7 +41,7 @@ class Exploration(NamedTuple):
     drawn: NDArray[np.bool_]
     """Models that stand for the posterior."""
     weights: Floats
-    """Their shares of it."""
+    """Each drawn model's share of the posterior."""
     drawn_means: Floats | None = None
     """The posterior mean in each of them, where the exploration has it anyway."""
 
@@ -108,7 +108,7 @@ class SlopePrior:
         return np.where(size, self.of_shares(1 - left, left, np.maximum(size, 1.0)), 0)
 
     def of_shares(self, explained: Floats, unexplained: Floats, size: Numbers) -> Floats:
-        """The same from R² and 1 − R², so that neither loses its digits, for models with a slope."""
+        """The log Bayes factors from R² and 1 − R², so that neither loses its digits, for models with a slope."""
         scale = self.scale * (self.n / (self.df + 1)) ** 0.5 if self.kind == "jzs" else self.scale
         function = partial(log_regression_bf, self.kind)
         return elementwise(function, explained, unexplained, scalar(self.df + 1), size, scalar(scale))

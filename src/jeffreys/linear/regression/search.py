@@ -31,6 +31,7 @@ _LARGEST_TREND = 4
 _MOST_DOUBLINGS = 3
 _STEPS_BETWEEN_RESETS = 1000
 _MOST_RECORDED = 10_000
+_STEPS_IN_A_BLOCK = 32
 
 
 class SearchErrors(NamedTuple):
@@ -116,7 +117,7 @@ class _Sums:
 
     def add(self, state: State) -> None:
         self.waiting.append(state)
-        if len(self.waiting) == 32:
+        if len(self.waiting) == _STEPS_IN_A_BLOCK:
             self._gather()
 
     def _gather(self) -> None:
