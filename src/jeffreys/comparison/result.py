@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 from jeffreys.results import apa, words
 from jeffreys.results.by_name import ByName
 from jeffreys.results.display import Columns, DataFrame, Grid, Plots, Result, View, as_frame, grid_of, unlogged
@@ -77,7 +76,7 @@ class Comparison(Result):
         return ByName(self.names, np.exp(self.log_posterior).tolist(), "model")
 
     @cached_property
-    def ranking(self) -> NDArray[np.intp]:
+    def ranking(self) -> Indices:
         """The models' positions, the most probable first."""
         return np.argsort(-(self.log_bf + self.log_prior), kind="stable")
 

@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from jeffreys.comparison.result import Comparison
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 from jeffreys.results import apa, words
 from jeffreys.results.by_name import ByName
 from jeffreys.results.display import Columns, DataFrame, Grid, Plots, as_frame, grid_of
@@ -30,7 +29,7 @@ class TermModels(Sequence[str]):
         always: The terms in every model, the null model too.
     """
 
-    def __init__(self, terms: Sequence[str], included: NDArray[np.bool_], always: Sequence[str] = ()) -> None:
+    def __init__(self, terms: Sequence[str], included: Mask, always: Sequence[str] = ()) -> None:
         self.terms, self.included, self.always = tuple(terms), included, tuple(always)
 
     def __getitem__(self, index: Any) -> Any:
@@ -41,7 +40,7 @@ class TermModels(Sequence[str]):
     def __len__(self) -> int:
         return len(self.included)
 
-    def row(self, model: Any) -> NDArray[np.bool_]:
+    def row(self, model: Any) -> Mask:
         """Which terms `model` holds. It is a list of terms, or a name such as "a + b"."""
         known = ByName((*self.terms, *self.always), range(len(self.terms) + len(self.always)))
         if isinstance(model, str):
@@ -193,7 +192,7 @@ class TermComparison(Comparison):
         return plots.of_terms(self)
 
 
-def log_odds(log_weights: Floats, first: NDArray[np.bool_], second: NDArray[np.bool_]) -> Floats:
+def log_odds(log_weights: Floats, first: Mask, second: Mask) -> Floats:
     """For each row of the masks, the log of the `first` models' total weight over the `second` models'."""
     above, below = (np.logaddexp.reduce(np.where(mask, log_weights, -np.inf), axis=-1) for mask in (first, second))
     return cast(Floats, above - below)

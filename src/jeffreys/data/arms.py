@@ -34,7 +34,7 @@ Ratio = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Moments:
+class ArmMoments:
     """The columns of one metric, by role. The last axis of each array is the arm."""
 
     n: Floats
@@ -55,7 +55,7 @@ class Sums:
     totals: Mapping[str, Floats]
 
     @np.errstate(all="ignore")
-    def moments(self, looks: int | slice = -1) -> Moments:
+    def moments(self, looks: int | slice = -1) -> ArmMoments:
         """Of the rows up to each of these looks."""
         n = self.totals["n"][looks]
         mean = {name: total[looks] / choose(n > 0, n, np.nan) for name, total in self.totals.items()}
@@ -69,7 +69,7 @@ class Sums:
             own = (mean[f"{role}_cubed"] - mean[role] * (3 * variance + mean[role] ** 2)) / variance**1.5
             skew = choose((abs(own) > abs(skew)) & (variance > 0), own, skew)
         means = {role: mean[role] + origin for role, origin in self.origins.items()}
-        return Moments(n, means, covariances, skew, self.totals["binary"][looks] == n)
+        return ArmMoments(n, means, covariances, skew, self.totals["binary"][looks] == n)
 
 
 def load(data: Any, numbers: Mapping[str, str], labels: Mapping[str, Any], file: FileOptions, by: Any) -> Table:

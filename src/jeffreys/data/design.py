@@ -16,7 +16,7 @@ from jeffreys.data.engines import Frame, collect
 from jeffreys.data.formula import Formula
 from jeffreys.data.labels import encode
 from jeffreys.data.matrix import Coding, Reference
-from jeffreys.data.variables import Factor, Rows, Selection, observed_levels
+from jeffreys.data.variables import CompleteRows, Factor, Selection, observed_levels
 from jeffreys.errors import InputError
 from jeffreys.expr.columns import is_constant
 from jeffreys.expr.syntax import Node
@@ -66,7 +66,7 @@ class Design:
         ends = [end for at in range(len(self.origin)) for end in (nw.col(f"z{at}").min(), nw.col(f"z{at}").max())]
         return totals(self.frame, ends).reshape(-1, 2) + self.origin[:, None]
 
-    def sample(self, whitener: Floats, size: int) -> tuple[Rows, Any, Floats]:
+    def sample(self, whitener: Floats, size: int) -> tuple[CompleteRows, Any, Floats]:
         """About `size` rows, which of them are an even sample of all, and how many rows each stands for.
 
         Half are chosen in proportion to their leverage, the squared length of `whitener` @ (1, columns), so that every
@@ -85,7 +85,7 @@ class Design:
                 factors[name] = observed_levels(labels.tolist(), codes)
             else:
                 numbers[name] = cells[role]
-        rows = Rows(numbers, factors, np.ones(len(cells["draw"]), bool), self.coding.standards)
+        rows = CompleteRows(numbers, factors, np.ones(len(cells["draw"]), bool), self.coding.standards)
         return rows, cells["draw"] < even, np.maximum(1 / cells["chance"], 1)
 
     def _combined(self, transform: Floats | None) -> tuple[Frame, list[nw.Expr]]:
@@ -130,7 +130,7 @@ def of(formula: Formula, selected: Selection, reference: Reference = None) -> De
         count, total, squares = (cells[column][place].astype(float) for column in ("n", "y", "yy"))
         figures[name] = np.array([count, centres[response] + total / count, squares - total**2 / count]).T
         levels[name] = observed_levels(labels[name], np.arange(len(found)))
-    coding = Coding.of(formula, Rows({}, levels, np.ones(1, bool), query.standards), reference)
+    coding = Coding.of(formula, CompleteRows({}, levels, np.ones(1, bool), query.standards), reference)
     for name in factors:  # the reference comes first
         place = np.array([levels[name].levels.index(level) for level in coding.levels[name]])
         labels[name], figures[name] = [labels[name][at] for at in place], figures[name][place]

@@ -17,7 +17,7 @@ from jeffreys import names
 from jeffreys.errors import InputError
 
 if TYPE_CHECKING:
-    from jeffreys.io.files import Columns
+    from jeffreys.io.files import FileTable
 
 Frame = Any
 """A Narwhals frame, eager or lazy."""
@@ -53,7 +53,7 @@ class FileColumns(Deferred):
 
     implementation = nw.Implementation.DUCKDB
 
-    def __init__(self, read: "Columns") -> None:
+    def __init__(self, read: "FileTable") -> None:
         self.read = read
 
     def __len__(self) -> int:

@@ -15,7 +15,7 @@ from jeffreys.data.engines import Frame, collect
 from jeffreys.data.labels import check_cells, crossing, encode
 from jeffreys.data.summary import Cells, Powers, Summary, about_means, products
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import BLOCK, Floats, choose
+from jeffreys.numerics.blocks import BLOCK, Floats, Indices, Mask, choose
 from jeffreys.results.display import as_python
 
 if TYPE_CHECKING:
@@ -32,12 +32,12 @@ _MOST_OFFSET = 1e4
 
 
 @dataclass(frozen=True)
-class Groups:
+class Aggregates:
     """Aggregates with one row for each group. Without `by` there is no such axis."""
 
     keys: dict[str, NDArray[Any]]
     """The groups' keys in sorted order, under the user's names. A missing key is None or NaT, and comes last."""
-    unkeyed: NDArray[np.bool_]
+    unkeyed: Mask
     """Whether a key is missing, so that the group's rows cannot be tested."""
     levels: list[list[Any]]
     """For each split, its sorted labels."""
@@ -50,7 +50,7 @@ class Groups:
 
 def aggregate(
     table: "Table", aggregates: Mapping[str, nw.Expr], splits: Sequence[str] = (), frame: Frame = None
-) -> Groups:
+) -> Aggregates:
     """Reduce `frame`, by default the table's own, for each `by` group and each label of the `splits` roles."""
     frame = table.frame if frame is None else frame
     roles = [*table.keys, *splits]
@@ -59,7 +59,7 @@ def aggregate(
     return _laid_out(table, columns, splits)
 
 
-def _laid_out(table: "Table", columns: Mapping[str, NDArray[Any]], splits: Sequence[str]) -> Groups:
+def _laid_out(table: "Table", columns: Mapping[str, NDArray[Any]], splits: Sequence[str]) -> Aggregates:
     """`columns` has a row for each cell that occurs, with its labels and its aggregates."""
     roles = [*table.keys, *splits]
     aggregates = [name for name in columns if name not in roles]
@@ -84,12 +84,12 @@ def _laid_out(table: "Table", columns: Mapping[str, NDArray[Any]], splits: Seque
         laid = np.full(shape, np.nan)
         laid.reshape(-1)[cell] = columns[name]
         values[name] = laid if table.keys else laid[0]
-    return Groups(keys, unkeyed[()], [as_python(coded[role][0]) for role in splits], values)
+    return Aggregates(keys, unkeyed[()], [as_python(coded[role][0]) for role in splits], values)
 
 
 def grouped(
-    table: "Table", coded: Mapping[str, tuple[NDArray[Any], NDArray[np.intp]]]
-) -> tuple[NDArray[np.intp], dict[str, NDArray[Any]], NDArray[np.bool_]]:
+    table: "Table", coded: Mapping[str, tuple[NDArray[Any], Indices]]
+) -> tuple[Indices, dict[str, NDArray[Any]], Mask]:
     """From the encoded keys of some rows: each row's group, the groups' keys, and whether a group lacks one."""
     member, group = crossing([coded[role] for role in table.keys], len(coded[table.keys[0]][1]))
     keys, unkeyed = {}, np.zeros(len(member), bool)
@@ -240,7 +240,7 @@ def _name(powers: Powers) -> str:
     return "power_" + "_".join(map(str, powers))
 
 
-def _cells(groups: Groups, summary: Summary, own: str) -> Cells:
+def _cells(groups: Aggregates, summary: Summary, own: str) -> Cells:
     found = {name.removeprefix(own): values for name, values in groups.values.items() if name.startswith(own)}
     rows, n = np.fmax(groups.values["lines"], 0), np.fmax(found["n"], 0)
     totals = {

@@ -13,7 +13,7 @@ from jeffreys import checks
 from jeffreys.data.labels import check_cells, encode
 from jeffreys.data.summary import Cells, Powers, Summary, about_means, products
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import ZERO, Floats, Indices, scalar
+from jeffreys.numerics.blocks import ZERO, Floats, Indices, Mask, scalar
 from jeffreys.results.display import as_python
 
 MOST_LOOKS = 2000
@@ -116,7 +116,7 @@ class _Adder:
     def count(self) -> Floats:
         return scalar(self.size) if self.cell is None and not self.looks else self(np.ones(self.size))
 
-    def among(self, kept: NDArray[np.bool_]) -> "_Adder":
+    def among(self, kept: Mask) -> "_Adder":
         cell, first_look = (None if index is None else index[kept] for index in (self.cell, self.first_look))
         return _Adder(int(np.count_nonzero(kept)), cell, self.shape, first_look, self.looks)
 

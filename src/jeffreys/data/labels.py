@@ -24,7 +24,7 @@ def check_cells(names: Sequence[str], cells: int, rows: int) -> None:
         )
 
 
-def encode(labels: NDArray[Any], order: Sequence[Any] | None = None) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def encode(labels: NDArray[Any], order: Sequence[Any] | None = None) -> tuple[NDArray[Any], Indices]:
     """The sorted distinct labels, and each label's position among them. Missing labels get the next position.
 
     Text is sorted without regard to letter case, and comes after numbers. Labels that have an `order` of their own
@@ -54,7 +54,7 @@ def crossing(columns: Iterable[tuple[Sized, Indices]], size: int) -> tuple[Indic
     return example[example >= 0], (np.cumsum(example >= 0) - 1)[codes]
 
 
-def _sorted(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _sorted(labels: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     if labels.dtype != object:
         distinct, codes = np.unique(labels, return_inverse=True)
         return distinct[distinct == distinct], codes

@@ -11,7 +11,7 @@ import numpy as np
 
 from jeffreys import checks, names
 from jeffreys.data.formula import Formula, Term
-from jeffreys.data.variables import Rows, load_rows
+from jeffreys.data.variables import CompleteRows, load_rows
 from jeffreys.errors import InputError
 from jeffreys.expr.transforms import Standards, Variable
 from jeffreys.numerics.blocks import Floats
@@ -34,7 +34,7 @@ class Coding:
     standards: Standards
 
     @classmethod
-    def of(cls, formula: Formula, rows: Rows, reference: Reference = None) -> "Coding":
+    def of(cls, formula: Formula, rows: CompleteRows, reference: Reference = None) -> "Coding":
         """The coding for these rows."""
         levels = {name: list(factor.levels) for name, factor in rows.factors.items() if name in formula.variables}
         for name, found in levels.items():
@@ -117,7 +117,7 @@ class Coding:
         """The term of each column."""
         return [name for name, width in zip(self.formula.term_names, self.widths, strict=True) for _ in range(width)]
 
-    def matrix(self, rows: Rows, *last: Floats) -> Floats:
+    def matrix(self, rows: CompleteRows, *last: Floats) -> Floats:
         """The design without the intercept, transposed: one row for each column, then one for each of `last`."""
         codes = {name: self._codes(name, rows) for name in self.levels}
         result = np.empty((len(self.columns) + len(last), rows.n))
@@ -132,7 +132,7 @@ class Coding:
             result[index] = values
         return result
 
-    def _codes(self, name: str, rows: Rows) -> Any:
+    def _codes(self, name: str, rows: CompleteRows) -> Any:
         known, (found, codes) = self.levels[name], rows.factors[name]
         # A file may give as numbers the labels that a frame gave as text.
         position = {str(level): i for i, level in enumerate(known)} | {level: i for i, level in enumerate(known)}
@@ -144,7 +144,7 @@ class Coding:
             )
         return np.array(places)[codes]
 
-    def new_rows(self, data: Any, file: FileOptions, *others: Variable) -> Rows:
+    def new_rows(self, data: Any, file: FileOptions, *others: Variable) -> CompleteRows:
         """The predictors of new data, with the types that they had in the fitted rows, and the numeric `others`."""
         variables = [*self.formula.variables.values(), *others]
         if not variables:
@@ -153,7 +153,7 @@ class Coding:
         return load_rows(data, variables, file, numbers=numbers, factors=self.levels, standards=self.standards)
 
 
-def spread(values: Floats, rows: Rows) -> Floats:
+def spread(values: Floats, rows: CompleteRows) -> Floats:
     """One value for each of the data's rows, with NaN for the incomplete ones."""
     result = np.full(rows.complete.size, np.nan)
     result[rows.complete] = values

@@ -20,6 +20,7 @@ from jeffreys.errors import InputError
 from jeffreys.expr.columns import Computed, computed, condition
 from jeffreys.io.cleaning.missing import MISSING_NUMBERS
 from jeffreys.io.cleaning.spelling import CASTABLE
+from jeffreys.numerics.blocks import Mask
 from jeffreys.options import FileOptions
 from jeffreys.results.call import collecting_notes, record_notes
 
@@ -125,7 +126,7 @@ def load(
     return shaping.stacked(table, batch, list(outcomes)) if outcomes else table
 
 
-def meeting(frame: Any, where: str) -> NDArray[np.bool_]:
+def meeting(frame: Any, where: str) -> Mask:
     """Whether each row of a pandas frame meets the condition. The caller reports those that do not."""
     row, positions = "#" * (1 + max(map(len, frame.columns))), np.arange(len(frame))  # longer than any column's name
     with collecting_notes():

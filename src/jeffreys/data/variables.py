@@ -17,7 +17,7 @@ from jeffreys.data.table import Table
 from jeffreys.errors import InputError
 from jeffreys.expr.transforms import Standards, Variable
 from jeffreys.io.cleaning import spelling
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 from jeffreys.options import FileOptions
 
 
@@ -25,16 +25,16 @@ class Factor(NamedTuple):
     """The labels in the complete rows, sorted unless they have their own order, and each row's position among them."""
 
     levels: list[Any]
-    codes: NDArray[np.intp]
+    codes: Indices
 
 
 @dataclass(frozen=True)
-class Rows:
+class CompleteRows:
     """The complete rows. Each variable is among `numbers` or among `factors`, under its name."""
 
     numbers: dict[str, Floats]
     factors: dict[str, Factor]
-    complete: NDArray[np.bool_]
+    complete: Mask
     """Which of the data's rows these are."""
     standards: Standards
 
@@ -55,7 +55,7 @@ def load_rows(
     numbers: Collection[str] = (),
     factors: Collection[str] = (),
     standards: Standards | None = None,
-) -> Rows:
+) -> CompleteRows:
     """Read the `variables`, and drop the rows in which any of them is missing.
 
     Args:
@@ -136,7 +136,7 @@ def select(
     return Selection(loaded, wanted, roles, numbers, factors, data, file)
 
 
-def rows_of(selected: Selection, standards: Standards | None = None) -> Rows:
+def rows_of(selected: Selection, standards: Standards | None = None) -> CompleteRows:
     """The complete rows of a selection, in memory."""
     loaded, wanted, roles, factors = selected.table, selected.variables, selected.roles, selected.factors
     schema, cells = loaded.frame.collect_schema(), loaded.rows()
@@ -164,7 +164,7 @@ def rows_of(selected: Selection, standards: Standards | None = None) -> Rows:
     for name in [name for name in values if name in factors]:
         levels, codes = np.unique(values.pop(name), return_inverse=True)
         coded[name] = observed_levels(levels.tolist(), codes)
-    return Rows(values, coded, complete, standards)
+    return CompleteRows(values, coded, complete, standards)
 
 
 def column_names(data: Any, file: FileOptions, known: Sequence[str]) -> Sequence[str]:
@@ -192,7 +192,7 @@ def _numbers(name: str, cells: NDArray[Any]) -> Floats:
     return values
 
 
-def observed_levels(levels: list[Any], codes: NDArray[np.intp]) -> Factor:
+def observed_levels(levels: list[Any], codes: Indices) -> Factor:
     """Without the levels that no row has, and with whole numbers as integers."""
     seen = np.bincount(codes, minlength=len(levels)) > 0
     kept = [level for level, occurs in zip(levels, seen, strict=True) if occurs]

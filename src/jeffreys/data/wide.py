@@ -6,7 +6,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys import checks, names
 from jeffreys.data import table
@@ -14,6 +13,7 @@ from jeffreys.data.variables import column_names
 from jeffreys.errors import InputError
 from jeffreys.expr.columns import condition
 from jeffreys.expr.transforms import Variable
+from jeffreys.numerics.blocks import Mask
 from jeffreys.options import FileOptions
 from jeffreys.results.call import record_notes
 from jeffreys.results.display import Exclusion
@@ -86,7 +86,7 @@ def lengthened(
     return frame[kept]
 
 
-def _exclusion(where: str, left_out: NDArray[np.bool_]) -> Exclusion:
+def _exclusion(where: str, left_out: Mask) -> Exclusion:
     """Whole rows of the wide table, which are subjects, are counted apart from single measurements."""
     total, rows = int(left_out.sum()), int(left_out.all(axis=1).sum())
     single = total - rows * left_out.shape[1]

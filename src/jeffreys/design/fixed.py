@@ -10,7 +10,7 @@ from scipy import special
 
 from jeffreys import checks
 from jeffreys.command import Option
-from jeffreys.design.inputs import Effects, Spread, checked_effects, checked_n, checked_plan
+from jeffreys.design.inputs import EffectDistribution, Effects, checked_effects, checked_n, checked_plan
 from jeffreys.design.result import Power
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.planning import LARGEST_N, Plan, PlanOptions
@@ -20,7 +20,7 @@ from jeffreys.results import words
 from jeffreys.results.call import records_call
 from jeffreys.results.display import Value, plain
 
-Effect = Annotated[ArrayLike | Spread | None, Option(is_formula=True)]
+Effect = Annotated[ArrayLike | EffectDistribution | None, Option(is_formula=True)]
 
 _FEWEST_TRIED, _MOST_TRIED = 20, 120
 """How many sample sizes, even in log n, are tried before the search narrows."""

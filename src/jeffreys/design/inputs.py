@@ -28,7 +28,7 @@ _STEPS = np.linspace(-2.5, 2.5, 161)
 """The steps of the tanh-sinh rule. Its nodes crowd towards the null, where the chances change fastest."""
 
 
-class Spread(Protocol):
+class EffectDistribution(Protocol):
     """A distribution of true effects. It also has quantiles, as `icdf` or `ppf`."""
 
     def cdf(self, x: Any, /) -> Any: ...

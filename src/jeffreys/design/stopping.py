@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys import checks
-from jeffreys.design.inputs import Spread, checked_effects, checked_plan
+from jeffreys.design.inputs import EffectDistribution, checked_effects, checked_plan
 from jeffreys.design.result import SequentialDesign
 from jeffreys.errors import InputError
 from jeffreys.hypothesis.planning import LARGEST_N, Plan, PlanOptions
@@ -20,7 +20,7 @@ MOST_LOOKS_IN_ALL = 10**10
 
 @records_call
 def sequential(
-    effect: float | str | Spread,
+    effect: float | str | EffectDistribution,
     *,
     n_min: int,
     n_max: int,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from jeffreys.data.arms import Moments, Ratio
+from jeffreys.data.arms import ArmMoments, Ratio
 from jeffreys.numerics.blocks import Floats, Mask, choose
 
 Z_95 = special.ndtri(0.975)
@@ -56,7 +56,7 @@ class Comparisons(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def compare(metric: Metric, moments: Moments, control: int) -> Comparisons:
+def compare(metric: Metric, moments: ArmMoments, control: int) -> Comparisons:
     """The delta method, with errors widened where a few users carry the metric."""
     n, (observed, weights) = moments.n, _linearised(moments, metric.columns)
     mean, variance, imbalance = observed, _covariance(moments, weights, weights), 0 * n
@@ -92,7 +92,7 @@ def compare(metric: Metric, moments: Moments, control: int) -> Comparisons:
     return Comparisons(*np.broadcast_arrays(*parts, share, is_binary, (widened > error) & ~is_binary, imbalance))
 
 
-def _linearised(moments: Moments, ratio: Ratio) -> tuple[Floats, dict[str, Floats | float]]:
+def _linearised(moments: ArmMoments, ratio: Ratio) -> tuple[Floats, dict[str, Floats | float]]:
     """A mean or a ratio of means, and its slope in each column."""
     top = moments.means[ratio[0]]
     if len(ratio) == 1:
@@ -101,7 +101,7 @@ def _linearised(moments: Moments, ratio: Ratio) -> tuple[Floats, dict[str, Float
     return top / bottom, {ratio[0]: 1 / bottom, ratio[1]: -top / bottom**2}
 
 
-def _covariance(moments: Moments, first: dict[str, Floats | float], second: dict[str, Floats | float]) -> Floats:
+def _covariance(moments: ArmMoments, first: dict[str, Floats | float], second: dict[str, Floats | float]) -> Floats:
     terms = [first[a] * second[b] * moments.covariances[a, b] for a in first for b in second]
     total = np.sum(terms, axis=0)
     return choose(abs(total) < 1e-10 * abs(terms[0]), 0, total)  # a constant ratio leaves only rounding error

@@ -11,7 +11,7 @@ from jeffreys.errors import InputError
 from jeffreys.experiments import wording
 from jeffreys.experiments.choice import best_and_loss
 from jeffreys.experiments.comparisons import Z_95
-from jeffreys.experiments.rows import IMBALANCED, Rows, Trial
+from jeffreys.experiments.rows import IMBALANCED, LiftRows, Trial
 from jeffreys.hypothesis.evidence import Evidence
 from jeffreys.hypothesis.multinomial.test import MultinomialEvidence
 from jeffreys.hypothesis.tally import Tally, reasons
@@ -36,7 +36,7 @@ _PULLED = (
 class Experiment(Result):
     """A row for each metric and arm. Those of the control have no lift, but do have its chance to be best."""
 
-    rows: Rows
+    rows: LiftRows
     of_rows: Evidence
     """A test for each row, with NaN for the control's."""
     sample_ratio: MultinomialEvidence
@@ -168,6 +168,6 @@ class Experiment(Result):
         return plots.of_experiment(self)
 
 
-def _observed(rows: Rows) -> dict[str, Floats]:
+def _observed(rows: LiftRows) -> dict[str, Floats]:
     """What `learn_prior` takes."""
     return {"log_lift": rows.test.log_ratio, "standard_error": rows.test.error}

@@ -13,7 +13,7 @@ from jeffreys.experiments.comparisons import Comparisons, Metric, compare
 from jeffreys.experiments.test import LiftTest
 from jeffreys.hypothesis.priors import StudentPrior
 from jeffreys.hypothesis.tally import blanked, reasons
-from jeffreys.numerics.blocks import Floats, Mask, choose
+from jeffreys.numerics.blocks import Floats, Indices, Mask, choose
 
 _IMBALANCE = -special.ndtri(1e-6 / 2)
 """Chance alone puts a covariate this far off once in a million comparisons."""
@@ -41,7 +41,7 @@ class Trial:
     scale: Floats
     days: NDArray[Any] | None
 
-    def rows(self, looks: int | slice = -1) -> "Rows":
+    def rows(self, looks: int | slice = -1) -> "LiftRows":
         """The table at the last look, or at several one after the other. The control leads each metric."""
         each = (compare(m, sums.moments(looks), self.control) for m, sums in zip(self.metrics, self.sums, strict=True))
         stacked = [np.stack(parts, axis=-2) for parts in zip(*each, strict=True)]
@@ -65,7 +65,7 @@ class Trial:
         normal = choose(finite, log_ratio, np.nan), choose(finite, error, np.nan)
         contrast = f"each arm against {self.arms[self.control]}"
         test = LiftTest(StudentPrior(0, "λ", self.scale), *normal, (s1, n1, s2, n2), contrast)
-        return Rows(self, index, present.shape, found, test, np.broadcast_to(np.asarray(note, object), len(place)))
+        return LiftRows(self, index, present.shape, found, test, np.broadcast_to(np.asarray(note, object), len(place)))
 
 
 def _faults(found: Comparisons, unkeyed: Mask, compared: Mask) -> tuple[Any, Mask]:
@@ -84,11 +84,11 @@ def _faults(found: Comparisons, unkeyed: Mask, compared: Mask) -> tuple[Any, Mas
 
 
 @dataclass(frozen=True)
-class Rows:
+class LiftRows:
     """Every array has one element for each row."""
 
     trial: Trial
-    index: tuple[NDArray[np.intp], ...]
+    index: tuple[Indices, ...]
     """Each row's look and group if there are several, then its metric and its arm."""
     shape: tuple[int, ...]
     found: Comparisons

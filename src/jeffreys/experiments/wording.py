@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jeffreys.experiments.comparisons import Z_95
-from jeffreys.experiments.rows import NO_LIFT, Rows
+from jeffreys.experiments.rows import NO_LIFT, LiftRows
 from jeffreys.numerics.blocks import Indices
 from jeffreys.results import words
 from jeffreys.results.display import Grid, View
@@ -27,12 +27,12 @@ def percent(lift: float) -> str:
     return words.MISSING if np.isnan(lift) else f"{100 * lift:+.{2 if abs(lift) < 0.1 else 1}f}%"
 
 
-def name(rows: Rows, row: int) -> str:
+def name(rows: LiftRows, row: int) -> str:
     """The group, metric and arm of a row."""
     return ", ".join(str(column[row]) for column in rows.labels().values())
 
 
-def fault(rows: Rows, row: int) -> str:
+def fault(rows: LiftRows, row: int) -> str:
     """Why a row has no lift, and the difference where that still has a meaning."""
     text, found = f"{name(rows, row)}: {rows.note[row]}", rows.found
     if rows.note[row] != NO_LIFT:
@@ -104,7 +104,7 @@ def view(result: "Experiment", most: int) -> View:
     return View(" ".join(mismatch(result)) or test.heading, facts, _grids(result, most), notes)
 
 
-def _some(rows: Rows, which: Indices) -> str:
+def _some(rows: LiftRows, which: Indices) -> str:
     more = f"; and {len(which) - _MOST_NAMED:,} more" * (len(which) > _MOST_NAMED)
     return "; ".join(name(rows, row) for row in which[:_MOST_NAMED]) + more
 

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
 from jeffreys.hypothesis import wording
 from jeffreys.hypothesis.effect_plots import mark_null
 from jeffreys.hypothesis.evidence import Evidence
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 from jeffreys.plots import layout, style, subjects, ticks
 from jeffreys.plots.intervals import estimates
 from jeffreys.plots.layout import Plot, Unavailable, plot_of
@@ -44,7 +43,7 @@ def volcano(ax: Axes, result: Evidence) -> list[str]:
     return [result.description.heading, scatter(ax, result, groups)]
 
 
-def scatter(ax: Axes, result: Evidence, groups: dict[str, tuple[NDArray[np.bool_], str, str]]) -> str:
+def scatter(ax: Axes, result: Evidence, groups: dict[str, tuple[Mask, str, str]]) -> str:
     """Draw each group of tests in its colour and marker, and say how many there are."""
     x, y = np.ravel(result.estimate), np.ravel(result.log_bf10) / LOG_10
     label = f"Observed {result.description.effect_label[0].lower()}{result.description.effect_label[1:]}"
@@ -69,7 +68,7 @@ def scatter(ax: Axes, result: Evidence, groups: dict[str, tuple[NDArray[np.bool_
     )
 
 
-def _distinct(x: Floats, y: Floats) -> NDArray[np.intp]:
+def _distinct(x: Floats, y: Floats) -> Indices:
     """One point from each cell of a grid finer than the markers: the same picture, from far fewer points."""
     column, row = (((v - v.min()) / (np.ptp(v) or 1) * (_CELLS - 1)).astype(np.intp) for v in (x, y))
     owner = np.full(_CELLS * _CELLS, -1)

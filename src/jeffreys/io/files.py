@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Columns:
+class FileTable:
     """One column for each role, in the order of the file. Rows that were left out follow, as missing values."""
 
     loaded: dict[str, arrow.Array]
@@ -90,7 +90,7 @@ def load(
     file: FileOptions,
     either: Collection[str] = (),
     whole_rows: bool = False,
-) -> Columns:
+) -> FileTable:
     """The columns that `numbers` and `labels` name, under their roles. Missing values are null.
 
     Numbers are doubles. Labels are integers or doubles where that loses nothing, and otherwise text. The labels in
@@ -100,7 +100,7 @@ def load(
         at = names.find_all({**numbers, **labels}, sheet.names, "column", request.name)
         if not isinstance(sheet, Sheet):
             if (relation := sheet.relation(at, numbers, either)) is not None:
-                return Columns({}, {r: order for r in labels if (order := sheet.order(at[r]))}, scanned=relation)
+                return FileTable({}, {r: order for r in labels if (order := sheet.order(at[r]))}, scanned=relation)
             sheet = sheet.loaded()
         left_out, orders = rows.keep_data(sheet, request), dict[str, list[Any]]()
         if not len(sheet.lines):
@@ -115,7 +115,7 @@ def load(
             columns = {role: arrow.padded(c, left_out) for role, c in columns.items()}
         if left_out and "where" in file:
             columns[LEFT_OUT] = arrow.from_numpy(np.repeat([0, 1], [len(sheet.lines), left_out]))
-        return Columns(columns, orders, request.notes, left_out)
+        return FileTable(columns, orders, request.notes, left_out)
 
 
 def column_names(path: Path, file: FileOptions, known: Sequence[str]) -> list[str]:

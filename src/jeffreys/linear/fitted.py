@@ -8,7 +8,7 @@ import numpy as np
 
 from jeffreys import checks
 from jeffreys.data.matrix import Coding, spread
-from jeffreys.data.variables import Rows
+from jeffreys.data.variables import CompleteRows
 from jeffreys.errors import InputError
 from jeffreys.expr.transforms import Variable
 from jeffreys.linear.observed import Observed
@@ -37,7 +37,7 @@ class Predictor:
     shift: Sequence[Variable] = ()
 
     @np.errstate(over="ignore")
-    def of(self, rows: Rows) -> Floats:
+    def of(self, rows: CompleteRows) -> Floats:
         """One value for each complete row."""
         matrix, offsets = self.coding.matrix(rows), offsets_of(rows, self.shift)
         step = max(1, _CELLS // len(self.coef))
@@ -51,7 +51,7 @@ class Predictor:
         return spread(self.of(rows), rows)
 
 
-def offsets_of(rows: Rows, shift: Sequence[Variable]) -> Floats:
+def offsets_of(rows: CompleteRows, shift: Sequence[Variable]) -> Floats:
     offsets = rows.numbers[shift[0].name] if shift else np.zeros(rows.n)
     if abs(offsets).max() > LARGEST_OFFSET:
         raise InputError(

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jeffreys.data.variables import Factor, Rows
-from jeffreys.numerics.blocks import Floats
+from jeffreys.data.variables import CompleteRows, Factor
+from jeffreys.numerics.blocks import Floats, Indices
 from jeffreys.results.display import Columns
 
 MOST_DRAWN = 3000
@@ -39,7 +38,14 @@ class Observed:
 
     @classmethod
     def of(
-        cls, rows: Rows, table: Columns, label: str, response: Floats, fitted: Floats, sd: Floats, even: Any = None
+        cls,
+        rows: CompleteRows,
+        table: Columns,
+        label: str,
+        response: Floats,
+        fitted: Floats,
+        sd: Floats,
+        even: Any = None,
     ) -> "Observed":
         """`sd` is the model's, for each row's response. Where `rows` are an uneven sample, `even` marks a fair one."""
         drawn = np.arange(rows.n) if even is None else np.flatnonzero(even)
@@ -56,7 +62,7 @@ class Observed:
 
 
 def describe(
-    rows: Rows,
+    rows: CompleteRows,
     name: str,
     response: Floats,
     predictors: Iterable[str],
@@ -94,7 +100,7 @@ def tabled(figures: Mapping[str, Floats], levels: Mapping[str, list[Any]]) -> Co
     return columns | {"n": n.astype(np.int64), "mean": mean, "sd": sd}
 
 
-def _by_level(codes: NDArray[np.intp], response: Floats, sizes: Floats | None) -> Floats:
+def _by_level(codes: Indices, response: Floats, sizes: Floats | None) -> Floats:
     n, total = np.bincount(codes), np.bincount(codes, response)
     squares = np.bincount(codes, (response - (total / n)[codes]) ** 2)
     return np.array([n, total / n, squares, total, total / (n if sizes is None else np.bincount(codes, sizes))]).T

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
 from jeffreys.checks import Numbers
-from jeffreys.numerics.blocks import Elementwise, Floats, elementwise, patch
+from jeffreys.numerics.blocks import Elementwise, Floats, Indices, elementwise, patch
 from jeffreys.numerics.quadrature import TOLERANCE
 
 _DEGREE = 6
@@ -16,6 +16,35 @@ _SIZE_POINTS = 48
 _MOST_COEFFICIENTS = 2**22
 """A larger table of them is slow to look up, and would take more than 32 MB."""
 _FEWEST_POINTS = 2000  # with fewer, fitting a curve takes longer than evaluating the function at each
+
+
+class Pieces:
+    """Polynomials of one degree on (0, 1), each fitted at Chebyshev `points` with two degrees to spare."""
+
+    def __init__(self, degree: int) -> None:
+        points = chebyshev.chebpts1(degree + 3)
+        self.points, self._to_series = (points + 1) / 2, np.linalg.inv(chebyshev.chebvander(points, degree + 2))
+        self._to_powers = np.zeros((degree + 1, degree + 1))
+        for order in range(degree + 1):
+            basis = chebyshev.Chebyshev.basis(order, domain=[0, 1])
+            self._to_powers[: order + 1, order] = basis.convert(kind=polynomial.Polynomial).coef
+
+    def fit(self, values: Floats) -> tuple[Floats, Floats]:
+        """From values with the points on their first axis: each piece's coefficients, the constant first; its error."""
+        series = np.tensordot(self._to_series, values, 1)
+        return np.tensordot(self._to_powers, series[:-2], 1), abs(series[-2:]).sum(axis=0)
+
+
+pieces_of_degree = cache(Pieces)
+
+
+def look_up(powers: Floats, piece: Indices, position: Floats) -> Floats:
+    """The polynomial of each `piece` at its `position`, by Horner's rule in place."""
+    result: Floats = powers[-1].take(piece, mode="clip")
+    for row in powers[-2::-1]:
+        result *= position
+        result += row.take(piece, mode="clip")
+    return result
 
 
 def along_curve(function: Elementwise, x: Floats, *sizes: Numbers) -> Floats:
@@ -34,14 +63,12 @@ def along_curve(function: Elementwise, x: Floats, *sizes: Numbers) -> Floats:
     fitted = pieces * (_DEGREE + 3) * (_SIZE_POINTS if sizes else 1)
     if not (fitted * 2 < x.size and pieces * (_DEGREE + 3) * (high - low + 1) < min(_MOST_COEFFICIENTS, 4 * x.size)):
         return elementwise(function, x, *sizes)
-    points, to_series, to_powers = _fit()
-    nodes = (np.arange(first, last + 1) + points[:, None]) / _PIECES_PER_UNIT
+    rule = pieces_of_degree(_DEGREE)
+    nodes = (np.arange(first, last + 1) + rule.points[:, None]) / _PIECES_PER_UNIT
     nodes = np.copysign(np.expm1(abs(nodes)), nodes)
     values = _at_each_size(function, nodes, low, high) if sizes else elementwise(function, nodes)
-    series = to_series @ values
-    resolved = abs(series[_DEGREE + 1 :]).sum(axis=0) < TOLERANCE * np.maximum(1, abs(values).min(axis=0))
-    powers = to_powers @ series[: _DEGREE + 1]
-    powers[0, ~resolved] = np.nan
+    powers, error = rule.fit(values)
+    powers[0, ~(error < TOLERANCE * np.maximum(1, abs(values).min(axis=0)))] = np.nan
 
     def evaluate(block: Floats, *size: Floats) -> Floats:
         position = _warp(block) - first
@@ -50,10 +77,7 @@ def along_curve(function: Elementwise, x: Floats, *sizes: Numbers) -> Floats:
         if size:
             position[size[0] != np.floor(size[0])] = np.nan
             piece = (piece * (high - low + 1) + (size[0] - low)).astype(np.intp)
-        result = powers[-1].take(piece, mode="clip")
-        for row in powers[-2::-1]:
-            result *= position
-            result += row.take(piece, mode="clip")
+        result = look_up(powers, piece, position)
         return patch(result, np.isnan(result), function, block, *size)
 
     return elementwise(evaluate, x, *sizes)
@@ -71,14 +95,3 @@ def _at_each_size(function: Elementwise, nodes: Floats, low: float, high: float)
 
 def _warp(x: Floats) -> Floats:
     return np.copysign(np.log(1 + abs(x)), x) * _PIECES_PER_UNIT
-
-
-@cache
-def _fit() -> tuple[Floats, Floats, Floats]:
-    """Chebyshev points on (0, 1); the matrices from values to a Chebyshev series, and from that to powers."""
-    points = chebyshev.chebpts1(_DEGREE + 3)
-    to_powers = np.zeros((_DEGREE + 1, _DEGREE + 1))
-    for degree in range(_DEGREE + 1):
-        basis = chebyshev.Chebyshev.basis(degree, domain=[0, 1])
-        to_powers[: degree + 1, degree] = basis.convert(kind=polynomial.Polynomial).coef
-    return (points + 1) / 2, np.linalg.inv(chebyshev.chebvander(points, _DEGREE + 2)).astype(float), to_powers

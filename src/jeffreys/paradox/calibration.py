@@ -4,11 +4,11 @@ from functools import cache
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
 from jeffreys import checks
-from jeffreys.numerics.blocks import Floats, scalar
+from jeffreys.numerics.blocks import Floats, Mask, scalar
 from jeffreys.numerics.roots import find_root
 from jeffreys.paradox.formulas import null_prior, p_null, x_from_log_p
 from jeffreys.paradox.result import Calibration
@@ -28,7 +28,7 @@ class CalibratedTest(NamedTuple):
     ceiling: float
 
 
-def significant(log_p_value: Floats) -> NDArray[np.bool_]:
+def significant(log_p_value: Floats) -> Mask:
     """Whether p < 0.05."""
     return np.less(log_p_value, np.log(ALPHA))
 

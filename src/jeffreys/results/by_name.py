@@ -21,7 +21,7 @@ class ByName(Mapping[str, T], Generic[T]):
         matches = [known for known in self._values if _parts(known) == _parts(name)]
         if len(matches) != 1:
             known = f"{checks.hint(name, self)} There are {checks.listing(self)}."
-            raise UnknownNameError(f"There is no {self._kind} {name!r}.{known}")
+            raise UnknownKeyError(f"There is no {self._kind} {name!r}.{known}")
         return self._values[matches[0]]
 
     def __iter__(self) -> Iterator[str]:
@@ -34,7 +34,7 @@ class ByName(Mapping[str, T], Generic[T]):
         return repr(self._values)
 
 
-class UnknownNameError(InputError, KeyError):
+class UnknownKeyError(InputError, KeyError):
     """A `KeyError` too, so that `in` and `get` work on a `ByName`."""
 
     __str__ = InputError.__str__

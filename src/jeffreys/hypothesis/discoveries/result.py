@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from jeffreys.hypothesis import wording
 from jeffreys.hypothesis.evidence import Evidence
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 from jeffreys.results import words
 from jeffreys.results.display import Columns, Grid, Plots, Result, Value, View
 
@@ -33,12 +33,12 @@ class Discoveries(Result):
     """Whether `null_share` comes from these tests, and was not given."""
 
     @cached_property
-    def discovery(self) -> NDArray[np.bool_]:
+    def discovery(self) -> Mask:
         """Whether each test is a discovery."""
         return self.q_value <= self.fdr
 
     @cached_property
-    def index(self) -> NDArray[np.intp]:
+    def index(self) -> Indices:
         """The flat positions of the discoveries in the batch, strongest first."""
         found = np.flatnonzero(self.discovery)
         return found[np.argsort(-self.evidence.log_bf10.flat[found], kind="stable")]

@@ -8,13 +8,13 @@ from scipy import special
 from jeffreys.linear.anova.layout import ROUNDING_SHARE, Layout, Term
 from jeffreys.linear.anova.products import Products
 from jeffreys.linear.anova.scores import FTest
-from jeffreys.linear.anova.spread import Spread
+from jeffreys.linear.anova.spread import TermSpread
 from jeffreys.linear.anova.strata import Strata
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.display import Columns
 
 
-def reported(layout: Layout, tests: Floats | None, spreads: Mapping[Term, Spread]) -> Columns:
+def reported(layout: Layout, tests: Floats | None, spreads: Mapping[Term, TermSpread]) -> Columns:
     """The tests to report, with Greenhouse and Geisser's ε and the effect sizes of the ordinary tests."""
     plain = np.full((len(layout.fixed), 3), np.nan) if tests is None else tests.copy()
     rows, epsilon = plain.copy(), np.full(len(plain), np.nan)

@@ -17,7 +17,6 @@ from functools import cache
 from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from jeffreys.data.variables import Factor
@@ -26,7 +25,7 @@ from jeffreys.integrate.quasi_random import Block, Estimate, Points, log_integra
 from jeffreys.linear.anova.layout import Layout, Scales
 from jeffreys.linear.anova.quadrature import Posteriors, peaks_of
 from jeffreys.linear.anova.strata import Strata, strata_of
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 _MOST_MISSING = 150  # each point costs the cube of this
 _MISSING_SHARES = (10, 0.04), (14, 0.2)
@@ -44,9 +43,7 @@ _CELLS = 2**17
 class Completion:
     """Each model's marginal likelihood. `complete` ends with the missing rows, each a cell of its own."""
 
-    def __init__(
-        self, complete: Layout, n: int, strata: Strata, scales: Scales, models: NDArray[np.bool_], seed: int
-    ) -> None:
+    def __init__(self, complete: Layout, n: int, strata: Strata, scales: Scales, models: Mask, seed: int) -> None:
         self.priors, self.strata, self.models = scales.priors([*complete.fixed, *complete.random]), strata, models
         self.power, self.constant = (n - 1) / 2, np.log(n / complete.n) / 2  # the last is from |A| where g is 0
         missing, cells, parts = complete.n - n, len(complete.means), strata.split(complete.means)
@@ -62,7 +59,7 @@ class Completion:
         self.control: Callable[[int], Floats] | None = None
         """In a block of the others' points, the null model's weights over their mean, less 1."""
 
-    def _guide(self, models: NDArray[np.bool_]) -> Posteriors:
+    def _guide(self, models: Mask) -> Posteriors:
         """The orthogonal design that matches this one at the centre of these models' peaks."""
         variances = np.ones(len(self.strata.df))
         for _ in range(_ROUNDS):
@@ -115,7 +112,7 @@ class Completion:
         return np.asarray(ratios)
 
 
-def completion_of(layout: Layout, scales: Scales, models: NDArray[np.bool_], seed: int) -> Completion | None:
+def completion_of(layout: Layout, scales: Scales, models: Mask, seed: int) -> Completion | None:
     """None unless the design is nearly orthogonal, with at most one random factor."""
     if (complete := _completed(layout)) is None or (strata := strata_of(complete)) is None:
         return None

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.anova import classical, quadrature
@@ -12,14 +11,14 @@ from jeffreys.linear.anova.layout import Layout, Scales
 from jeffreys.linear.anova.products import products_of
 from jeffreys.linear.anova.sampling import log_bayes_factors
 from jeffreys.linear.anova.strata import strata_of
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 _TOLERANCE, _LARGE_TOLERANCE = 0.00025, 0.0025
 """The standard error of a sampled log Bayes factor: four are 0.1%, or in a large or hard design 1%."""
 _MANY_MODELS = 19  # those of three crossed factors
 
 
-class Fit(NamedTuple):
+class BayesFactors(NamedTuple):
     """Each model's log Bayes factor against the first, with its standard error, and the F tests where there are any."""
 
     log_bf: Floats
@@ -28,18 +27,20 @@ class Fit(NamedTuple):
     tests: Floats | None
 
 
-def fit(layout: Layout, models: NDArray[np.bool_], scales: Scales, seed: int, tolerance: float | None) -> Fit:
+def fit(layout: Layout, models: Mask, scales: Scales, seed: int, tolerance: float | None) -> BayesFactors:
     """Quadrature if the design is orthogonal, and quasi-Monte Carlo if not."""
     strata = strata_of(layout)
     if strata:
         priors = scales.priors([*layout.fixed, *layout.random])
         if (marginals := quadrature.log_marginals(strata, priors, models)) is not None:
-            return Fit(marginals - marginals[0], np.zeros(len(models)), True, classical.of_strata(strata))
+            return BayesFactors(marginals - marginals[0], np.zeros(len(models)), True, classical.of_strata(strata))
     products = products_of(layout)
     tests = classical.of_strata(strata) if strata else classical.of_products(layout, products)
 
-    def sampled(tolerance: float) -> Fit:
-        return Fit(*log_bayes_factors(layout, products, models, scales, seed, tolerance), strata is not None, tests)
+    def sampled(tolerance: float) -> BayesFactors:
+        return BayesFactors(
+            *log_bayes_factors(layout, products, models, scales, seed, tolerance), strata is not None, tests
+        )
 
     if tolerance is None and len(models) <= _MANY_MODELS and len(layout.random_factors) <= 1:
         with suppress(AccuracyError):  # as where a factor varies within only a few of the subjects

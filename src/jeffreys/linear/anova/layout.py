@@ -8,7 +8,6 @@ from itertools import combinations, product
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys import checks
 from jeffreys.checks import Numbers
@@ -16,16 +15,14 @@ from jeffreys.data.cells import Weighted
 from jeffreys.data.labels import crossing
 from jeffreys.data.variables import Factor
 from jeffreys.errors import InputError
-from jeffreys.linear.anova.prior import Priors
-from jeffreys.numerics.blocks import ZERO, Floats
+from jeffreys.linear.anova.prior import PriorsOfG
+from jeffreys.numerics.blocks import ZERO, Floats, Indices, Mask
 
 MOST_FACTORS = 5
 MOST_RANDOM_FACTORS = 3
 MOST_MODELS = 20_000
 ROUNDING_SHARE = 1e-24
 """A smaller share of the response's sum of squares is rounding error."""
-
-Codes = NDArray[np.intp]
 
 
 class Scales(NamedTuple):
@@ -36,11 +33,11 @@ class Scales(NamedTuple):
     covariate: float
     half_cauchy: bool = False
 
-    def priors(self, terms: Sequence["Term | None"]) -> Priors:
+    def priors(self, terms: Sequence["Term | None"]) -> PriorsOfG:
         """One g for each term. None stands for the covariates, which share theirs."""
         scales = [self.covariate if term is None else self.random if term.random else self.fixed for term in terms]
         is_random = np.array([bool(term and term.random) for term in terms], bool)
-        return Priors(np.array(scales, float), is_random & self.half_cauchy)
+        return PriorsOfG(np.array(scales, float), is_random & self.half_cauchy)
 
 
 @dataclass(frozen=True)
@@ -103,7 +100,7 @@ class Layout:
         subjects = self.random_factors
         return len(subjects) < 2 and not any(self.varies_within(x, name) for name in subjects for x in self.covariates)
 
-    def table(self, rows: Codes, columns: Codes, height: int) -> Floats:
+    def table(self, rows: Indices, columns: Indices, height: int) -> Floats:
         """The mean response in a two-way table, given each cell's row and column. An empty place is NaN."""
         shape = height, columns.max() + 1
         place = rows * shape[1] + columns
@@ -120,13 +117,13 @@ class Layout:
     def columns(self, term: Term) -> int:
         return self.contrasts(term) * (len(self.factors[term.random].levels) if term.random else 1)
 
-    def position(self, factors: Sequence[str]) -> Codes:
+    def position(self, factors: Sequence[str]) -> Indices:
         """Each cell's place in the full table of these factors."""
         if not factors:
             return np.zeros(len(self.counts), np.intp)
         return np.asarray(np.ravel_multi_index([self.factors[name].codes for name in factors], self.shape(factors)))
 
-    def crossing(self, factors: Iterable[str]) -> tuple[Codes, Codes]:
+    def crossing(self, factors: Iterable[str]) -> tuple[Indices, Indices]:
         """One cell for each observed combination of these factors, and the combination of every cell."""
         return crossing([self.factors[name] for name in factors], len(self.counts))
 
@@ -150,7 +147,7 @@ class Layout:
         return not is_constant(values, self.factors[random].codes)
 
 
-def is_constant(values: Numbers, groups: Codes) -> bool:
+def is_constant(values: Numbers, groups: Indices) -> bool:
     """Whether the values are equal within each group."""
     one_of_each = np.empty(groups.max() + 1, values.dtype)
     one_of_each[groups] = values
@@ -317,7 +314,7 @@ def _fixed_factors(terms: Iterable[Term]) -> list[str]:
     return list(dict.fromkeys(name for term in terms for name in term.factors))
 
 
-def models_of(terms: Sequence[Term]) -> NDArray[np.bool_]:
+def models_of(terms: Sequence[Term]) -> Mask:
     """Every set of the fixed terms that holds the parts of its interactions. The null model is first, the full last."""
     if len(factors := _fixed_factors(terms)) > MOST_FACTORS:
         raise InputError(

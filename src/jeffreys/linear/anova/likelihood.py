@@ -11,10 +11,10 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from jeffreys.linear.anova.layout import Codes, Scales, Term
+from jeffreys.linear.anova.layout import Scales, Term
 from jeffreys.linear.anova.products import Products
 from jeffreys.linear.anova.series import Blocks, Series
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 
 _CELLS = 2**16
 _LARGEST_VARIANCE = 1e12  # beyond it rounding takes over, and the likelihood falls as a power of g
@@ -129,7 +129,7 @@ class Likelihood:
         return log_det + beyond, log_residual
 
 
-def _whitening(products: Products, columns: Codes) -> Floats:
+def _whitening(products: Products, columns: Indices) -> Floats:
     """The change of basis after which the covariates' prior, g·N(CᵀC)⁻¹ for centred C, is g·I."""
     sums = products.dense[0, columns]
     centred = products.dense[np.ix_(columns, columns)] - np.outer(sums, sums) / products.n

@@ -4,19 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.hypothesis.ttest.welch import is_unsafe_to_pool
-from jeffreys.linear.anova.layout import Codes, Layout
+from jeffreys.linear.anova.layout import Layout
 from jeffreys.linear.anova.scores import CONSTANT, Estimate
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 from jeffreys.options import ERROR_MATTERS
 
 
 class Weights(NamedTuple):
     """The levels that a contrast involves, and their weights, which sum to zero."""
 
-    levels: Codes
+    levels: Indices
     values: Floats
 
 
@@ -110,7 +109,7 @@ def _mean(values: Floats, axis: int) -> Floats:
     return cast(Floats, np.nansum(values, axis=axis) / np.where(seen, seen, np.nan))
 
 
-def _rows(layout: Layout, cells: NDArray[np.bool_]) -> _Sample:
+def _rows(layout: Layout, cells: Mask) -> _Sample:
     counts, means = layout.counts[cells], layout.means[cells]
     mean = counts @ means / counts.sum()
     return _Sample(round(counts.sum()), mean, counts @ (means - mean) ** 2 + layout.squares[cells].sum())

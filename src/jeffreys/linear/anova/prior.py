@@ -3,22 +3,21 @@
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 
-class Priors(NamedTuple):
+class PriorsOfG(NamedTuple):
     """For each g, its scale r, and whether √g ~ half-Cauchy(0, r) in place of g ~ InvGamma(1/2, r²/2).
 
     The two have the same upper tail. Only the half-Cauchy allows a variance far below r².
     """
 
     scales: Floats
-    half_cauchy: NDArray[np.bool_]
+    half_cauchy: Mask
 
-    def take(self, index: int) -> "Priors":
-        return Priors(self.scales[index], self.half_cauchy[index])
+    def take(self, index: int) -> "PriorsOfG":
+        return PriorsOfG(self.scales[index], self.half_cauchy[index])
 
     def log_density(self, log_g: Floats) -> Floats:
         """The log density of log g. The last axis runs over the g's."""

@@ -14,8 +14,8 @@ from scipy import linalg
 
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
-from jeffreys.linear.anova.layout import Codes, Layout, Term, check_residual
-from jeffreys.numerics.blocks import Floats
+from jeffreys.linear.anova.layout import Layout, Term, check_residual
+from jeffreys.numerics.blocks import Floats, Indices
 
 MOST_COLUMNS = 1000
 MOST_SUBJECT_PRODUCTS = 50_000_000
@@ -31,14 +31,14 @@ class Products:
     n: int
     dense: Floats
     """XᵀX."""
-    columns: dict[Term, Codes]
+    columns: dict[Term, Indices]
     """The dense columns of each term that has them."""
     subject_terms: tuple[Term, ...]
-    widths: Codes
+    widths: Indices
     """The columns that each of these has for one subject."""
     own: Floats
     """ZᵀZ of each distinct pattern of counts."""
-    pattern: Codes
+    pattern: Indices
     """The pattern of each subject."""
     cross: Floats
     """ZᵀX of each subject."""
@@ -93,7 +93,7 @@ def products_of(layout: Layout) -> Products:
     return products
 
 
-def contrasts_of(layout: Layout, term: Term, cells: Codes) -> Floats:
+def contrasts_of(layout: Layout, term: Term, cells: Indices) -> Floats:
     """The row-wise Kronecker product of the fixed factors' orthonormal contrasts, times the covariates."""
     factors = (layout.factors[name] for name in term.factors)
     parts = [linalg.helmert(len(factor.levels)).T[factor.codes[cells]] for factor in factors]
@@ -101,7 +101,7 @@ def contrasts_of(layout: Layout, term: Term, cells: Codes) -> Floats:
     return reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(len(cells), -1), parts, np.ones((len(cells), 1)))
 
 
-def _columns(layout: Layout, term: Term, cells: Codes) -> Floats:
+def _columns(layout: Layout, term: Term, cells: Indices) -> Floats:
     contrasts = contrasts_of(layout, term, cells)
     if term.random is None:
         return contrasts
@@ -126,7 +126,7 @@ def _check_size(layout: Layout, dense_terms: Sequence[Term], width: int, subject
         )
 
 
-def _check_rank(terms: Sequence[Term], columns: dict[Term, Codes], dense: Floats) -> None:
+def _check_rank(terms: Sequence[Term], columns: dict[Term, Indices], dense: Floats) -> None:
     """Name the first fixed term that earlier ones explain in part, and those terms."""
     size = int(columns[terms[-1]][-1]) + 1
     lengths = np.sqrt(np.maximum(np.diag(dense)[:size], 1e-300))

@@ -11,11 +11,10 @@ effect that a model lacks can pass for the variation of any of them.
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from jeffreys.linear.anova.likelihood import Likelihood
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 from jeffreys.numerics.special import LOG_SQRT_2PI
 
 _MANY = 80  # with more subjects than this, a second peak is either close or negligible
@@ -38,7 +37,7 @@ def peak_with_flat_effects(likelihood: Likelihood, start: Floats) -> Floats:
     return flat if fixed.all() else _climb(likelihood, flat, fixed)[0]
 
 
-def _is_fixed(likelihood: Likelihood) -> NDArray[np.bool_]:
+def _is_fixed(likelihood: Likelihood) -> Mask:
     return np.array([term is None or not term.random for term in likelihood.terms])
 
 
@@ -80,7 +79,7 @@ def _with_rivals(likelihood: Likelihood, first: "Proposal") -> list["Proposal"]:
     return [proposal for proposal in found if proposal.log_mass > found[0].log_mass + _NEGLIGIBLE]
 
 
-def _is_distant(peak: Floats, found: list["Proposal"], frozen: NDArray[np.bool_]) -> bool:
+def _is_distant(peak: Floats, found: list["Proposal"], frozen: Mask) -> bool:
     return all(np.max(abs(peak - known.peak) / known.deviations * ~frozen) > _DISTANT for known in found)
 
 
@@ -96,7 +95,7 @@ class Proposal:
         log_mass: Roughly the log of the integral near the peak.
     """
 
-    def __init__(self, likelihood: Likelihood, start: Floats, frozen: NDArray[np.bool_]) -> None:
+    def __init__(self, likelihood: Likelihood, start: Floats, frozen: Mask) -> None:
         self.frozen = frozen
         self.peak, used, gain = _climb(likelihood, start, frozen)
         likelihood.expand(self.peak, 2 if frozen.any() else 3)
@@ -152,7 +151,7 @@ class Proposal:
         self.mixing = self.mixing @ np.linalg.cholesky(covariance)
 
 
-def _climb(likelihood: Likelihood, log_g: Floats, frozen: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats]:
+def _climb(likelihood: Likelihood, log_g: Floats, frozen: Mask) -> tuple[Floats, Floats, Floats]:
     """MacKay's fixed point for the peak. There, the slopes of log |G||W| and of −log residual in each log g."""
     shifts = _DIFFERENCE * np.vstack([np.eye(len(log_g)), -np.eye(len(log_g))])
     likelihood.expand(log_g, 2)

@@ -14,13 +14,11 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
-from jeffreys.linear.anova.layout import Codes
-from jeffreys.linear.anova.prior import Priors
+from jeffreys.linear.anova.prior import PriorsOfG
 from jeffreys.linear.anova.strata import Strata
-from jeffreys.numerics.blocks import ZERO, Floats, scalar
+from jeffreys.numerics.blocks import ZERO, Floats, Indices, Mask, scalar
 from jeffreys.results.progress import progress
 
 TOLERANCE = 3e-7
@@ -43,13 +41,13 @@ class _Branch:
     strata: list[int]
     """Those whose variance is known once this term's g is."""
     children: list["_Branch"]
-    cases: Codes
+    cases: Indices
     """For each distinct integrand of a random term, the case that it takes of each child."""
-    case_of: Codes
+    case_of: Indices
     """The case of each model. For a fixed term, 0 is left out and 1 is held."""
 
 
-def log_marginals(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> Floats | None:
+def log_marginals(strata: Strata, priors: PriorsOfG, models: Mask) -> Floats | None:
     """Each model's log Bayes factor against the intercept alone, or None if too many random terms overlap.
 
     `priors` has one g for each term of `strata`, and `models` says which fixed terms each model holds.
@@ -76,7 +74,7 @@ class Posteriors:
         log_marginals: As the function gives them, but from the coarsest rule alone.
     """
 
-    def __init__(self, strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> None:
+    def __init__(self, strata: Strata, priors: PriorsOfG, models: Mask) -> None:
         self.strata = strata
         self.branches = list(_branches(strata, models, set(range(len(priors.scales))), set()))
         self.rule = _Rule(strata, priors, *peaks_of(strata, priors, models), _DEPTHS[0])
@@ -96,12 +94,12 @@ class Posteriors:
         """A row of g's, with 0 for a term that the model lacks, for each row of 1 + len(g) uniform variables."""
         g = np.zeros((len(self.rule.nodes), len(uniform)))
 
-        def node(term: int, given: tuple[Any, ...]) -> Codes:
+        def node(term: int, given: tuple[Any, ...]) -> Indices:
             steps = self.steps[term]
             row = np.ravel_multi_index(given, steps.shape[:-1], mode="clip")
             return np.asarray(np.searchsorted(steps.ravel(), row + uniform[:, term + 1]) - row * steps.shape[-1])
 
-        def descend(branch: _Branch, above: tuple[Codes, ...]) -> None:
+        def descend(branch: _Branch, above: tuple[Indices, ...]) -> None:
             case, is_fixed = branch.case_of[model], branch.term < self.strata.fixed
             if case or not is_fixed:
                 chosen = node(branch.term, above if is_fixed else (case, *above))
@@ -115,7 +113,7 @@ class Posteriors:
         return g.T
 
 
-def _branches(strata: Strata, models: NDArray[np.bool_], terms: set[int], above: set[int]) -> Iterator[_Branch]:
+def _branches(strata: Strata, models: Mask, terms: set[int], above: set[int]) -> Iterator[_Branch]:
     touches = strata.loads > 0
     linked = touches.T @ touches
     while terms:
@@ -134,7 +132,7 @@ def _branches(strata: Strata, models: NDArray[np.bool_], terms: set[int], above:
             yield _Branch(top, own, children, *np.unique(taken, axis=0, return_inverse=True))
 
 
-def peaks_of(strata: Strata, priors: Priors, models: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def peaks_of(strata: Strata, priors: PriorsOfG, models: Mask) -> tuple[Floats, Floats]:
     """Each model's most probable τ and g's, by a fixed-point iteration. A term that it lacks has g = 0.
 
     A strong effect can also pass for random variation, at a lesser peak. So fixed terms are flat until the rest settle.
@@ -170,7 +168,7 @@ def _reach(shape: float, depth: float) -> tuple[float, float]:
 class _Rule:
     """Nodes that cover the peaks of all models, and the sum over them."""
 
-    def __init__(self, strata: Strata, priors: Priors, tau: Floats, g: Floats, depth: float) -> None:
+    def __init__(self, strata: Strata, priors: PriorsOfG, tau: Floats, g: Floats, depth: float) -> None:
         self.strata, self.depth = strata, depth
         self.kept: dict[int, Floats] | None = None
         """If it is given, this gains each variable's weights, with its own nodes on the last axis."""
@@ -191,7 +189,7 @@ class _Rule:
         near = np.searchsorted(ordered, nodes - reach - step) < np.searchsorted(ordered, nodes + reach + step)
         return nodes[near], step
 
-    def _g_nodes(self, term: int, prior: Priors, g: Floats) -> tuple[Floats, Floats]:
+    def _g_nodes(self, term: int, prior: PriorsOfG, g: Floats) -> tuple[Floats, Floats]:
         """The term's values of g, and the log of their weights under its prior."""
         strata, peaks = self.strata, g[g[:, term] > 0]
         if not len(peaks):  # no model holds the term

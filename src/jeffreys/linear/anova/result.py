@@ -12,14 +12,13 @@ from jeffreys import checks
 from jeffreys.comparison.terms import TermComparison, TermEvidence, log_odds
 from jeffreys.errors import InputError
 from jeffreys.linear.anova.follow_up import MOST_POST_HOC_LEVELS, FollowUp
+from jeffreys.numerics.blocks import Mask
 from jeffreys.options import MEDIUM_SCALE, Alternative
 from jeffreys.results import apa, words
 from jeffreys.results.by_name import ByName
 from jeffreys.results.display import Columns, DataFrame, Grid, Plots, as_dict, as_frame, grid_of
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from jeffreys.hypothesis.evidence import Evidence
 
 _SHOWN_ROWS = 30
@@ -48,7 +47,7 @@ class Anova(TermComparison):
     pairs: Columns
     simple_effects: Columns
     follow_up: FollowUp
-    contains: "NDArray[np.bool_]"
+    contains: Mask
 
     @property
     def random_terms(self) -> tuple[str, ...]:

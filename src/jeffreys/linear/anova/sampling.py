@@ -9,7 +9,6 @@ from functools import partial
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate.quasi_random import Block, Points, log_integral
@@ -19,7 +18,7 @@ from jeffreys.linear.anova.layout import Layout, Scales, Term
 from jeffreys.linear.anova.likelihood import Likelihood
 from jeffreys.linear.anova.products import Products
 from jeffreys.linear.anova.proposal import Proposal, proposals_for
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 from jeffreys.numerics.quadrature import log_integral_line
 from jeffreys.results.progress import progress
 
@@ -31,7 +30,7 @@ _LARGEST_WEIGHTS = 1.4, 4, np.inf
 
 
 def log_bayes_factors(
-    layout: Layout, products: Products, models: NDArray[np.bool_], scales: Scales, seed: int, tolerance: float
+    layout: Layout, products: Products, models: Mask, scales: Scales, seed: int, tolerance: float
 ) -> tuple[Floats, Floats]:
     """Each model's log Bayes factor against the first, and its standard error, which is 0 after quadrature."""
     dimensions = len(products.subject_terms) + len(products.columns)

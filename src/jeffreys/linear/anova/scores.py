@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jeffreys.linear.anova.layout import Codes, Layout, Term
+from jeffreys.linear.anova.layout import Layout, Term
 from jeffreys.linear.anova.products import contrasts_of
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 
 MOST_SIZE = 200
 """The most groups, coefficients between subjects, or conditions within them. Memory grows as the cube of this."""
@@ -46,16 +45,16 @@ class Estimate(NamedTuple):
 
 
 class _Subjects(NamedTuple):
-    example: Codes
+    example: Indices
     """One cell of each subject."""
-    of_cell: Codes
+    of_cell: Indices
     counts: Floats
     squares: Floats
     """Where one subject stands for `counts` rows, their sum of squares about their mean."""
-    group: Codes
+    group: Indices
     table: Floats
     """Subjects by conditions."""
-    condition: Codes
+    condition: Indices
     """The condition of each cell."""
     complete: bool
 
@@ -93,7 +92,7 @@ class Scores:
         return float(self.pooled.trace() ** 2 / (len(self.pooled) * np.sum(self.pooled**2)))
 
     @property
-    def tiny(self) -> NDArray[np.bool_]:
+    def tiny(self) -> Mask:
         """The groups whose own variance is little more than a guess."""
         return self.df < _LEAST_OWN_DF - _ROUNDING
 

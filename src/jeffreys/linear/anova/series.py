@@ -11,8 +11,7 @@ from typing import cast
 import numpy as np
 from scipy import special
 
-from jeffreys.linear.anova.layout import Codes
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 
 _MOST_CUBIC_COEFFICIENTS = 8_000_000  # 64 MB
 _ORTHOGONAL = 1e-20  # a term with less curvature has orthogonal columns, and so no higher terms
@@ -21,7 +20,7 @@ _ORTHOGONAL = 1e-20  # a term with less curvature has orthogonal columns, and so
 class Blocks:
     """Random columns Z in independent blocks, and other columns X. The arguments are as in `Products`."""
 
-    def __init__(self, widths: Codes, own: Floats, pattern: Codes, cross: Floats, dense: Floats) -> None:
+    def __init__(self, widths: Indices, own: Floats, pattern: Indices, cross: Floats, dense: Floats) -> None:
         self.widths, self.pattern, self.cross, self.dense = widths, pattern, cross, dense
         self.edges, self.subjects = np.cumsum([0, *widths]), np.bincount(pattern)
         self.loads = self.by_term(self.subjects @ np.einsum("pii->pi", own) / len(cross)) / widths

@@ -23,7 +23,7 @@ _BEYOND_CHANCE = 0.05
 _SMALLEST_P = 1e-100  # the quantiles of F are safe down to here; beyond it, their ratio is held
 
 
-class Spread(NamedTuple):
+class TermSpread(NamedTuple):
     """What the variances mean for one term."""
 
     pooled: FTest
@@ -38,7 +38,7 @@ class Spread(NamedTuple):
 
 def allow_for_spread(
     layout: Layout, regressions: Sequence[Scores], equal_var: bool | None
-) -> tuple[Layout, Mapping[Term, Spread]]:
+) -> tuple[Layout, Mapping[Term, TermSpread]]:
     """The layout whose models are to be compared, and what was found for each term that could be examined."""
     found, shift = {}, np.zeros(len(layout.means))
     for scores in regressions:
@@ -50,7 +50,7 @@ def allow_for_spread(
                 if np.isfinite(own.f):
                     unpooled = own
                     shift += (np.sqrt(_equivalent(own, pooled) / pooled.f) - 1) * scores.effect(term)
-            found[term] = Spread(pooled, scores.epsilon, unpooled, scores.complete)
+            found[term] = TermSpread(pooled, scores.epsilon, unpooled, scores.complete)
     if not shift.any():
         return layout, found
     means = layout.means + shift

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from jeffreys.linear.anova.fit import Fit
+from jeffreys.linear.anova.fit import BayesFactors
 from jeffreys.linear.anova.follow_up import MOST_POST_HOC_LEVELS
 from jeffreys.linear.anova.layout import Layout, Scales, Term
 from jeffreys.linear.anova.scores import MOST_SIZE
-from jeffreys.linear.anova.spread import Spread
+from jeffreys.linear.anova.spread import TermSpread
 from jeffreys.results import apa
 from jeffreys.results.display import Columns
 
@@ -23,7 +23,7 @@ def kind(layout: Layout, within: Within) -> str:
 
 
 def facts(
-    layout: Layout, within: Within, rows: int, scales: Scales, found: Fit, seed: int
+    layout: Layout, within: Within, rows: int, scales: Scales, found: BayesFactors, seed: int
 ) -> Iterator[tuple[str, str]]:
     fixed = layout.fixed_factors
 
@@ -52,7 +52,7 @@ def facts(
 
 
 def notes(
-    layout: Layout, within: Within, found: Fit, tests: Columns, told_between: bool, random_slopes: bool
+    layout: Layout, within: Within, found: BayesFactors, tests: Columns, told_between: bool, random_slopes: bool
 ) -> Iterator[str]:
     fixed = layout.fixed_factors
     yield (
@@ -75,7 +75,7 @@ def notes(
 
 
 def variance_notes(
-    layout: Layout, spreads: Mapping[Term, Spread], pairs: Columns, wants_means: bool, equal_var: bool | None
+    layout: Layout, spreads: Mapping[Term, TermSpread], pairs: Columns, wants_means: bool, equal_var: bool | None
 ) -> Iterator[str]:
     if unpooled := [term.name for term, spread in spreads.items() if spread.unpooled]:
         yield (

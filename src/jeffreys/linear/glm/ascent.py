@@ -3,10 +3,9 @@
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.linear.glm.penalised import Curvature, Penalised, Surface
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 _CHEAP_HESSIAN = 1e5
 """Up to this many rows times columns cubed, the exact Hessian is used from the start."""
@@ -26,7 +25,7 @@ class Level(NamedTuple):
 
     top: float
     root: float
-    slides: NDArray[np.bool_]
+    slides: Mask
     """Which ascents of the batch look for a limit."""
 
 
@@ -37,7 +36,7 @@ class Ends(NamedTuple):
     value: Floats
     prior_curvature: Floats
     noise: Floats
-    converged: NDArray[np.bool_]
+    converged: Mask
 
     def overwrite(self, row: int, other: "Ends", other_row: int) -> None:
         for mine, theirs in zip(self, other, strict=True):
@@ -115,12 +114,12 @@ def ascend(
     return ends
 
 
-def is_lost(points: Surface | Ends) -> NDArray[np.bool_]:
+def is_lost(points: Surface | Ends) -> Mask:
     """Whether rounding hides the way on from each point."""
     return _is_noisy(points, _DIM)
 
 
-def _is_noisy(points: Surface | Ends, allowed: float) -> NDArray[np.bool_]:
+def _is_noisy(points: Surface | Ends, allowed: float) -> Mask:
     """Whether the rounding error exceeds what is `allowed`, which grows with a very large log posterior."""
     return points.noise > allowed * (1 + 1e-6 * abs(points.value))
 
@@ -189,7 +188,7 @@ def _is_concave(here: Surface) -> bool:
     return True
 
 
-def _either(chosen: NDArray[np.bool_], first: Surface, second: Surface) -> Surface:
+def _either(chosen: Mask, first: Surface, second: Surface) -> Surface:
     return Surface(*(np.where(chosen, a.T, b.T).T for a, b in zip(first, second, strict=True)))
 
 
@@ -225,7 +224,7 @@ def _newton(here: Surface, normals: Floats, reach: Floats, is_concave: bool) -> 
 
 def _slide(
     level: Level, value: Floats, slope: Floats, distance: Floats, inside: Floats, noise: Floats
-) -> tuple[Floats, NDArray[np.bool_]]:
+) -> tuple[Floats, Mask]:
     """Newton's step on the signed root, which is nearly linear; kept beyond `inside`, the farthest point above."""
     root = np.sqrt(2 * np.maximum(level.top - value, 1e-12))
     slide = (level.root - root) * root / np.maximum(-slope, 1e-12)

@@ -9,11 +9,10 @@ from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.linear.glm.ascent import ascend, is_lost
 from jeffreys.linear.glm.penalised import Penalised
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 
 _BEAM = 4
 """From how many new peaks the walk goes on in one round, under each constraint."""
@@ -34,7 +33,7 @@ class Peaks(NamedTuple):
 
     theta: Floats
     value: Floats
-    owner: NDArray[np.intp]
+    owner: Indices
 
 
 def explore(
@@ -79,7 +78,7 @@ def scattered(points: Floats, flat: Floats, count: int) -> Floats:
     return cast(Floats, stretch * (points - flat) + scatter * (2 + np.linalg.norm(points, axis=1, keepdims=True)))
 
 
-def _pivots(posterior: Penalised, points: Floats, normals: Floats, count: int) -> tuple[Floats, NDArray[np.intp]]:
+def _pivots(posterior: Penalised, points: Floats, normals: Floats, count: int) -> tuple[Floats, Indices]:
     """Starts at which one of the `count` rows of most leverage has lost its weight; and the point that each is from."""
     starts = []
     for point, normal in zip(points, normals, strict=True):

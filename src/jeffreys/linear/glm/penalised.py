@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import Literal, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.linear.glm.families import Family, Local
-from jeffreys.numerics.blocks import ZERO, Floats
+from jeffreys.numerics.blocks import ZERO, Floats, Indices
 
 _BLOCK_CELLS = 2**14
 _BATCH_CELLS = 2**23
@@ -164,11 +163,11 @@ class Penalised:
         return matrices[:, :size] + self.power * (white @ white.mT)
 
     @cached_property
-    def upper(self) -> tuple[NDArray[np.intp], ...]:
+    def upper(self) -> tuple[Indices, ...]:
         return np.nonzero(np.tri(len(self.design), dtype=bool).T)
 
     @cached_property
-    def pair_of(self) -> NDArray[np.intp]:
+    def pair_of(self) -> Indices:
         """For each two columns, the position of their pair."""
         result = np.empty((len(self.design),) * 2, np.intp)
         result[self.upper] = result[self.upper[::-1]] = np.arange(len(self.upper[0]))

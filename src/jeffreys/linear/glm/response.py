@@ -9,7 +9,7 @@ import numpy as np
 from jeffreys import checks, names
 from jeffreys.data import formula as formulas
 from jeffreys.data.matrix import Coding, Reference
-from jeffreys.data.variables import Rows, load_rows
+from jeffreys.data.variables import CompleteRows, load_rows
 from jeffreys.errors import InputError
 from jeffreys.expr import transforms
 from jeffreys.expr.transforms import Variable
@@ -75,7 +75,7 @@ class Events:
     """
 
     family: FamilyName
-    rows: Rows
+    rows: CompleteRows
     coding: Coding
     columns: Floats
     qr_factor: QRFactor
@@ -163,7 +163,7 @@ def _variable(option: str, text: str | None) -> list[Variable]:
     return [] if text is None else [transforms.column_or_transform(text)]
 
 
-def _binary(rows: Rows, response: str, event: Any) -> tuple[Floats, Floats, str]:
+def _binary(rows: CompleteRows, response: str, event: Any) -> tuple[Floats, Floats, str]:
     """The events and trials of each row, and the response in words."""
     levels, codes = rows.factors[response]
     if len(levels) == 1:
@@ -177,7 +177,7 @@ def _binary(rows: Rows, response: str, event: Any) -> tuple[Floats, Floats, str]
     return (codes == chosen).astype(float), np.ones(rows.n), f"{levels[chosen]}, as against {levels[1 - chosen]}"
 
 
-def _counts(rows: Rows, response: str, size: list[Variable], family: FamilyName) -> tuple[Floats, Floats, str]:
+def _counts(rows: CompleteRows, response: str, size: list[Variable], family: FamilyName) -> tuple[Floats, Floats, str]:
     def counted(name: str, least: int) -> Floats:
         return checks.within(
             f"Column {name!r}", checks.count(f"Column {name!r}", rows.numbers[name], least), 0, LARGEST_COUNT

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.glm.penalised import Penalised
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 _FEASIBLE = 1e-10  # the linear programme's tolerance
 _CLEAR = 1e-7  # a margin well above that
@@ -65,7 +64,7 @@ def separating_terms(columns: Floats, signs: Floats, terms: Sequence[str]) -> tu
     return list(dict.fromkeys(owners[1:][used[1:]])), int(separated.sum())
 
 
-def _separable(bounds: Floats, used: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], Floats]:
+def _separable(bounds: Floats, used: Mask) -> tuple[Mask, Floats]:
     """The rows that a direction in the `used` columns can make positive while none is negative; and that direction."""
     bounds, separated, total = bounds[:, used], np.zeros(len(bounds), bool), np.zeros(np.count_nonzero(used))
     while not separated.all():

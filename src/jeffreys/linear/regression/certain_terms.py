@@ -7,11 +7,10 @@ the search's own chains. Where the two sets of models hardly overlap there is no
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize, special
 
 from jeffreys.linear.regression.chains import Sampler
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 from jeffreys.results.progress import progress
 
 _CHAINS_FOR_A_TERM = 8
@@ -29,7 +28,7 @@ class _Visits(NamedTuple):
     log_ratio: Floats
 
 
-def weigh(chains: Sampler, terms: NDArray[np.intp]) -> tuple[Floats, Floats]:
+def weigh(chains: Sampler, terms: Indices) -> tuple[Floats, Floats]:
     """From converged `chains`, each term's log odds with their error, or a lower bound with an error of NaN."""
     weight, log_ratio = _visit(chains, terms[None], 0)
     batch = max(1, _CELLS_IN_A_BATCH // (_CHAINS_FOR_A_TERM * chains.cells))

@@ -10,21 +10,20 @@ from copy import copy
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.least_squares import QRFactor
 from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace
 from jeffreys.linear.regression.scores import SlopePrior
 from jeffreys.linear.regression.sweep import Sweeps
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 CHAINS = 16
 _MOST_TERMS_AT_START = 64
 _LARGEST_DRIFT = 1e-3  # in a log Bayes factor; far below the Monte Carlo error of a search
 
 
-class State(NamedTuple):
+class ChainState(NamedTuple):
     """What each chain, on the first axis, sees from where it stands."""
 
     unexplained: Floats
@@ -51,18 +50,18 @@ class Sampler(ABC):
 
     space: ModelSpace
     rng: np.random.Generator
-    held: NDArray[np.bool_]
+    held: Mask
     cells: int
     first_length: int
     settling_steps: int
     bridging_steps: int
 
     @abstractmethod
-    def look(self) -> State:
+    def look(self) -> ChainState:
         """The first half of a step: find each term's probability from where each chain stands."""
 
     @abstractmethod
-    def move(self, state: State) -> None:
+    def move(self, state: ChainState) -> None:
         """The second half of a step: go on to the next model."""
 
     @abstractmethod
@@ -70,7 +69,7 @@ class Sampler(ABC):
         """New chains that start from these. Each lacks one of the `terms` for good, and all that need it."""
 
     @abstractmethod
-    def log_bf(self, held: NDArray[np.bool_], unexplained: Floats) -> Floats:
+    def log_bf(self, held: Mask, unexplained: Floats) -> Floats:
         """The log Bayes factors of visited models, with what their states gave as `unexplained`."""
 
     def reset(self) -> None:  # noqa: B027
@@ -82,13 +81,13 @@ class Sampler(ABC):
     def sizes(self) -> Any:
         return self.held @ self.space.widths + len(self.space.always)
 
-    def _lacking(self, terms: Any) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def _lacking(self, terms: Any) -> tuple[Mask, Mask]:
         """For `without`, the term that each new chain may not have, and its model."""
         banned, parents = np.arange(self.held.shape[1]) == terms[:, None], np.arange(len(terms)) % len(self.held)
         return banned, self.held[parents] & ~banned & ~self.space.needs.T[terms]
 
 
-def starting_models(space: ModelSpace, rng: np.random.Generator) -> NDArray[np.bool_]:
+def starting_models(space: ModelSpace, rng: np.random.Generator) -> Mask:
     """Far apart, so that agreement means something. Chains gain terms faster than they shed them, so none is huge."""
     shares = np.linspace(0, 1, CHAINS) ** 2 * min(1, _MOST_TERMS_AT_START / len(space.columns))
     held = rng.random((CHAINS, len(space.columns))) < shares[:, None]
@@ -124,7 +123,7 @@ class Chains(Sampler):
         new.g, new.sweeps = np.resize(self.g, len(terms)), Sweeps(self.sweeps.products, len(terms))
         return new
 
-    def log_bf(self, held: NDArray[np.bool_], unexplained: Floats) -> Floats:
+    def log_bf(self, held: Mask, unexplained: Floats) -> Floats:
         sizes = self.space.sizes(held)
         score = self.prior.scorer(np.unique(np.maximum(sizes, 1)), unexplained.min(), len(held))
         return score(unexplained, sizes, (0,))[0]
@@ -143,7 +142,7 @@ class Chains(Sampler):
                 "accuracy. Remove near copies, or use at most 25 optional terms."
             )
 
-    def look(self) -> State:
+    def look(self) -> ChainState:
         held, space, g = self.held, self.space, self.g[:, None]
         response, origin, diagonal = self.sweeps.rows(-2), self.sweeps.rows(-1), self.sweeps.diagonal()
         unexplained = response[:, -2:-1]
@@ -178,9 +177,11 @@ class Chains(Sampler):
         mean = shrinkage * np.concatenate([origin[:, -2:-1], response[:, :-2] * swept], axis=1)
         variance = -shrinkage * noise * np.concatenate([origin[:, -1:], diagonal[:, :-2] * swept], axis=1)
         variance[:, :1] += noise / self.prior.n
-        return State(unexplained[:, 0].copy(), -peak - np.log(rates[:, -1]), log_in, log_out, rates, mean, variance)
+        return ChainState(
+            unexplained[:, 0].copy(), -peak - np.log(rates[:, -1]), log_in, log_out, rates, mean, variance
+        )
 
-    def move(self, state: State) -> None:
+    def move(self, state: ChainState) -> None:
         terms = self._choose(state.rates)
         redraws = terms == len(self.first)
         if redraws.any():

@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from jeffreys.linear.regression.scores import SlopePrior
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 from jeffreys.numerics.roots import find_root
 
 _NODES = 5
@@ -17,7 +16,7 @@ _NORMAL_DF = 1e9
 """Student's t with more degrees of freedom than this is the normal distribution, to ten digits."""
 
 
-class Estimates(NamedTuple):
+class PlainFits(NamedTuple):
     """Several models' fits before any shrinkage, in standardised units. Models are on the first axis."""
 
     slopes: Floats
@@ -30,7 +29,7 @@ class Estimates(NamedTuple):
     explained: Floats
     """The sum of squares that the slopes explain."""
     residual: Floats
-    sizes: NDArray[np.intp]
+    sizes: Indices
 
     def shares(self) -> tuple[Floats, Floats]:
         """R² and 1 − R²."""
@@ -38,7 +37,7 @@ class Estimates(NamedTuple):
         return self.explained / total, self.residual / total
 
 
-def moments(fits: Estimates, prior: SlopePrior) -> tuple[Floats, Floats]:
+def moments(fits: PlainFits, prior: SlopePrior) -> tuple[Floats, Floats]:
     """The posterior mean and variance of the coefficients within each model."""
     loss, mass = _posterior_of_loss(prior, fits)
     first, second = mass @ loss, mass @ (loss * loss)
@@ -50,7 +49,7 @@ def moments(fits: Estimates, prior: SlopePrior) -> tuple[Floats, Floats]:
     return mean, variance
 
 
-def _posterior_of_loss(prior: SlopePrior, fits: Estimates) -> tuple[Floats, Floats]:
+def _posterior_of_loss(prior: SlopePrior, fits: PlainFits) -> tuple[Floats, Floats]:
     """Values of 1/(1 + g), the share of each slope that shrinkage takes, and their probabilities in each model."""
     explained, unexplained = fits.shares()
     grid = prior.grid(fits.sizes.max() + 2, unexplained.min())
@@ -58,7 +57,7 @@ def _posterior_of_loss(prior: SlopePrior, fits: Estimates) -> tuple[Floats, Floa
     return 1 / (1 + grid.g), mass / mass.sum(axis=1, keepdims=True)
 
 
-def intervals(fits: Estimates, weights: Floats, prior: SlopePrior, inclusion: Floats, level: float) -> Floats:
+def intervals(fits: PlainFits, weights: Floats, prior: SlopePrior, inclusion: Floats, level: float) -> Floats:
     """For each coefficient its mean and its central credible limits, from models with these posterior `weights`.
 
     `inclusion` is each coefficient's probability over all models, so that only the shape of the rest depends on which
@@ -105,7 +104,7 @@ def _limits(mass: Floats, mean: Floats, scale: Floats, df: float, tail: float) -
     return limits
 
 
-def _gauss_rule(prior: SlopePrior, fits: Estimates) -> tuple[Floats, Floats]:
+def _gauss_rule(prior: SlopePrior, fits: PlainFits) -> tuple[Floats, Floats]:
     """Nodes and weights for each model's posterior of 1/(1 + g), by Stieltjes's recurrence (Golub and Welsch 1969)."""
     loss, mass = _posterior_of_loss(prior, fits)
     count = min(_NODES, len(loss))

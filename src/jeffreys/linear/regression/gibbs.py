@@ -9,14 +9,12 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from jeffreys.linear.regression.chains import Sampler, State, starting_models
+from jeffreys.linear.regression.chains import ChainState, Sampler, starting_models
 from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace
-from jeffreys.numerics.blocks import ZERO, Floats
+from jeffreys.numerics.blocks import ZERO, Floats, Mask
 
-Held = NDArray[np.bool_]
 _LOOK_AHEAD = 12
 """So many terms are tried in one batch. Those after the first that changes are wasted, but few terms change."""
 _RIVALS = 0.5
@@ -31,8 +29,8 @@ class Gibbs(Sampler):
 
     def __init__(
         self,
-        log_bf: Callable[[Held], Floats],
-        moments: Callable[[Held], tuple[Floats, Floats]],
+        log_bf: Callable[[Mask], Floats],
+        moments: Callable[[Mask], tuple[Floats, Floats]],
         space: ModelSpace,
         columns: Floats,
         rng: np.random.Generator,
@@ -49,7 +47,7 @@ class Gibbs(Sampler):
         new.banned, new.held = self._lacking(terms)
         return new
 
-    def log_bf(self, held: Held, unexplained: Floats = ZERO) -> Floats:
+    def log_bf(self, held: Mask, unexplained: Floats = ZERO) -> Floats:
         keys = [row.tobytes() for row in np.packbits(held, axis=1)]
         if len(self.known) > _MOST_REMEMBERED:
             self.known.clear()
@@ -57,13 +55,13 @@ class Gibbs(Sampler):
             self.known.update(zip(new, self.fit(held[list(new.values())]).tolist(), strict=True))
         return np.array([self.known[key] for key in keys])
 
-    def _log_weights(self, held: Held) -> Floats:
+    def _log_weights(self, held: Mask) -> Floats:
         allowed, result = self.space.allows(held), np.full(len(held), IMPOSSIBLE)
         held = held[allowed]
         result[allowed] = self.log_bf(held) + self.space.log_prior(held.sum(axis=1), self.space.sizes(held))
         return result
 
-    def look(self) -> State:
+    def look(self) -> ChainState:
         """Each term's probability is the one from which it is drawn here, as the chain passes it."""
         held, count = self.held, self.held.shape[1]
         log_odds, chance = np.empty(held.shape), self.rng.logistic(size=held.shape)
@@ -80,9 +78,9 @@ class Gibbs(Sampler):
             held[moved, terms[changes[first]]] ^= True
             here[moved], reached[moved] = there[changes[first]], terms[changes[first]] + 1
         zeros, log_in, log_out = np.zeros(len(held)), special.log_expit(log_odds), special.log_expit(-log_odds)
-        return State(zeros, zeros, log_in, log_out, zeros, *self.moments(held))
+        return ChainState(zeros, zeros, log_in, log_out, zeros, *self.moments(held))
 
-    def move(self, state: State) -> None:
+    def move(self, state: ChainState) -> None:
         for pair in map(list, self.rivals):
             chains = np.flatnonzero((self.held[:, pair].sum(axis=1) == 1) & ~self.banned[:, pair].any(axis=1))
             traded = self.held[chains]

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys import checks
 from jeffreys.data.matrix import spread
@@ -21,15 +20,15 @@ from jeffreys.linear.glm.dispersion import Dispersion
 from jeffreys.linear.glm.families import FAMILIES
 from jeffreys.linear.glm.penalised import Penalised
 from jeffreys.linear.glm.response import Events
-from jeffreys.linear.regression.coefficients import Estimates, moments
+from jeffreys.linear.regression.coefficients import PlainFits, moments
 from jeffreys.linear.regression.gibbs import Gibbs
 from jeffreys.linear.regression.likeliest import Likeliest
 from jeffreys.linear.regression.model_space import log_sum
-from jeffreys.linear.regression.models import Averaged, Loaded, Models
+from jeffreys.linear.regression.models import Averaged, LoadedModels, Models
 from jeffreys.linear.regression.priors import Priors
 from jeffreys.linear.regression.sandwich import STRETCH
 from jeffreys.linear.regression.scores import Exploration, draw, priorities
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 from jeffreys.results.progress import progress
 
 _KNOWN = 1e30
@@ -50,7 +49,7 @@ class LaplaceModels(Models):
     means: Floats
     is_sparse: bool
 
-    def _fitted(self, held: NDArray[np.bool_]) -> tuple[Floats, Estimates]:
+    def _fitted(self, held: Mask) -> tuple[Floats, PlainFits]:
         likeliest, sizes = self.likeliest, self.space.sizes(held)
         slopes, variances = np.zeros((2, len(held), len(self.units)))
         centre, information, wald, log_likelihood = np.empty((4, len(held)))
@@ -69,16 +68,16 @@ class LaplaceModels(Models):
         drop = 2 * np.maximum(log_likelihood - null.log_likelihood, 0)
         wald, narrowing = (drop, 0) if self.is_sparse else (wald, np.log(null.information / information) / 2)
         residual = self.residual + 2 * np.maximum(top - log_likelihood, 0)
-        fits = Estimates(slopes, variances, centre, 1 / information, wald, residual, sizes)
+        fits = PlainFits(slopes, variances, centre, 1 / information, wald, residual, sizes)
         # In a linear model the Wald statistic is the drop in deviance. This is what their difference is worth.
         excess = (wald - drop) / (self.residual + 2 * (top - null.log_likelihood))
         log_bf = self.prior.of_shares(*fits.shares(), np.maximum(sizes, 1.0)) - self.prior.power * np.log1p(excess)
         return np.where(sizes, log_bf + narrowing, 0), fits
 
-    def log_bf(self, held: NDArray[np.bool_]) -> Floats:
+    def log_bf(self, held: Mask) -> Floats:
         return self._fitted(held)[0]
 
-    def estimates(self, held: NDArray[np.bool_]) -> Estimates:
+    def estimates(self, held: Mask) -> PlainFits:
         return self._fitted(held)[1]
 
     def score_all(self, keep: int) -> Exploration:
@@ -106,7 +105,7 @@ class LaplaceModels(Models):
         return Gibbs(self.log_bf, lambda held: moments(self.estimates(held), self.prior), self.space, firsts, rng)
 
 
-def load(found: Events, priors: Priors) -> Loaded:
+def load(found: Events, priors: Priors) -> LoadedModels:
     """The models of these rows."""
     rows, coding, qr_factor, mode = found.rows, found.coding, found.qr_factor, found.mode()
     excess = found.excess(mode)
@@ -144,7 +143,7 @@ def load(found: Events, priors: Priors) -> Loaded:
         shared = Dispersion.known(dispersion, 0)._replace(df=excess.df)
         facts.append(("Dispersion", shared.text(found.dispersion is not None, "the evidence is weakened", [])))
     facts.append(("Method", _SPARSE_METHOD if is_sparse else "integrated Laplace approximation (Li and Clyde 2018)"))
-    return Loaded(models, rows.n, rows.dropped, facts, "", True, partial(_averaged, found, models, dispersion))
+    return LoadedModels(models, rows.n, rows.dropped, facts, "", True, partial(_averaged, found, models, dispersion))
 
 
 def _augmented(likelihood: Penalised, fitted: Penalised, intercept: float, is_poisson: bool) -> Penalised:

@@ -3,11 +3,10 @@
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.glm.penalised import Penalised
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 
 _SETTLED = 1e-16
 """The squared distance from the maximum, in standard errors. The Wald statistic's error goes with its root."""
@@ -19,7 +18,7 @@ _MOST_PAIRED = 30
 """With more columns, the products of all their pairs cost more than those of each model's own."""
 
 
-class Fit(NamedTuple):
+class Maxima(NamedTuple):
     """Models are on the first axis."""
 
     coef: Floats
@@ -49,16 +48,16 @@ class Likeliest:
         columns, n = self.likelihood.design.shape
         return int(n * (_WORKING_ARRAYS + size * (columns > _MOST_PAIRED)))
 
-    def of(self, columns: NDArray[np.intp]) -> Fit:
+    def of(self, columns: Indices) -> Maxima:
         """A row of `columns` is a model, with the intercept's first."""
         pull = (self.precision @ self.full.coef[0])[columns]
         starts = np.linalg.solve(self.precision[columns[:, :, None], columns[:, None]], pull[..., None])[..., 0]
         return self._from_null(columns, starts)
 
-    def _from_null(self, columns: NDArray[np.intp], starts: Floats) -> Fit:
+    def _from_null(self, columns: Indices, starts: Floats) -> Maxima:
         return self._climb(columns, starts, self.null.coef[0, 0], self.null.log_likelihood[0])
 
-    def _climb(self, columns: NDArray[np.intp], coef: Floats, intercept: float, least: float) -> Fit:
+    def _climb(self, columns: Indices, coef: Floats, intercept: float, least: float) -> Maxima:
         """A step that lowers the likelihood is halved. The first is from the `intercept` alone, which has `least`."""
         design, places = self.likelihood.design, (np.arange(len(coef))[:, None], columns)
         whole, step = np.zeros((len(coef), len(design))), coef - np.eye(1, coef.shape[1]) * intercept
@@ -79,7 +78,7 @@ class Likeliest:
             coef, before = coef + step, local.log_likelihood
         raise AccuracyError("A model's fit did not converge. Look for extreme values, or near copies, of a predictor.")
 
-    def _information(self, weight: Floats, columns: NDArray[np.intp]) -> Floats:
+    def _information(self, weight: Floats, columns: Indices) -> Floats:
         likelihood = self.likelihood
         if len(likelihood.design) <= _MOST_PAIRED and likelihood.keeps_pairs:
             products = weight @ likelihood.pairs(slice(None)).T
@@ -89,12 +88,12 @@ class Likeliest:
         return (own * weight[:, None]) @ own.mT
 
     def _fit(
-        self, whole: Floats, places: tuple[NDArray[np.intp], ...], covariance: Floats, value: Floats, weight: Floats
-    ) -> Fit:
+        self, whole: Floats, places: tuple[Indices, ...], covariance: Floats, value: Floats, weight: Floats
+    ) -> Maxima:
         design, coef = self.likelihood.design, whole[places]
         totals = (weight @ design.T)[places]
         means = totals[:, 1:] / totals[:, :1]
         whole[:, 0] = -np.vecdot(means, coef[:, 1:])
         deviations = whole @ design
         wald = np.vecdot(weight * deviations, deviations)
-        return Fit(coef, covariance, value, totals[:, 0], means, coef[:, 0] - whole[:, 0], wald)
+        return Maxima(coef, covariance, value, totals[:, 0], means, coef[:, 0] - whole[:, 0], wald)

@@ -7,10 +7,9 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
-from numpy.typing import NDArray
 
 from jeffreys.errors import InputError
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 
 IMPOSSIBLE = -1e200
 """The log weight of a model that is not allowed. It is finite, so that two such weights can be compared."""
@@ -30,32 +29,32 @@ class ModelSpace:
             the beta-binomial prior, under which every number of terms is equally likely.
     """
 
-    columns: Sequence[NDArray[np.intp]]
-    always: NDArray[np.intp]
-    needs: NDArray[np.bool_]
+    columns: Sequence[Indices]
+    always: Indices
+    needs: Mask
     log_odds: float | None
 
     @cached_property
-    def widths(self) -> NDArray[np.intp]:
+    def widths(self) -> Indices:
         return np.array([len(columns) for columns in self.columns])
 
-    def columns_of(self, held: NDArray[np.bool_]) -> NDArray[np.intp]:
+    def columns_of(self, held: Mask) -> Indices:
         """The design's columns for the model that holds these optional terms."""
         return np.concatenate([self.always, *(self.columns[term] for term in np.flatnonzero(held).tolist())])
 
-    def sizes(self, held: NDArray[np.bool_]) -> NDArray[np.intp]:
+    def sizes(self, held: Mask) -> Indices:
         """The number of columns of the model that each row stands for."""
-        return cast(NDArray[np.intp], np.einsum("mt,t->m", held, self.widths) + len(self.always))
+        return cast(Indices, np.einsum("mt,t->m", held, self.widths) + len(self.always))
 
-    def allows(self, held: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def allows(self, held: Mask) -> Mask:
         """Whether each of these models has the parts of its interactions."""
         wholes = self.needs.any(axis=1)
-        return cast(NDArray[np.bool_], ~(held[:, wholes] @ self.needs[wholes] & ~held).any(axis=1))
+        return cast(Mask, ~(held[:, wholes] @ self.needs[wholes] & ~held).any(axis=1))
 
-    def every_model(self) -> NDArray[np.bool_]:
+    def every_model(self) -> Mask:
         codes = np.arange(2 ** len(self.columns), dtype="<u4").view(np.uint8).reshape(-1, 4)
         held = np.unpackbits(codes, axis=1, count=len(self.columns), bitorder="little").view(bool)
-        return cast(NDArray[np.bool_], held[self.allows(held)])
+        return cast(Mask, held[self.allows(held)])
 
     def by_column(self, values: Any, always: Any) -> Any:
         """Values with one for each term on their last axis, repeated for each of the term's columns."""
@@ -63,7 +62,7 @@ class ModelSpace:
         result[..., np.concatenate(self.columns)] = values.repeat(self.widths, axis=-1)
         return result
 
-    def batches(self, held: NDArray[np.bool_], cells: Callable[[int], int]) -> Iterator[tuple[Any, Any]]:
+    def batches(self, held: Mask, cells: Callable[[int], int]) -> Iterator[tuple[Any, Any]]:
         """The positions of models of one size, and their columns. A model of that size takes up so many `cells`."""
         sizes = self.sizes(held)
         for size in np.unique(sizes).tolist():
@@ -95,7 +94,7 @@ class ModelSpace:
         return cast(Floats, log_factorial[: total + 1] + log_factorial[total::-1] - log_factorial[-1])
 
     @cached_property
-    def _skeletons(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def _skeletons(self) -> tuple[Mask, Mask]:
         """Each allowed set of the terms that others need, and the other terms that are then free to enter."""
         needed = self.needs.any(axis=0)
         held: Any = np.zeros((1, len(self.needs)), bool)

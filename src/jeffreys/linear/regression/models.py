@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.linear.fitted import Predictor
 from jeffreys.linear.observed import Observed
 from jeffreys.linear.regression.chains import Sampler
-from jeffreys.linear.regression.coefficients import Estimates
+from jeffreys.linear.regression.coefficients import PlainFits
 from jeffreys.linear.regression.model_space import ModelSpace
 from jeffreys.linear.regression.scores import Exploration, SlopePrior
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 Averaged = tuple[Predictor, Callable[[], Floats], Observed]
 """The `predictor`, `fitted` and `observed` of the result."""
@@ -35,11 +34,11 @@ class Models(ABC):
     origin: float = 0.0
 
     @abstractmethod
-    def log_bf(self, held: NDArray[np.bool_]) -> Floats:
+    def log_bf(self, held: Mask) -> Floats:
         """Against the intercept alone."""
 
     @abstractmethod
-    def estimates(self, held: NDArray[np.bool_]) -> Estimates:
+    def estimates(self, held: Mask) -> PlainFits:
         """The fits before shrinkage."""
 
     @abstractmethod
@@ -57,7 +56,7 @@ class Models(ABC):
         return values
 
 
-class Loaded(NamedTuple):
+class LoadedModels(NamedTuple):
     """A family's models of some data. Once they are explored, `averaged` gives what rests on their average."""
 
     models: Models

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys import checks
 from jeffreys.data import design
@@ -18,11 +17,11 @@ from jeffreys.linear.least_squares import QRFactor, decompose, upper_factor
 from jeffreys.linear.observed import MOST_DRAWN, Observed, describe, tabled
 from jeffreys.linear.regression import error_variance, long_data, sandwich, subsets
 from jeffreys.linear.regression.chains import Chains
-from jeffreys.linear.regression.coefficients import Estimates
-from jeffreys.linear.regression.models import Averaged, Loaded, Models
+from jeffreys.linear.regression.coefficients import PlainFits
+from jeffreys.linear.regression.models import Averaged, LoadedModels, Models
 from jeffreys.linear.regression.priors import Priors
 from jeffreys.linear.regression.scores import Exploration
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 from jeffreys.options import FileOptions
 from jeffreys.results import apa, words
 
@@ -39,11 +38,11 @@ class NormalModels(Models):
     def sampler(self, rng: np.random.Generator) -> Chains:
         return Chains(self.qr_factor, self.space, self.prior, rng)
 
-    def log_bf(self, held: NDArray[np.bool_]) -> Floats:
+    def log_bf(self, held: Mask) -> Floats:
         unexplained = np.array([self.qr_factor.unexplained(self.space.columns_of(model)) for model in held])
         return self.prior.log_bf(unexplained, self.space.sizes(held))
 
-    def estimates(self, held: NDArray[np.bool_]) -> Estimates:
+    def estimates(self, held: Mask) -> PlainFits:
         r, origin = self.qr_factor.r, (self.qr_factor.means / self.qr_factor.norms)[:-1]
         (slopes, variances), left = np.zeros((2, len(held), len(r))), np.ones(len(held))
         for models, columns in self.space.batches(held, lambda size: len(r) * (size + 1)):
@@ -57,12 +56,12 @@ class NormalModels(Models):
             )
             left[models] = np.minimum(factors[:, -1, -1] ** 2, 1)
         centre = np.zeros(len(held))
-        return Estimates(slopes, variances, centre, centre + 1 / self.prior.n, 1 - left, left, self.space.sizes(held))
+        return PlainFits(slopes, variances, centre, centre + 1 / self.prior.n, 1 - left, left, self.space.sizes(held))
 
 
 def load(
     formula: Formula, data: Any, file: FileOptions, priors: Priors, equal_var: bool | None, reference: Reference
-) -> Loaded:
+) -> LoadedModels:
     """The models of these data, with a sandwich covariance if their spreads are unequal.
 
     Where the data stay in their engine, `rows` are a sample of them, and only the factors are of all.
@@ -115,7 +114,7 @@ def load(
         own = partial(predictor, data, file, formula.response) if long else spread(fitted, rows).copy
         return predictor, own, Observed.of(rows, table, apa.term(response), values, fitted, sd, even)
 
-    return Loaded(models, n, dropped, facts, caution, not unequal, averaged)
+    return LoadedModels(models, n, dropped, facts, caution, not unequal, averaged)
 
 
 def _spread_text(unequal: error_variance.Spreads) -> str:

@@ -6,20 +6,16 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.polynomial import chebyshev
-from numpy.typing import NDArray
 
 from jeffreys.checks import Numbers
-from jeffreys.numerics.blocks import Floats, elementwise, scalar
+from jeffreys.numerics.blocks import Floats, Indices, Mask, elementwise, scalar
+from jeffreys.numerics.curves import look_up, pieces_of_degree
 from jeffreys.numerics.gmixture import GPrior, log_bf_given_g, log_regression_bf
 from jeffreys.numerics.quadrature import TOLERANCE
 
 DRAWN = 1024
 """How many models stand for the posterior in intervals and predictions. Up to here, all of them do."""
 _DEGREE = 9
-_POINTS = chebyshev.chebpts1(_DEGREE + 3)
-_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, _DEGREE + 2))
-_TO_POWERS = np.linalg.solve(np.vander(_POINTS[2:], increasing=True), chebyshev.chebvander(_POINTS[2:], _DEGREE))
 
 Scorer = Callable[[Floats, Any, Sequence[int]], list[Floats]]
 """From 1 − R² and the number of columns, the log Bayes factors with each of some numbers added to the columns."""
@@ -28,7 +24,7 @@ Scorer = Callable[[Floats, Any, Sequence[int]], list[Floats]]
 class Exploration(NamedTuple):
     """The best models, and averages over all of them. Bayes factors are against the intercept alone."""
 
-    included: NDArray[np.bool_]
+    included: Mask
     log_bf: Floats
     log_prior: Floats
     log_total: float
@@ -38,7 +34,7 @@ class Exploration(NamedTuple):
     mean: Floats
     """The averaged intercept less the response's mean, then the slopes, all in standardised units."""
     variance: Floats
-    drawn: NDArray[np.bool_]
+    drawn: Mask
     """Models that stand for the posterior."""
     weights: Floats
     """Each drawn model's share of the posterior."""
@@ -51,7 +47,7 @@ def priorities(log_weights: Floats, rng: np.random.Generator) -> Floats:
     return log_weights + rng.standard_exponential(len(log_weights))
 
 
-def draw(log_weights: Floats, priority: Floats) -> tuple[NDArray[np.intp], Floats]:
+def draw(log_weights: Floats, priority: Floats) -> tuple[Indices, Floats]:
     """The positions of the models of highest priority, and shares that make up for the others without bias."""
     order = np.argsort(-priority)
     raised = np.maximum(log_weights[order[:DRAWN]], priority[order[DRAWN:]].max(initial=-np.inf))
@@ -113,7 +109,7 @@ class SlopePrior:
         function = partial(log_regression_bf, self.kind)
         return elementwise(function, explained, unexplained, scalar(self.df + 1), size, scalar(scale))
 
-    def scorer(self, sizes: NDArray[np.intp], least_unexplained: float, models: int) -> Scorer:
+    def scorer(self, sizes: Indices, least_unexplained: float, models: int) -> Scorer:
         """The quickest way to score so many `models` of these `sizes`: one by one, or from a table of curves.
 
         For each size, log BF is a smooth curve in log(1 + the log likelihood ratio). The pieces of polynomial
@@ -121,15 +117,14 @@ class SlopePrior:
         """
         reach = np.log1p(-self.power * np.log(min(least_unexplained, 1))) * (1 + 1e-6) + 1e-6
         pieces = int(np.ceil(reach * (2 + np.sqrt(sizes.max()) / 2)))
-        while self.kind != "g" and pieces * len(_POINTS) * len(sizes) < models:
-            place = (np.arange(pieces) + (_POINTS[:, None, None] + 1) / 2) * (reach / pieces)
-            log_left = -np.expm1(place) / self.power
+        while self.kind != "g" and pieces * (_DEGREE + 3) * len(sizes) < models:
+            rule = pieces_of_degree(_DEGREE)
+            log_left = -np.expm1((np.arange(pieces) + rule.points[:, None, None]) * (reach / pieces)) / self.power
             values = self.of_shares(-np.expm1(log_left), np.exp(log_left), sizes[:, None])
-            series = np.tensordot(_TO_SERIES, values, 1)
+            powers = np.zeros((_DEGREE + 1, sizes.max() + 1, pieces))
+            powers[:, sizes], error = rule.fit(values)
             # Models are compared by differences, so the error may not grow with the log Bayes factor.
-            if np.all(abs(series[_DEGREE + 1 :]).sum(axis=0) < 10 * TOLERANCE + 1e-13 * abs(series[0])):
-                powers = np.zeros((_DEGREE + 1, sizes.max() + 1, pieces))
-                powers[:, sizes] = np.tensordot(_TO_POWERS, series[: _DEGREE + 1], 1)
+            if np.all(error < 10 * TOLERANCE + 1e-13 * abs(values.mean(axis=0))):
                 return partial(self._look_up, powers, pieces / reach)
             pieces *= 2
         return lambda unexplained, size, extras: [self.log_bf(unexplained, size + extra) for extra in extras]
@@ -140,13 +135,5 @@ class SlopePrior:
         pieces = powers.shape[-1]
         place = np.log(1 - self.power * np.log(np.minimum(unexplained, 1))) * density
         piece = np.minimum(place.astype(np.intp), pieces - 1)
-        place, index = 2 * (place - piece) - 1, size * pieces + piece
-        results = []
-        for extra in extras:
-            rows = powers[:, extra:].reshape(_DEGREE + 1, -1)
-            result = rows[-1].take(index, mode="clip")
-            for row in rows[-2::-1]:
-                result *= place
-                result += row.take(index, mode="clip")
-            results.append(result)
-        return results
+        place, index = place - piece, size * pieces + piece
+        return [look_up(powers[:, extra:].reshape(_DEGREE + 1, -1), index, place) for extra in extras]

@@ -3,15 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from jeffreys.errors import AccuracyError
 from jeffreys.linear.regression import certain_terms
-from jeffreys.linear.regression.chains import CHAINS, Sampler, State
+from jeffreys.linear.regression.chains import CHAINS, ChainState, Sampler
 from jeffreys.linear.regression.model_space import IMPOSSIBLE, log_sum
 from jeffreys.linear.regression.scores import Exploration, draw, priorities
-from jeffreys.numerics.blocks import ZERO, Floats, scalar
+from jeffreys.numerics.blocks import ZERO, Floats, Mask, scalar
 from jeffreys.results.progress import progress
 
 MOST_TERMS = 1000
@@ -111,17 +110,17 @@ class _Sums:
     """Each chain's weighted totals, gathered in blocks of steps."""
 
     def __init__(self) -> None:
-        self.waiting: list[State] = []
+        self.waiting: list[ChainState] = []
         self.totals: tuple[Floats, ...] = (scalar(-np.inf), scalar(-np.inf), ZERO, ZERO, ZERO)
         self.centre: Floats | None = None
 
-    def add(self, state: State) -> None:
+    def add(self, state: ChainState) -> None:
         self.waiting.append(state)
         if len(self.waiting) == _STEPS_IN_A_BLOCK:
             self._gather()
 
     def _gather(self) -> None:
-        states = State(*map(np.array, zip(*self.waiting, strict=True)))
+        states = ChainState(*map(np.array, zip(*self.waiting, strict=True)))
         log_weight = states.log_weight[..., None]
         if self.centre is None:  # squares are taken about a likely value, so that a variance does not cancel
             self.centre = states.mean[np.unravel_index(states.log_weight.argmax(), states.log_weight.shape)]
@@ -144,7 +143,7 @@ class _Sums:
         errors[1] = np.maximum(errors[1], np.std(own, axis=0) / np.sqrt(CHAINS - 1))
         return values[0], errors
 
-    def _pooled(self, chains: NDArray[np.bool_]) -> list[Floats]:
+    def _pooled(self, chains: Mask) -> list[Floats]:
         inside, outside, *moments = (part[chains] for part in self.totals)
         weight, first, second = (part.sum(axis=0) for part in moments)
         log_odds = log_sum(inside) - log_sum(outside)
@@ -154,7 +153,7 @@ class _Sums:
 
 def _visited(
     codes: Any, unexplained: Floats, log_weights: Floats, chains: Sampler
-) -> tuple[NDArray[np.bool_], Floats, Floats, float, float, Floats]:
+) -> tuple[Mask, Floats, Floats, float, float, Floats]:
     """The models met; the log of the total over all models, with its error; and the log of each one's later visits.
 
     The total is the exact weight of the models met in the first third, over the share of the later steps that were

@@ -10,13 +10,12 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.errors import InputError
 from jeffreys.linear.least_squares import QRFactor, upper_factor
 from jeffreys.linear.regression.model_space import IMPOSSIBLE, ModelSpace, log_sum
 from jeffreys.linear.regression.scores import DRAWN, Exploration, SlopePrior, draw, priorities
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices
 from jeffreys.results.progress import progress
 
 MOST_TERMS = 25
@@ -97,7 +96,7 @@ class _Highest:
 class _Tree:
     """Walks the tree in blocks that fit the processor's cache. A model's code has one bit for each level."""
 
-    def __init__(self, space: ModelSpace, order: NDArray[np.intp], prior: SlopePrior, least: float, keep: int) -> None:
+    def __init__(self, space: ModelSpace, order: Indices, prior: SlopePrior, least: float, keep: int) -> None:
         self.space, self.prior, self.widths = space, prior, space.widths[order].tolist()
         needed = space.needs[order][:, order] @ (1 << np.arange(len(order)))
         self.needs = [(1 << level, int(bits)) for level, bits in enumerate(needed) if bits]

@@ -3,10 +3,9 @@
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg.blas import dgemm
 
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 
 
 class Sweeps:
@@ -23,7 +22,7 @@ class Sweeps:
         self.left, self.right = np.empty((2, chains, min(32, 2 + size // 24), size))
         self.waiting = 0
 
-    def reset(self, models: list[NDArray[np.intp]]) -> None:
+    def reset(self, models: list[Indices]) -> None:
         """Start each chain afresh from its model's columns, which clears any rounding error that has built up."""
         self.waiting = 0
         for matrix, columns in zip(self.base, models, strict=True):
@@ -42,13 +41,13 @@ class Sweeps:
         pending = np.einsum("cwp,cwp->cp", self.left[:, : self.waiting], self.right[:, : self.waiting])
         return cast(Floats, np.diagonal(self.base, axis1=1, axis2=2) - pending)
 
-    def blocks(self, columns: NDArray[np.intp]) -> Floats:
+    def blocks(self, columns: Indices) -> Floats:
         """For each chain and each row of `columns`, the square block on those columns."""
         left, right = (side[:, : self.waiting][..., columns] for side in (self.left, self.right))
         pending = left.transpose(0, 2, 3, 1) @ right.transpose(0, 2, 1, 3)
         return self.base[:, columns[:, :, None], columns[:, None]] - pending
 
-    def flip(self, columns: NDArray[np.intp], moving: NDArray[np.bool_]) -> None:
+    def flip(self, columns: Indices, moving: Mask) -> None:
         """Sweep each `moving` chain's column in, or out if it is in."""
         if self.waiting == self.left.shape[1]:
             for matrix, left, right in zip(self.base, self.left, self.right, strict=True):
