@@ -171,6 +171,13 @@ def test_the_centre_points_of_a_designed_experiment_are_data(tmp_path):
     assert len(jf.read(path)) == 10
 
 
+@pytest.mark.parametrize("with_comma", [[0, 1, 2], [2]])
+def test_commas_within_the_quotes_of_write_table_part_nothing(saved, with_comma):
+    authors = [f"Author {row}" + ", A., and B." * (row in with_comma) for row in range(3)]
+    path = saved('"author" "year" "n"', *(f'"{author}" {1990 + row} {row + 20}' for row, author in enumerate(authors)))
+    assert jf.read(path).to_dict("list") == {"author": authors, "year": [1990, 1991, 1992], "n": [20, 21, 22]}
+
+
 def test_a_column_without_a_name_is_reported(saved):
     table = jf.read(saved(",score,", "Mazda,1.5,", "Fiat,2.5,"))
     assert (list(table), len(table.attrs["notes"])) == (["score"], 1)

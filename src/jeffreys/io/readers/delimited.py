@@ -106,19 +106,29 @@ def _layout(head: list[str], request: Request) -> tuple[str, Record]:
     if len(found) > 1:  # a sentence in a cell may have more semicolons than the header has commas
         parted = {s: sum(len(row) > 1 for _, row in _records(head, s)) for s, _ in found}
         found = [(s, header) for s, header in found if 2 * parted[s] > max(parted.values())]
+    # R's write.table parts its cells by spaces, and a comma within quotation marks then looks like a header lower down.
+    if (spaced := _spaced_header(head, request, min((line for _, (line, _) in found), default=HEAD_ROWS))) is not None:
+        return " ", spaced
     if found:
         return max(found, key=lambda layout: len(filled(layout[1][1])))
-    # Spaces also part the words of a title, so they count only where every row has about as many cells as the header.
-    if (header := find_header(_records(head, " "), request)) and len(header[1]) > 1:
-        widths = {len(row) for line, row in _records(head, " ") if line > header[0] and row}
-        # With no names to go by, words alone, as in a column of people's names, do not show that spaces part cells.
-        shown = request.wanted or (header[0] == 1 and re.search(r'"|(?<!\S)-?[0-9]', start))
-        if shown and widths in ({len(header[1])}, {len(header[1]) + 1}):
-            return " ", header
     if header := find_header(_records(head, _ONE_COLUMN), request):
         return _ONE_COLUMN, header
     likeliest = max(separators, key=lambda separator: sum(separator in line for line in head), default=" ")
     raise no_header(_records(head, likeliest), request, request.name)
+
+
+def _spaced_header(head: list[str], request: Request, before: int) -> Record | None:
+    """The header above the line `before`, if spaces part the cells.
+
+    They also part the words of a title, so they count only where every row has about as many cells as the header.
+    """
+    header = find_header(_records(head, " "), request) if before > 1 else None
+    if not header or len(header[1]) < 2 or header[0] >= before:
+        return None
+    widths = {len(row) for line, row in _records(head, " ") if line > header[0] and row}
+    # With no names to go by, words alone, as in a column of people's names, do not show that spaces part cells.
+    is_shown = request.wanted or (header[0] == 1 and re.search(r'"|(?<!\S)-?[0-9]', "".join(head)))
+    return header if is_shown and widths in ({len(header[1])}, {len(header[1]) + 1}) else None
 
 
 def _body(text: bytes | mmap.mmap, start: int, separator: str) -> tuple[bytes | memoryview, bool]:
