@@ -178,6 +178,36 @@ def test_commas_within_the_quotes_of_write_table_part_nothing(saved, with_comma)
     assert jf.read(path).to_dict("list") == {"author": authors, "year": [1990, 1991, 1992], "n": [20, 21, 22]}
 
 
+@pytest.mark.parametrize(
+    ("lines", "table"),
+    [
+        (['"x"', '"1" 605', '"2" 436'], {"x": [605, 436]}),
+        (['"x"', '"1"\t605', '"2"\t436'], {"x": [605, 436]}),
+        (['"x"', '"1",605', '"2",436'], {"x": [605, 436]}),
+        (['"x" "note"', '"1" 5 ""', '"2" 6 "a"'], {"x": [5, 6], "note": [None, "a"]}),
+        (['"x" "note"', r'5 "say \"a\" b"', '6 "c"'], {"x": [5, 6], "note": ['say "a" b', "c"]}),
+        (['"1970" "1971"', '"Chad" 5 6', '"Peru" 7 8'], {"1970": [5, 7], "1971": [6, 8]}),
+        (['"1970","1971"', "5,6", "7,8"], {"1970": [5, 7], "1971": [6, 8]}),
+        (["a;b", "4,5;0,25", "3,5;0,75", "2,5;0,5"], {"a": [4.5, 3.5, 2.5], "b": [0.25, 0.75, 0.5]}),
+        (['"My study"', '"id","score"', '"p1",3', '"p2",4'], {"id": ["p1", "p2"], "score": [3, 4]}),
+    ],
+)
+def test_what_r_writes_is_read_as_saved(saved, lines, table):
+    found = jf.read(saved(*lines))
+    assert found.astype(object).where(found.notna(), None).to_dict("list") == table
+
+
+def test_row_names_never_join_the_numbers_of_a_lone_column(saved):
+    values = [605, 436, 512, 377]
+    path = saved('"x"', *(f'"{row}" {value}' for row, value in enumerate(values, 1)))
+    assert jf.ttest("x", data=path).log_bf10 == jf.ttest(values).log_bf10
+
+
+def test_a_table_of_numbers_without_a_header_is_refused(saved):
+    with pytest.raises(jf.InputError, match="no row of column names"):
+        jf.read(saved("1,2,3", "4,5,6", "7,8,9"))
+
+
 def test_a_column_without_a_name_is_reported(saved):
     table = jf.read(saved(",score,", "Mazda,1.5,", "Fiat,2.5,"))
     assert (list(table), len(table.attrs["notes"])) == (["score"], 1)

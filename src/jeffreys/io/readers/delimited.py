@@ -35,6 +35,7 @@ _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 cp1253 cp
 _SAMPLE_BYTES, _LONGEST_ROW = 2**18, 2**22
 _CUT = re.compile(r" *-?[0-9]+,[0-9.]+ *")
 _QUOTED = rb'("[^"]*(?:""[^"]*)*")'
+_FIRST_ROWS = 20  # enough to show how many cells a row has
 _ONE_COLUMN = "\x1f"
 """The separator of a file that has none, so that its decimal commas split nothing."""
 
@@ -42,6 +43,8 @@ _ONE_COLUMN = "\x1f"
 def read(raw: bytes | mmap.mmap, request: Request) -> Sheet:
     """The table in the bytes of a text file."""
     text = _as_utf8(raw, request)
+    if re.match(rb'"[^"\r\n]*"[ \t]"', text) and text.find(rb"\"") >= 0:  # write.table's quotation mark within a cell
+        text = bytes(text).replace(rb"\"", b'""')
     lines = list(islice(io.TextIOWrapper(pa.BufferReader(pa.py_buffer(text)), "utf-8", newline=""), HEAD_ROWS))
     head = [line.rstrip("\r\n") + "\n" for line in lines]
     separator, (line, header) = _layout(head, request)
@@ -91,44 +94,67 @@ def _as_utf8(raw: bytes | mmap.mmap, request: Request) -> bytes | mmap.mmap:
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
     """A few rows of any lengths, with the lines on which they start. Arrow splits only rows of one length."""
+    lines = (text.rstrip(" \n") + "\n" for text in lines) if separator == " " else lines
     reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     with suppress(csv.Error):
         for row in reader:
-            yield line, row[:-1] if separator == " " and row[-1:] == [""] else row
+            yield line, row
             line = reader.line_num + 1
 
 
 def _layout(head: list[str], request: Request) -> tuple[str, Record]:
-    """The separator that gives the widest header, and that header. One that parts most rows comes first."""
+    """The separator, and the header that it gives."""
     start = "".join(head)
     separators = [separator for separator in "\t;|," if separator in start]
-    found = [(s, h) for s in separators if (h := find_header(_records(head, s), request)) and len(h[1]) > 1]
-    if len(found) > 1:  # a sentence in a cell may have more semicolons than the header has commas
-        parted = {s: sum(len(row) > 1 for _, row in _records(head, s)) for s, _ in found}
-        found = [(s, header) for s, header in found if 2 * parted[s] > max(parted.values())]
-    # R's write.table parts its cells by spaces, and a comma within quotation marks then looks like a header lower down.
-    if (spaced := _spaced_header(head, request, min((line for _, (line, _) in found), default=HEAD_ROWS))) is not None:
-        return " ", spaced
-    if found:
-        return max(found, key=lambda layout: len(filled(layout[1][1])))
-    if header := find_header(_records(head, _ONE_COLUMN), request):
+    for separator in (*separators, " "):
+        if header := _as_r_writes(head, separator, request):
+            return separator, header
+    headers = {s: h for s in separators if (h := find_header(_records(head, s), request)) and len(h[1]) > 1}
+    # Spaces also part the words of a title. With no names to go by, words alone do not show that they part cells.
+    if all(line > 1 for line, _ in headers.values()) and (spaced := find_header(_records(head, " "), request)):
+        is_shown = request.wanted or (spaced[0] == 1 and re.search(r'"|(?<!\S)-?[0-9]', start))
+        headers |= {" ": spaced} if is_shown and len(spaced[1]) > 1 and _is_regular(head, " ", spaced) else {}
+    if len(headers) > 1:
+        # Decimal commas, and commas in quoted text, make the first row of data look like a header.
+        top = min((header[0] for s, header in headers.items() if _is_regular(head, s, header)), default=HEAD_ROWS)
+        # A sentence in a cell may have more semicolons than the header has commas.
+        parted = {s: sum(len(row) > 1 for _, row in _records(head, s)) for s in headers if headers[s][0] <= top}
+        headers = {s: headers[s] for s in parted if 2 * parted[s] > max(parted.values())}
+    if headers:
+        return max(headers.items(), key=lambda layout: (layout[0] != " ", len(filled(layout[1][1]))))
+    # A line such as 1,2,3 is not one number, but it is no name either.
+    if (header := find_header(_records(head, _ONE_COLUMN), request)) and (
+        request.wanted or not (separators and re.fullmatch(r"[-+\d.\s;|,eE]+", header[1][0]))
+    ):
         return _ONE_COLUMN, header
     likeliest = max(separators, key=lambda separator: sum(separator in line for line in head), default=" ")
     raise no_header(_records(head, likeliest), request, request.name)
 
 
-def _spaced_header(head: list[str], request: Request, before: int) -> Record | None:
-    """The header above the line `before`, if spaces part the cells.
+def _is_regular(head: list[str], separator: str, header: Record) -> bool:
+    """Whether all the rows have as many cells as the header, or all have one more."""
+    widths = {len(row) for line, row in _records(head, separator) if line > header[0] and row}
+    return widths in ({len(header[1])}, {len(header[1]) + 1})
 
-    They also part the words of a title, so they count only where every row has about as many cells as the header.
+
+def _as_r_writes(head: list[str], separator: str, request: Request) -> Record | None:
+    """The first line, if it is a header as R writes it: names in quotes, over rows that may each start with a name.
+
+    Elsewhere a lone name would be taken for a title, and names that are all numbers for data.
     """
-    header = find_header(_records(head, " "), request) if before > 1 else None
-    if not header or len(header[1]) < 2 or header[0] >= before:
+    if len(head) < 2 or 1 in request.skip or not re.fullmatch(f'("[^"]+"[{separator}])*"[^"]+"\n', head[0]):
         return None
-    widths = {len(row) for line, row in _records(head, " ") if line > header[0] and row}
-    # With no names to go by, words alone, as in a column of people's names, do not show that spaces part cells.
-    is_shown = request.wanted or (header[0] == 1 and re.search(r'"|(?<!\S)-?[0-9]', "".join(head)))
-    return header if is_shown and widths in ({len(header[1])}, {len(header[1]) + 1}) else None
+    (_, header), *records = islice(_records(head, separator), _FIRST_ROWS)
+    rows = [row for _, row in records if row]
+    if not rows or not set(map(names.folded, request.wanted)) <= set(map(names.folded, header)):
+        return None
+    if head[1][0] != '"':
+        fits = len(header) > 1 and set(map(len, rows)) == {len(header)}
+    else:
+        # A title in quotes may stand over a header of two names, but neither of those is a number.
+        is_title = len(header) == 1 and separator not in " \t" and not any(map(spelling.form, rows[0]))
+        fits = not is_title and set(map(len, rows)) == {len(header) + 1}
+    return (1, header) if fits else None
 
 
 def _body(text: bytes | mmap.mmap, start: int, separator: str) -> tuple[bytes | memoryview, bool]:
