@@ -78,6 +78,10 @@ class Box:
     def __len__(self) -> int:
         return len(self.axes)
 
+    def positions(self, part: "Box") -> list[int]:
+        """Where each parameter of `part` lies among ours."""
+        return [self.names.index(name) for name in part.names]
+
     def values(self, u: Sequence[Floats] | Floats) -> list[Floats]:
         return [axis.value(row) for axis, row in zip(self.axes, u, strict=True)]
 
@@ -94,8 +98,7 @@ class Box:
         if other.axes == self.axes:
             return u
         rows = []
-        for theirs in other.axes:
-            index = self.names.index(theirs.name)
+        for index, theirs in zip(self.positions(other), other.axes, strict=True):
             ours = self.axes[index]
             if ours == theirs:
                 rows.append(u[index])

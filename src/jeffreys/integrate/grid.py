@@ -16,13 +16,10 @@ from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
 from jeffreys.integrate.coordinates import Box
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import Margin, MarginalCurve
-from jeffreys.integrate.peaks import MOST_NOISE, Peaks, find_modes
+from jeffreys.integrate.peaks import FEW_AXES, MOST_NOISE, Peaks, find_modes
 from jeffreys.integrate.sampled import LOG_TOTAL_ERROR, ImportanceSample, SampledMargin
 from jeffreys.integrate.terms import Plain
 from jeffreys.numerics.blocks import Elementwise, Floats, scalar
-
-MOST_DIMENSIONS = 4
-"""The most that a grid covers."""
 
 _TOLERANCES = {1: 1e-11, 2: 1e-9, 3: 1e-8, 4: 2e-5}
 _WORST = {1: 3e-7, 2: 3e-7, 3: 3e-7, 4: 2e-4}
@@ -86,7 +83,7 @@ class Integral:
     def _methods(self) -> list[Method]:
         """The ways to a margin, in the order in which they are tried."""
         size = len(self.target.space)
-        if self.target.defeats_grid or size > MOST_DIMENSIONS or self._leans_on_cliff:
+        if self.target.defeats_grid or size > FEW_AXES or self._leans_on_cliff:
             return ["sampled"]
         if self.target.sum.rough_axes:
             # A grid's far nodes would have such a term tabulated over a wide volume.

@@ -4,7 +4,7 @@ Each mode comes with a *frame*: a matrix whose columns are steps of one standard
 the peak. In those steps the peak looks like a standard normal, so one grid and one set of tolerances serve all peaks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
@@ -18,6 +18,7 @@ from jeffreys.numerics.blocks import Floats, Indices
 
 _REACH = 0.4
 """The step of the finite differences, in standard deviations."""
+_SHORT_STEP = 0.01  # in standard deviations; a change of coordinates is straight over such a step
 _LENGTHS = np.array([1 / 256, 1 / 32, 1 / 8, 0.5, 1, 2, 6, 24])
 """The multiples of Newton's step that are tried at once, in place of a line search."""
 _MOST_MODES, _MOST_STARTS = 6, 40
@@ -40,8 +41,6 @@ MOST_NOISE = 1e-3
 """A peak whose log density has more rounding error than this may be made of that error."""
 _NEGLIGIBLE = 25
 """A mode with exp(−25) of the greatest one's mass is below every tolerance."""
-_STRAYED = 20
-"""An objective prior does not move a mode this many standard deviations: such a climb has stalled on a ridge."""
 _DISTINCT = 2
 """Two modes are one unless the squared distance between them, in standard deviations, is above this."""
 
@@ -66,12 +65,16 @@ class Peaks:
             1, 2
         )
 
+    def mapped(self, function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """The points and frames in other coordinates. `function` converts points that are columns."""
+        size, points = self.points.shape[1], function(self.points.T).T
+        stepped = (self.points[:, None] + self.frames.mT * _SHORT_STEP).reshape(-1, size)
+        return points, (function(stepped.T).T.reshape(-1, size, size) - points[:, None]).mT / _SHORT_STEP
+
     @property
     def log_volumes(self) -> Floats:
         """The log of each frame's volume."""
         size, free = self.frames.shape[1:]
-        if not free:
-            return np.zeros(len(self.points))
         rows = np.sort(np.argsort(~self.frames.any(axis=2), axis=1, kind="stable")[:, :free]) if free < size else None
         square = self.frames if rows is None else np.take_along_axis(self.frames, rows[:, :, None], axis=1)
         return cast(Floats, np.linalg.slogdet(square)[1])
@@ -180,13 +183,8 @@ def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Flo
 
 def find_modes(target: LogDensity) -> Peaks:
     """The distinct modes that hold any mass, the greatest first. Where there is none, one point of fair height."""
-    starts, widths = _likely_starts(target) if target.weight and target.sum.is_costly else (_starts(target), None)
-    found = climb(target, starts)
-    near = (
-        widths is None
-        or (np.linalg.solve(widths, (found.points - starts)[:, :, None]) ** 2).sum(axis=(1, 2)) < _STRAYED**2
-    )
-    found = found.take(found.settled & near & (target.noise(found.points) < MOST_NOISE))
+    found = climb(target, starts := _starts(target))
+    found = found.take(found.settled & (target.noise(found.points) < MOST_NOISE))
     if not len(found.points):
         lines = np.array([axis.is_line for axis in target.space.axes])
         pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.weight / 4)
@@ -199,22 +197,6 @@ def find_modes(target: LogDensity) -> Peaks:
         if masses[index] > masses.max() - _NEGLIGIBLE and all(gap @ gap > _DISTINCT for gap in apart):
             distinct.append(index)
     return found.take(np.array(distinct[:_MOST_MODES]))
-
-
-def _likely_starts(target: LogDensity) -> tuple[Floats, Floats | None]:
-    """Starts from the likelihood alone, as a prior that needs integrals of its own is slowest at wild points.
-
-    They are its modes, with their frames, if it has any.
-    """
-    # A prior that was flat in a scale, and not in its log, would draw the search far out.
-    alone = replace(target, terms=[target.terms[0], Plain(target.space, lambda u: -target.space.log_slope(u))])
-    found = climb(alone, starts := _starts(alone))
-    found = found.take(np.argsort(-found.heights))
-    highest = found.heights[0]
-    found = found.take(
-        found.settled & (alone.noise(found.points) < MOST_NOISE) & (found.heights > highest - 2 * _NEGLIGIBLE)
-    )
-    return (found.points, found.frames) if len(found.points) else (starts, None)
 
 
 def _starts(target: LogDensity) -> Floats:

@@ -242,10 +242,9 @@ def _first(log: Callable[[Floats], Floats], ridge: Ridge, modes: Peaks) -> Propo
         _Map.normal(points.mean(axis=1), np.diag(points.std(axis=1))).refitted(points, 0 * places + 1 / len(places))
     ]
     masses = [modes.log_masses[0]]
-    for point, frame, mass in zip(modes.points, modes.frames, modes.log_masses, strict=True):
-        centre, *stepped = ridge.straightened(np.c_[point, point[:, None] + frame / 100]).T
+    for centre, frame, mass in zip(*modes.mapped(ridge.straightened), modes.log_masses, strict=True):
         if np.linalg.norm(centre[1:]) > _ON_RIDGE:
-            maps.append(_Map.normal(centre, 100 * (stepped - centre).T))
+            maps.append(_Map.normal(centre, frame))
             masses.append(mass)
     return Proposal(log, ridge, maps, _explored(special.softmax(masses)))
 

@@ -16,10 +16,15 @@ _KNOTS, _DEPTH = 100, 15
 """With few axes, a ridge is found afresh at so many places, down to this far below its peak."""
 
 
+def _joined(lower: Tail, upper: Tail) -> tuple[Floats, Floats, Floats]:
+    """The steps of both tails of an axis, in order: their signed z, their points and their frames."""
+    points, frames = lower.points[:0:-1] + upper.points, lower.frames[:0:-1] + upper.frames
+    return np.r_[-lower.z[:0:-1], upper.z], np.array(points), np.array(frames)
+
+
 def conditional_modes(target: LogDensity, lower: Tail, upper: Tail, z: Floats) -> Peaks:
     """The modes of the other coordinates at each `z` of an axis, climbed to from between the steps of its tails."""
-    known, u = np.r_[-lower.z[:0:-1], upper.z], upper.centre + upper.width * np.sinh(z)
-    points, frames = np.array(lower.points[:0:-1] + upper.points), np.array(lower.frames[:0:-1] + upper.frames)
+    (known, points, frames), u = _joined(lower, upper), upper.centre + upper.width * np.sinh(z)
     along = (z, known), (u, points[:, upper.index])
     guesses = np.array([[np.interp(x, xp, row) for row in points.T] for x, xp in along]).swapaxes(1, 2)
     guesses[:, :, upper.index] = u
@@ -54,9 +59,8 @@ class Ridge:
 
     @classmethod
     def along(cls, target: LogDensity, lower: Tail, upper: Tail, others: list[int]) -> Self:
-        z, heights = np.r_[-lower.z[:0:-1], upper.z], np.r_[lower.heights[:0:-1], upper.heights]
-        points, frames = np.array(lower.points[:0:-1] + upper.points), np.array(lower.frames[:0:-1] + upper.frames)
-        known = z
+        z, points, frames = _joined(lower, upper)
+        known, heights = z, np.r_[lower.heights[:0:-1], upper.heights]
         if len(target.space) <= FEW_AXES:
             first, last = np.clip(np.flatnonzero(heights > heights.max() - _DEPTH)[[0, -1]] + [-1, 1], 0, len(z) - 1)
             found = conditional_modes(target, lower, upper, z := np.linspace(z[first], z[last], _KNOTS))

@@ -207,7 +207,7 @@ def start(target: LogDensity, mode: Peaks) -> list[Tail]:
     """Both tails of every axis, lower then upper, at their first point."""
     centre, size, tails = mode.points[:1], len(target.space), []
     depth = _DEPTH if target.is_formula or size <= FEW_AXES else _COSTLY_DEPTH
-    deep = 3 * _NEGLIGIBLE_FALL if target.is_known_finite else depth * (target.weight + 2)
+    deep = depth * (target.weight + 2)
     held = [conditional_frame(mode.frames[0], index) for index in range(size)]
     firsts = Peaks(centre.repeat(size, 0), np.array([rest for *_, rest in held]), target.log(centre).repeat(size), True)
     logs, noise = _log_masses(target, firsts), target.noise(centre)[0]

@@ -78,7 +78,7 @@ class Mapped(Term):
 
 def along(term: Term, space: Box, through: Floats) -> Mapped:
     """A term on some of its axes, with the others held at the coordinates `through`."""
-    rows = list(map(term.space.names.index, space.names))
+    rows = term.space.positions(space)
 
     def move(u: Floats) -> tuple[Floats, float]:
         points = np.repeat(through[:, None], u.shape[1], axis=1)

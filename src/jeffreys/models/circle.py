@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from jeffreys import checks
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.likelihood.observations import Observations
-from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic.density import Density
 from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.results.display import Value, plain
@@ -26,7 +25,7 @@ def angles(density: Density, sample: Observations) -> tuple[str, ...]:
     x, *given = (column[:, None, None, None] for column in (rows.values, *rows.columns(density)))
     for index, axis in enumerate(density.space.axes):
         if axis.is_interval and not density.moves:
-            values, turn = [*fisher.probe_values(density, 3)[: len(density.space)], *given], axis.high - axis.low
+            values, turn = [*density.ordinary_values(3)[: len(density.space)], *given], axis.high - axis.low
             values[index] = axis.low + turn * (_PLACES + np.arange(2)[:, None, None])
             here, a_turn_on = density.log_at(x, values).swapaxes(0, 1)
             if abs(here - a_turn_on).max() < _SAME * np.ptp(here, axis=1).max():

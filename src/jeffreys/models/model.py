@@ -124,7 +124,8 @@ class Model:
         require_fixed_support(self._density, "Fisher information")
         inputs, size = self._density.inputs, len(self.params)
         points, shape = inputs.checked(values)
-        inputs.require_inside(points)
+        for axis, row in zip(inputs.axes, points, strict=True):
+            checks.within(axis.name, row, axis.low, axis.high, strict=True)
         return fisher.matrix(self._density, points).reshape(*shape, size, size)
 
     def prior(
@@ -284,14 +285,14 @@ class Model:
             sympy.Symbol(name): formula.parse(text, space.names + covariates.names, f"The formula for {name}")
             for name, text in formulas.items()
         }
-        points = space.values(space.probes(40, 4.0))
+        points = space.probe_values(40, 4.0)
         images = Program(space.symbols, [replacements.get(symbol, symbol) for symbol in old.symbols])(*points)
         for axis, image, symbol in zip(old.axes, images, old.symbols, strict=True):
             if replacements.get(symbol, symbol).has(*covariates.symbols):
                 continue  # the density is checked once the covariates' values are known
-            if np.any(outside := ~((image >= axis.low) & (image <= axis.high)) & np.ones(40, bool)):
+            if np.any(outside := ~((image >= axis.low) & (image <= axis.high)) & np.ones(points.shape[1], bool)):
                 raise InputError(
-                    f"At {space.describe(np.array(points)[:, outside.argmax()])}, {axis.name} would lie outside its "
+                    f"At {space.describe(points[:, outside.argmax()])}, {axis.name} would lie outside its "
                     f"bounds ({axis.low:g}, {axis.high:g}). Check its formula and the new bounds."
                 )
         said = ", ".join(f"{name} = {' '.join(text.split())}" for name, text in formulas.items())
@@ -307,11 +308,10 @@ class Model:
         self, prior: str | Prior | None, order: Sequence[str] | None, bounds: Mapping[str, Bounds] | None
     ) -> Iterator[Prior]:
         """The prior that the user names, or else the default ones. An order names the reference prior."""
-        limits, is_default = self._limits(bounds), prior is None and order is None
-        priors = (
-            self._default_priors() if is_default else [self._chosen("reference" if prior is None else prior, order)]
-        )
-        return (each.within(limits) for each in priors)
+        limits = self._limits(bounds)
+        if prior is None and order is None:
+            return (each.within(limits) for each in self._default_priors())
+        return iter([self._chosen("reference" if prior is None else prior, order).within(limits)])
 
     def _default_priors(self) -> Iterator[Prior]:
         """Those that exist, in the order in which they are tried."""
@@ -331,9 +331,8 @@ class Model:
             raise absent[0 if self._density.moves else -1]
 
     def _conventional(self, text: str) -> Prior:
-        return Prior(
-            "conventional", self._density.space, prior_of(self._density, self.name, text, ()).factors, self.name
-        )
+        factors = prior_of(self._density, self.name, text, ()).factors
+        return Prior("conventional", self._density.space, factors, self.name)
 
     def _order(self, kind: str, order: Sequence[str] | None) -> tuple[str, ...]:
         names = self._density.space.names

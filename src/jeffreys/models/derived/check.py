@@ -91,12 +91,8 @@ def check(density: Density, sample: Observations, points: Points, model: str) ->
     means = np.einsum("n,rpnd->rpd", weights, polynomials)
     trends, degrees = _trends(groups, counts)
     sums = np.einsum("r,rc,rpc->pc", counts, trends, means[:, :, degrees])
-    hidden = (
-        (polynomials[:, 0] - means[:, :1])[..., degrees]
-        * trends[:, None]
-        * np.sqrt(np.outer(counts, weights))[..., None]
-    )
-    hidden = hidden.reshape(-1, len(degrees))
+    within_interval = (polynomials[:, 0] - means[:, :1])[..., degrees] * trends[:, None]
+    hidden = (within_interval * np.sqrt(np.outer(counts, weights))[..., None]).reshape(-1, len(degrees))
     # Each sum has variance 1, less what censoring hides of it, less what fitting the parameters takes up.
     seen = np.eye(len(degrees)) - hidden.T @ hidden
     slopes = np.subtract(*np.split(sums[1:], 2)) / (2 * _REACH)
@@ -113,7 +109,7 @@ def _tail_interval(group: Population, values: Floats) -> Floats:
     """For each row and point, the probabilities of more than its observation, and of as much or more."""
     rows, gap = group.rows, group.density.discrete
     group = replace(group, given=[column[:, None] for column in rows.columns(group.density)])
-    lower, upper = (rows.values, rows.values) if rows.ends is None else rows.ends
+    lower, upper = rows.intervals
     more = group.log_tail(1, np.floor(upper[:, None]) + 1 if gap else upper[:, None], values)
     logs = np.array([more, group.log_tail(1, lower[:, None], values) if gap or rows.ends is not None else more])
     logs = logs - (0 if rows.entry is None else group.log_tail(1, rows.entry[:, None], values))

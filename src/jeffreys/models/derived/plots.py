@@ -27,7 +27,7 @@ def of_data(groups: list[Population], points: Points, model: str) -> Plot:
     if groups[0].density.given:
         draw, caption = _regression, "The observations, with the centre and 95% range of the predictive distribution."
     elif any(group.rows.entry is not None or not group.rows.is_exact.all() for group in groups):
-        ends = np.concatenate([np.ravel(g.rows.values if g.rows.ends is None else g.rows.ends) for g in groups])
+        ends = np.concatenate([np.ravel(group.rows.intervals) for group in groups])
         draw = partial(_survival, seen=ends[np.isfinite(ends)])
         caption = "The share above each value: as the data alone estimate it, and under the model."
     else:
@@ -82,7 +82,7 @@ def _histogram(ax: Axes, group: Population, points: Points) -> None:
 def _survival(ax: Axes, group: Population, points: Points, seen: Floats) -> None:
     """Over the values `seen` in any group, so that the groups' panels can be compared."""
     rows, gap = group.rows, group.density.discrete
-    lower, upper = (rows.values, rows.values) if rows.ends is None else rows.ends
+    lower, upper = rows.intervals
     low = group.density.x_axis.low
     start = low if seen.min() - low < np.ptp(seen) else seen.min() - 0.05 * np.ptp(seen)
     start = start if rows.entry is None else max(start, rows.entry.min())

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from jeffreys.integrate.grid import Integral
-from jeffreys.models.likelihood.moving_support import MovingSupport
+from jeffreys.models.likelihood.fit import Explored
 from jeffreys.numerics.blocks import Floats
 
 
 class Points:
     """Parameter values have one point to a column."""
 
-    def __init__(self, explored: Integral | MovingSupport) -> None:
+    def __init__(self, explored: Explored) -> None:
         self.integral = explored if isinstance(explored, Integral) else explored.integrals[0]
         space = explored.target.space if isinstance(explored, Integral) else explored.nestings[0]
         self._values: Callable[[Floats], list[Floats]] = space.values

@@ -94,7 +94,7 @@ class Population:
 def populations(density: Density, sample: Observations) -> list[Population]:
     """That of each group, with no values for the covariates."""
     pairs = zip(density.parts, sample.parts(), strict=True)
-    return [Population(part, list(map(density.space.names.index, part.space.names)), rows) for part, rows in pairs]
+    return [Population(part, density.space.positions(part.space), rows) for part, rows in pairs]
 
 
 def population(density: Density, sample: Observations, group: Any, at: Mapping[str, float] | None) -> Population:

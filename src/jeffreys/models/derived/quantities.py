@@ -75,13 +75,9 @@ class Marginal(Distribution):
 @np.errstate(all="ignore")
 def changed(integral: Integral, change: Change) -> Integral:
     """The same posterior with the quantity as a parameter, so that it has a margin of its own."""
-    modes, size = integral.modes, len(change.new)
     target = replace(integral.target, space=change.new, terms=[Mapped(change.new, integral.target.sum, change.to_old)])
     target = replace(target, hints=(), spikes={}, suspects={})
-    points = change.to_new(modes.points.T)[0].T
-    stepped = (modes.points[:, None] + modes.frames.swapaxes(1, 2) / 100).reshape(-1, size)
-    frames = 100 * (change.to_new(stepped.T)[0].T.reshape(-1, size, size) - points[:, None]).swapaxes(1, 2)
-    found = Integral(target, climb(target, points, frames))
+    found = Integral(target, climb(target, *integral.modes.mapped(lambda u: change.to_new(u)[0])))
     found.require_proper()
     if not abs(found.margin(change.index).log_total - integral.log_total()) < found.slack + integral.slack:
         raise AccuracyError("The posterior's total mass changes with the parameters.")

@@ -21,10 +21,9 @@ from jeffreys.models.likelihood.observations import Observations, admissible, hi
 from jeffreys.models.likelihood.sums import Likelihood, Precise
 from jeffreys.models.priors import fisher, propriety
 from jeffreys.models.symbolic.density import Density
-from jeffreys.models.symbolic.functions import F
+from jeffreys.models.symbolic.functions import F, X
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
-from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import Factor, FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import ZERO, Floats
 

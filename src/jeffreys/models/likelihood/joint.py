@@ -16,9 +16,7 @@ from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import rounding
 from jeffreys.models.symbolic.terms import nudged_inputs
-from jeffreys.numerics.blocks import Floats
-
-_CELLS = 2**15
+from jeffreys.numerics.blocks import BLOCK, Floats
 
 
 @dataclass(eq=False)
@@ -43,8 +41,8 @@ class Censored(Term):
     def log(self, u: Floats, nudged: bool = False) -> Floats:
         size, inputs = len(self.space), nudged_inputs(self.space, u) if nudged else self.space.inputs(u)
         known = probabilities.of(self.density, tuple(self.space.input_terms()[size:]))
-        own, logs = [inputs[self.space.names.index(name)] for name in self.density.space.names], inputs[size:]
-        total, width = np.empty(u.shape[1]), max(1, _CELLS // len(self.values))
+        own, logs = [inputs[index] for index in self.space.positions(self.density.space)], inputs[size:]
+        total, width = np.empty(u.shape[1]), max(1, BLOCK // len(self.values))
         for part in (slice(start, start + width) for start in range(0, len(total), width)):
             x, values = self.values[:, None], [*(row[part] for row in own), *(z[:, None] for z in self.given)]
             values += [row[part] for row in logs]
@@ -73,8 +71,8 @@ class _OfSupport(Term):
 
     def _blocks(self, u: Floats) -> list[Floats]:
         """The density's parameters, a few points at a time, with a last axis to broadcast against the values."""
-        own = np.array(self.space.values(u))[list(map(self.space.names.index, self.density.space.names))]
-        return np.array_split(own[:, :, None], 1 + u.shape[1] * self.cost // _CELLS, axis=1)
+        own = np.array(self.space.values(u))[self.space.positions(self.density.space)]
+        return np.array_split(own[:, :, None], 1 + u.shape[1] * self.cost // BLOCK, axis=1)
 
 
 class Inside(_OfSupport):
@@ -157,19 +155,18 @@ def _terms(density: Density, space: Space, sample: Observations, fraction: float
 
     if len((exact := sample.take(sample.is_exact)).values):
         yield Likelihood(_summands(density, space.axes), exact.values, *rows(exact))
-    if sample.ends is not None:
-        lower, upper = sample.ends
-        sides = np.where(upper == np.inf, 1, np.where(lower == -np.inf, -1, 0))
-        for side in np.unique(sides[~sample.is_exact]).tolist():
-            which = (sides == side) & ~sample.is_exact
-            start = lower[which] if density.discrete and side > 0 else sample.values[which]
-            yield Censored(density, space, side, start, *rows(sample.take(which)), None if side else upper[which])
+    lower, upper = sample.intervals
+    sides = np.where(upper == np.inf, 1, np.where(lower == -np.inf, -1, 0))
+    for side in np.unique(sides[~sample.is_exact]).tolist():
+        which = (sides == side) & ~sample.is_exact
+        start = lower[which] if density.discrete and side > 0 else sample.values[which]
+        yield Censored(density, space, side, start, *rows(sample.take(which)), None if side else upper[which])
     if sample.entry is not None and len(sample.entry):
         # A late entrant is known to have lasted until then, so the probability of that is divided out.
         weights, given = rows(sample)
-        entries, back = (
-            (sample.entry, np.arange(len(weights))) if given else np.unique(sample.entry, return_inverse=True)
-        )
+        entries, back = sample.entry, np.arange(len(weights))
+        if not given:
+            entries, back = np.unique(entries, return_inverse=True)
         yield Censored(density, space, 1, entries, -np.bincount(back, weights).astype(float), given)
 
 
@@ -179,13 +176,10 @@ def _summands(density: Density, axes: tuple[Axis, ...]) -> Summands:
 
 
 def _condensed(density: Density, term: Rows, fineness: int, kept: tuple[float, float]) -> Rows:
-    if (
-        isinstance(term, Inside)
-        or term.given
-        or term.cost < 2
-        or (isinstance(term, Censored) and (density.discrete or not term.side))
-    ):
+    if isinstance(term, Inside) or term.given or term.cost < 2:
         return term
+    if isinstance(term, Censored) and (density.discrete or not term.side):
+        return term  # a count has no tail between whole numbers, and an interval has two values
     axis = density.x_axis
     values, places = np.unique(term.values, return_inverse=True)
     weights, y = np.bincount(places, term.weights).astype(float), axis.coordinate(values)

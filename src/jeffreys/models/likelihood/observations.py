@@ -4,20 +4,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.errors import ImproperError, InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic import printing
 from jeffreys.models.symbolic.density import GROUP, Density
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.program import Program
-from jeffreys.numerics.blocks import Floats, Indices
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 from jeffreys.results import words
 
 _SCAN = np.sinh(np.linspace(-6.5, 6.5, 261))
@@ -47,8 +46,14 @@ class Observations:
         return int(self.counts.sum())
 
     @property
-    def is_exact(self) -> NDArray[np.bool_]:
-        return np.ones(len(self.values), bool) if self.ends is None else self.ends[0] == self.ends[1]
+    def intervals(self) -> tuple[Floats, Floats]:
+        """The least and the greatest value that each observation may have."""
+        return (self.values, self.values) if self.ends is None else (self.ends[0], self.ends[1])
+
+    @property
+    def is_exact(self) -> Mask:
+        lower, upper = self.intervals
+        return cast(Mask, lower == upper)
 
     @property
     def effective_n(self) -> int:
@@ -56,9 +61,7 @@ class Observations:
 
         One that is open above and one that is open below make one more. Where that leaves none, it is `n`.
         """
-        if self.ends is None:
-            return self.n
-        return self.n - int(np.max(np.isinf(self.ends) @ self.counts)) or self.n
+        return self.n - int(np.max(np.isinf(self.intervals) @ self.counts)) or self.n
 
     def quantiles(self, levels: Floats) -> Floats:
         return self.values[np.searchsorted(np.cumsum(self.counts), levels * self.n)]
@@ -90,7 +93,7 @@ class Observations:
         """
         if not (density.discrete and density.given):
             return self
-        values = [*density.space.values(density.space.probes(2, 1.0)), *(z[:, None] for z in self.columns(density))]
+        values = [*density.space.probe_values(2, 1.0), *(z[:, None] for z in self.columns(density))]
         logs, chances = density.log_at(self.values[:, None], values), density.as_typed(self.values[:, None], *values)[0]
         certain = (np.isnan(logs) & (abs(chances - 1) < 1e-12)).all(axis=1) & self.is_exact
         return self.take(~certain) if certain.any() and not certain.all() else self
@@ -136,15 +139,9 @@ class Observations:
             numbered = "; ".join(f"{index} is {level}" for index, level in enumerate(self.levels, 1))
             others = f". Other groups hold {words.counted(self.in_other_groups, 'row')}" * bool(self.in_other_groups)
             facts.append(("Groups", f"{self.called['group']}: {numbered}{others}"))
-        kinds = []
-        if self.ends is not None:
-            above, below = self.ends[1] == np.inf, self.ends[0] == -np.inf
-            named = {
-                "right-censored": above,
-                "left-censored": below,
-                "in an interval": ~(self.is_exact | above | below),
-            }
-            kinds = [f"{self.counts[which].sum():,.0f} {kind}" for kind, which in named.items() if which.any()]
+        below, above = np.isinf(self.intervals)
+        named = {"right-censored": above, "left-censored": below, "in an interval": ~(self.is_exact | above | below)}
+        kinds = [f"{self.counts[which].sum():,.0f} {kind}" for kind, which in named.items() if which.any()]
         if kinds := kinds + [f"late entry at {self.called.get('entry')}"] * (self.entry is not None):
             facts.append(("Censoring", f"{', '.join(kinds)}. The prior is that of complete data"))
         return facts
@@ -157,7 +154,7 @@ class Observations:
         except ImproperError:
             for part, level in zip(self.parts(), self.levels or [None], strict=True):
                 for end, side in enumerate(("left", "right")):
-                    if part.ends is not None and np.isinf(part.ends[end]).all():
+                    if np.isinf(part.intervals[end]).all():
                         which = "" if level is None else f" with {self.called['group']} = {level}"
                         other = "" if level is None else ", leave that group out with levels, or use a covariate"
                         raise ImproperError(
@@ -166,7 +163,7 @@ class Observations:
                         ) from None
             raise
 
-    def refuse(self, bad: Any, problem: str) -> None:
+    def refuse(self, bad: Mask, problem: str) -> None:
         """Name the first row with a `bad` value, if there is one."""
         if np.any(bad):
             first = np.flatnonzero(bad)[self.rows[bad].argmin()]
@@ -199,14 +196,14 @@ def _admissible(density: Density, sample: Observations, axes: list[Axis]) -> lis
             continue
         if held:
             # A censored observation is possible as long as its interval reaches the support.
-            reach = sample if sample.ends is None else replace(sample, values=sample.ends[int(sign > 0)])
+            reach = replace(sample, values=sample.intervals[sign > 0])
             axes[held[0]] = _narrowed(axes[held[0]], density, bound, sign, reach)
         else:
             limits = Program(density.given.symbols, [bound])(*sample.columns(density))[0]
             shown = f"{limits:.10g}" if not np.ndim(limits) else printing.text(bound)
             sample.refuse(sign * sample.values < sign * limits, f"{word} value that the model allows, {shown}")
     space, x = Space(axes), exact.values[:, None]
-    probes = space.values(space.probes(3, 1.0)) if density.moves else fisher.probe_values(density, 3)[: len(space)]
+    probes = space.probe_values(3, 1.0) if density.moves else density.ordinary_values(3)[: len(space)]
     values = [*probes, *(column[:, None] for column in exact.columns(density))]
     logs = density.log_at(x, values) + np.zeros((len(x), 1))
     low, high = density.ends(*values)
@@ -230,7 +227,6 @@ def hints(space: Space, sample: Observations) -> list[Floats]:
     found = []
     for axis in space.axes:
         u = axis.coordinate(likely) if axis.is_line else np.r_[axis.coordinate(places), np.log(sizes), -np.log(sizes)]
-        u = np.r_[u, axis.usual[0]] if axis.usual[0] else u
         found.append(u[np.isfinite(u)])
     return found
 

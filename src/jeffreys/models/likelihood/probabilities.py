@@ -12,10 +12,9 @@ from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.priors import nodes
 from jeffreys.models.symbolic import antiderivatives
 from jeffreys.models.symbolic.density import Density
-from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.functions import Expr, F, X
 from jeffreys.models.symbolic.parameters import Space
-from jeffreys.models.symbolic.program import Program, nudge
-from jeffreys.models.symbolic.rewriting import X
+from jeffreys.models.symbolic.program import MAGNIFIED, Program, nudge
 from jeffreys.numerics.blocks import Floats
 
 _BLOCK, _PROBES = 1024, 24
@@ -30,8 +29,6 @@ _FINE, _COARSE = (
     chebyshev.chebint(np.linalg.inv(chebyshev.chebvander(each, len(each) - 1)), lbnd=-1).sum(axis=0)
     for each in (_NODES, _NODES[::2])
 )
-_MAGNIFIED = 64
-"""`nudged` values are this many errors from the plain ones, as `program.rounding` expects."""
 
 
 class Probabilities:
@@ -66,7 +63,7 @@ class Probabilities:
         else:
             logs, errors = self._integrated(side, np.where(whole | none, np.nan, x), plain)
             logs = np.minimum(logs, 0)
-            logs = nudge(logs, 0) + _MAGNIFIED * errors if nudged else logs
+            logs = nudge(logs, 0) + MAGNIFIED * errors if nudged else logs
         return np.where(whole, 0, np.where(none, -np.inf, logs)) if np.any(whole | none) else logs
 
     @np.errstate(all="ignore")
@@ -110,7 +107,7 @@ def _closed_forms(density: Density) -> dict[int, Expr]:
     if density.discrete:
         return {}
     plain = Space([Axis(axis.name, axis.low, axis.high) for axis in density.inputs.axes])
-    values = np.reshape(plain.values(plain.probes(_PROBES, 1.0)), (-1, _PROBES))
+    values = plain.probe_values(_PROBES, 1.0)
     low, *_, high = density.breaks(values)
     start = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2, -1))
     x = start + np.linspace(0.1, 0.9, _PROBES) * np.where(np.isfinite(high - low), high - low, 2)

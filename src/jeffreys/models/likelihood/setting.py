@@ -34,7 +34,7 @@ def at_data(density: Density, sample: Observations, shared: Sequence[str] | None
     names = [*density.given.names, *([GROUP] if sample.levels else [])]
     given = Space([Axis(name, 0 if sample.given[name].min() >= 0 else -np.inf, np.inf) for name in names])
     space, by_group = _by_group(density.space, len(sample.levels), shared, names)
-    expression, low, high = (part.xreplace(by_group) for part in (density.expression, density.low, density.high))
+    expression, low, high = density.definition.xreplace(by_group)
     rows = Design(np.array([sample.given[name] for name in names]), sample.counts).thinned(MOST_DESIGN_ROWS)
     found = Density(expression, low, high, space, density.discrete, given, rows)
     return found.substituted({}, _located(found, sample)) if density.given else found
@@ -80,7 +80,7 @@ def _located(density: Density, sample: Observations) -> Space:
     for shrink in _SHRINKAGE:
         usual = zip(space.axes, modes.points[0].tolist(), units.tolist(), strict=True)
         axes = [replace(a, usual=(shrink * u, shrink * s) if a.is_line else (u, min(s, 1))) for a, u, s in usual]
-        probes = np.array(space.values(Space(axes).probes(5, 1.0)))
-        if np.median(design.log_pivots(density, probes, range(len(space)))[1]) < _CERTAIN:
+        probes = Space(axes).probe_values(5, 1.0)
+        if np.median(design.estimated_log_pivots(density, probes, range(len(space)))[1]) < _CERTAIN:
             return Space(axes)
     return space

@@ -10,9 +10,9 @@ from typing import cast
 import numpy as np
 
 from jeffreys.integrate.coordinates import Box
-from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
+from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import Peaks, climb, find_modes
+from jeffreys.integrate.peaks import FEW_AXES, Peaks, climb, find_modes
 from jeffreys.integrate.terms import Term
 from jeffreys.models.likelihood.joint import Joint
 from jeffreys.models.likelihood.observations import Observations
@@ -99,11 +99,11 @@ def piloted(
     apart = np.linalg.solve(best.frames[0], (modes.points - best.points).T)
     if not best.settled[0] or np.any(((apart**2).sum(axis=0) > 1) & (modes.heights > best.heights - _NEGLIGIBLE)):
         return None
-    term = _fitted(target, best)
-    if term is None:
-        is_sampled = target.sum.rough_axes or len(target.space) > MOST_DIMENSIONS
-        return pilot if is_whole else Integral(replace(target, is_known_finite=True), best) if is_sampled else None
-    return Integral(LogDensity(target.space, [term]), best)
+    if term := _fitted(target, best):
+        return Integral(LogDensity(target.space, [term]), best)
+    if is_whole:
+        return pilot
+    return Integral(target, best) if target.sum.rough_axes or len(target.space) > FEW_AXES else None
 
 
 def _fitted(target: LogDensity, mode: Peaks) -> "_Polynomial | None":

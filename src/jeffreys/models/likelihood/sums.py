@@ -11,16 +11,15 @@ import sympy
 
 from jeffreys.integrate.terms import Term
 from jeffreys.models.symbolic.density import Density
-from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.functions import Expr, F, X
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program, nudge, rounding
-from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import nudged_inputs
-from jeffreys.numerics.blocks import Floats, scalar
+from jeffreys.numerics.blocks import BLOCK, Floats, scalar
 
-_CELLS = 2**15
-_BLOCK = 2**16
-_GAUSS_NODES = 5
+_MOST_POINTS = 2 * BLOCK  # evaluated at once, which bounds the memory
+_GAUSS_NODES = 5  # a run of values keeps twice this many moments
+_GRID_POINTS, _MANY_VALUES = 500, 30  # with more of both, a search for repeated parameter values pays for itself
 
 
 class Summands:
@@ -73,8 +72,8 @@ class Likelihood(Term):
         return Likelihood(self.summands, values, weights)
 
     def log(self, u: Floats) -> Floats:
-        if u.shape[1] > _BLOCK:
-            return np.concatenate(list(map(self.log, np.array_split(u, 1 + u.shape[1] // _BLOCK, axis=1))))
+        if u.shape[1] > _MOST_POINTS:
+            return np.concatenate(list(map(self.log, np.array_split(u, 1 + u.shape[1] // _MOST_POINTS, axis=1))))
         return self._evaluate(u, self.space.inputs(u), False)
 
     def noise(self, u: Floats) -> Floats:
@@ -106,7 +105,7 @@ class Likelihood(Term):
         for held, program in self.summands.groups.items():
             if not held:
                 sums += self._sufficient
-            elif len(held) == 1 and u.shape[1] > 500 and len(self.values) > 30:
+            elif len(held) == 1 and u.shape[1] > _GRID_POINTS and len(self.values) > _MANY_VALUES:
                 # A grid repeats each value of one parameter many times.
                 _, first, back = np.unique(u[held[0]], return_index=True, return_inverse=True)
                 sums += [total[back] for total in self._sums(program, [row[first] for row in inputs], nudged)]
@@ -117,7 +116,7 @@ class Likelihood(Term):
         return self.summands.total(*inputs, *sums, nudged=nudged)[0] + np.zeros(u.shape[1])
 
     def _sums(self, program: Program, inputs: list[Floats], nudged: bool) -> Floats | list[Floats]:
-        width, parts = max(1, _CELLS // len(self.values)), []
+        width, parts = max(1, BLOCK // len(self.values)), []
         # NumPy is quickest with the longer axis last.
         across = width > len(self.values)
         data = [column[:, None] if across else column for column in (self.values, *self.given)]

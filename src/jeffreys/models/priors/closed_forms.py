@@ -11,9 +11,8 @@ import sympy
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.formula import number
-from jeffreys.models.symbolic.functions import Expr, F, power
+from jeffreys.models.symbolic.functions import Expr, F, X, power
 from jeffreys.models.symbolic.parameters import Space, symbol_of
-from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import FormulaTerm
 from jeffreys.numerics.blocks import Floats, scalar
 

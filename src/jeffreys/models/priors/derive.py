@@ -38,18 +38,15 @@ class _Pivots:
 
     def estimate(self, u: Floats, far: bool = False) -> tuple[Floats, Floats]:
         values = np.array(self.density.space.values(u))
-        if self.density.design is None:
-            pivots, errors = fisher.estimated_log_pivots(
-                self.density, values, self.order, "far" if far else self.effort
-            )
-        else:
-            pivots, errors = design.log_pivots(self.density, values, self.order, self.effort)
+        source = fisher if self.density.design is None else design
+        effort = "far" if far and source is fisher else self.effort
+        pivots, errors = source.estimated_log_pivots(self.density, values, self.order, effort)
         # Next to a bound, a value cannot be placed exactly where its coordinate is.
         misplaced = abs(self.density.space.coordinates(values) - u).sum(axis=0)
         return pivots[: self.count].sum(axis=0) / 2, errors + misplaced
 
     def certified(self, values: Floats) -> Floats:
-        certified = fisher.log_pivots if self.density.design is None else design.certified_log_pivots
+        certified = fisher.log_pivots if self.density.design is None else design.log_pivots
         return cast(Floats, certified(self.density, values, self.order)[: self.count].sum(axis=0) / 2)
 
     def interactions(self, pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -59,9 +56,8 @@ class _Pivots:
         spreads = np.repeat([1.0, 2.5, 6.0], 5)
         first, second = space.probes(15, spreads, seed=1), space.probes(15, spreads, seed=2)
         for pair in pairs or [(0, 0)]:
-            corners = [
-                np.where(np.isin(np.arange(len(space)), moved)[:, None], second, first) for moved in ((), *pair, pair)
-            ]
+            moves = (np.isin(np.arange(len(space)), moved)[:, None] for moved in ((), *pair, pair))
+            corners = [np.where(is_moved, second, first) for is_moved in moves]
             logs, errors = (row.reshape(4, -1) for row in quick.estimate(np.concatenate(corners, axis=1)))
             sure = errors.max(axis=0) < _SURE
             if np.count_nonzero(sure) < 3:
@@ -186,13 +182,11 @@ def split(expression: Expr, space: Space) -> list[Factor]:
     """The factors of a formula. Its constant goes with the first."""
     parts = sympy.Mul.make_args(expression)
     held = [[index for index, symbol in enumerate(space.symbols) if part.has(symbol)] or [0] for part in parts]
-    return [
-        FormulaTerm(
-            sympy.Mul(*(part for part, indices in zip(parts, held, strict=True) if indices[0] in group)),
-            Space([space.axes[index] for index in group]),
-        )
-        for group in _groups(len(space), held)
-    ]
+    factors: list[Factor] = []
+    for group in _groups(len(space), held):
+        own = (part for part, indices in zip(parts, held, strict=True) if indices[0] in group)
+        factors.append(FormulaTerm(sympy.Mul(*own), Space([space.axes[index] for index in group])))
+    return factors
 
 
 def narrowed(factor: Factor, limits: Space) -> Factor:

@@ -22,14 +22,12 @@ from jeffreys.models.priors import closed_forms, fisher
 from jeffreys.models.priors.interpolated import InterpolatedTerm
 from jeffreys.models.priors.tiles import Tiles
 from jeffreys.models.symbolic.density import Density, Design
-from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.functions import Expr, F, X
 from jeffreys.models.symbolic.parameters import Space
-from jeffreys.models.symbolic.program import Program
-from jeffreys.models.symbolic.rewriting import Rewriter, X
-from jeffreys.numerics.blocks import Floats
+from jeffreys.models.symbolic.program import MAGNIFIED, Program
+from jeffreys.models.symbolic.rewriting import Rewriter
+from jeffreys.numerics.blocks import BLOCK, Floats
 
-_CELLS = 2**15
-"""Rows times parameter points that are worked on at once."""
 _WELL_CONDITIONED = 1e-5
 """A pivot under this share of its diagonal entry has lost too many digits to the products, and is found again by QR."""
 _SINGULAR = 1e-13
@@ -43,11 +41,9 @@ _MOST_TILED = 3
 """In more predictors than this, tiles take more integrals than they save."""
 _MOST_OPERATIONS = 400
 """A longer closed form takes SymPy more time to factor than the integrals would take."""
-_JOLT = 64 * 2.0**-53
-"""A magnified rounding error, whose effect on a QR factor shows how many of its digits hold."""
 
 
-def log_pivots(
+def estimated_log_pivots(
     density: Density, values: Floats, order: Sequence[int], effort: fisher.Effort = "full"
 ) -> tuple[Floats, Floats]:
     """As `fisher.estimated_log_pivots`, for the mean information of the rows."""
@@ -56,9 +52,9 @@ def log_pivots(
     return logs.T[::-1], np.where(np.isfinite(logs).all(axis=1), np.fmin(errors, np.inf), np.inf)
 
 
-def certified_log_pivots(density: Density, values: Floats, order: Sequence[int]) -> Floats:
-    """As `fisher.log_pivots`."""
-    logs, errors = log_pivots(density, values, order)
+def log_pivots(density: Density, values: Floats, order: Sequence[int]) -> Floats:
+    """As `fisher.log_pivots`, for the mean information of the rows."""
+    logs, errors = estimated_log_pivots(density, values, order)
     if np.any(failed := errors > _WORST):
         raise AccuracyError(
             f"The Fisher information at {density.space.describe(values[:, failed.argmax()])} could not be certified. "
@@ -93,10 +89,10 @@ def _roots(density: Density, values: Floats, effort: fisher.Effort) -> Iterator[
     if effort in _MOST_ROWS and not is_closed(density):
         designs = [design.thinned(_MOST_ROWS[effort]) if design.columns.size else design for design in designs]
     total, width = sum(design.weights.sum() for design in designs), sum(len(design.weights) for design in designs)
-    for block in np.array_split(values, 1 + values.shape[1] * width // _CELLS, axis=1):
+    for block in np.array_split(values, 1 + values.shape[1] * width // BLOCK, axis=1):
         roots, error = [], np.zeros(block.shape[1])
         for part, design in zip(parts, designs, strict=True):
-            own = [density.space.names.index(name) for name in part.space.names]
+            own = density.space.positions(part.space)
             with np.errstate(all="ignore"):
                 entries, rough = _information(part).root([*block[own, :, None], *design.columns], effort == "rough")
             root = np.zeros((block.shape[1], len(values), len(entries) // len(own), len(design.weights)))
@@ -122,10 +118,11 @@ def _pivots(root: Floats, error: Floats) -> tuple[Floats, Floats]:
         rows = root[poor].swapaxes(1, 2)
         # Householder's method keeps the digits of rows of very unequal weight if the heaviest come first.
         rows = np.take_along_axis(rows, np.argsort(-abs(rows).max(axis=2, keepdims=True), axis=1), axis=1)
-        jolts = 1 + _JOLT * np.random.default_rng(0).uniform(-1, 1, rows.shape[1:])
+        # The effect of magnified rounding errors on the factor shows how many of its digits hold.
+        jolts = 1 + MAGNIFIED * 2.0**-53 * np.random.default_rng(0).uniform(-1, 1, rows.shape[1:])
         exact, jolted = (np.einsum("pii->pi", np.linalg.qr(each, mode="r")) ** 2 for each in (rows, rows * jolts))
         change = abs(np.log(jolted / exact)).max(axis=1)
-        pivots[poor], errors[poor] = exact, error[poor] + np.where(change < 0.5, change / 64, np.inf)
+        pivots[poor], errors[poor] = exact, error[poor] + np.where(change < 0.5, change / MAGNIFIED, np.inf)
     return np.log(pivots), errors
 
 
@@ -144,12 +141,12 @@ class _RowInformation:
 
     def __init__(self, density: Density) -> None:
         self._base, predictors = _in_predictors(density)
-        self._probes = fisher.probe_values(density, 4)
         known = Rewriter(density.positive)
         inner = [predictors.get(symbol, symbol) for symbol in self._base.symbols]
         jacobian = sympy.Matrix(inner[: len(self._base.space)]).jacobian(density.space.symbols)
         program = partial(Program, density.symbols, wide=density.given.symbols)
         self._inner, self._jacobian = (program(list(map(known.value, each))) for each in (inner, jacobian))
+        self._probes = np.array(np.broadcast_arrays(*self._inner(*density.ordinary_values(4))))
         self.closed: Program | None = None
         # A predictor's range is unknown, but its values are valid wherever the model's own parameters are.
         valid = copy.copy(self._base)
@@ -217,7 +214,7 @@ class _RowInformation:
     @cached_property
     def _tiles(self) -> Tiles | None:
         """None where one row cannot tell the predictors apart, or they are too many."""
-        lower, _ = self._integrated(np.array(np.broadcast_arrays(*self._inner(*self._probes))))
+        lower, _ = self._integrated(self._probes)
         if not (np.einsum("iip->ip", lower).all() and 0 < len(self._varying) <= _MOST_TILED):
             return None
         return Tiles(self._smooth, len(self._varying), comb(len(lower) + 1, 2), rough=True)
@@ -225,7 +222,7 @@ class _RowInformation:
     @cached_property
     def _idle(self) -> dict[int, Floats]:
         """An ordinary value for each predictor that the information does not change with, as is so of a location."""
-        points, idle = np.array(np.broadcast_arrays(*self._inner(*self._probes))), {}
+        points, idle = self._probes, {}
         usual, errors = fisher.estimated_matrix(self._base, points)
         scale = np.sqrt(np.einsum("pii,pjj->pij", usual, usual))
         for index in range(len(self._base.space)):
@@ -248,6 +245,12 @@ def _times_exp(factor: Expr, log: Expr, known: Rewriter) -> Expr:
     return known.value(factor / positive) * F.exp(log + known.log(positive))
 
 
+def _rank(rest: Expr, predictor: Expr) -> tuple[int, int, int, str]:
+    """The best predictor leaves the fewest symbols, shares the fewest with them, and leaves the shortest formula."""
+    left = rest.free_symbols
+    return len(left), len(predictor.free_symbols & left), sympy.count_ops(rest), str(predictor)
+
+
 def _in_predictors(density: Density) -> tuple[Density, dict[Expr, Expr]]:
     """The density with a parameter of its own for each predictor, and the formula of each."""
     expression, predictors = density.expression, dict[Expr, Expr]()
@@ -259,20 +262,11 @@ def _in_predictors(density: Density) -> tuple[Density, dict[Expr, Expr]]:
             candidates |= {free, *([free.as_coeff_Add()[1]] if free.is_Add else [])}
         candidates = {c for c in candidates if len(c.free_symbols) > 1 and c.free_symbols & parameters}
         trials = [(expression.subs(c, name), c) for c in candidates if c.free_symbols <= given | parameters]
-        # The best predictor leaves the fewest symbols, shares the fewest with them, and leaves the shortest formula.
-        trials.sort(
-            key=lambda t: (
-                len(t[0].free_symbols),
-                len(t[1].free_symbols & t[0].free_symbols),
-                sympy.count_ops(t[0]),
-                str(t[1]),
-            )
-        )
+        trials.sort(key=lambda trial: _rank(*trial))
         if not trials or len(trials[0][0].free_symbols) >= len(expression.free_symbols):
             break
         expression, predictors[name] = trials[0]
-    known, used = Rewriter(density.positive), expression.free_symbols | density.high.free_symbols
+    known, used = Rewriter(density.positive), sympy.Tuple(expression, density.low, density.high)
     axes = [Axis(name.name, 0 if known.is_positive(each) else -np.inf, np.inf) for name, each in predictors.items()]
-    axes += [axis for axis in density.space.axes if sympy.Symbol(axis.name) in used]
-    left = [axis for axis in density.given.axes if sympy.Symbol(axis.name) in used | density.low.free_symbols]
-    return Density(expression, density.low, density.high, Space(axes), density.discrete, Space(left)), predictors
+    space, given_left = Space([*axes, *density.space.used_in(used).axes]), density.given.used_in(used)
+    return Density(expression, density.low, density.high, space, density.discrete, given_left), predictors

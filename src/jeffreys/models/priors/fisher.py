@@ -17,8 +17,8 @@ from jeffreys.integrate import work
 from jeffreys.models.priors import nodes
 from jeffreys.models.symbolic import printing
 from jeffreys.models.symbolic.density import NEARLY_ZERO, WIDE_PROBES, Density
+from jeffreys.models.symbolic.functions import X
 from jeffreys.models.symbolic.program import Program
-from jeffreys.models.symbolic.rewriting import X
 from jeffreys.numerics.blocks import Floats, Indices
 
 TOLERANCE = 2e-9
@@ -83,7 +83,7 @@ def estimated_log_pivots(
 def check_density(density: Density) -> None:
     """Refuse a formula that is not a density at a few ordinary parameter points."""
     space = density.inputs
-    used = density.expression.free_symbols | density.low.free_symbols | density.high.free_symbols
+    used = density.definition.free_symbols
     if unused := [symbol.name for symbol in space.symbols if symbol not in used]:
         declared = "given" if unused[0] in density.given.names else "the parameters"
         raise InputError(f"The density does not depend on {unused[0]}. Remove it from {declared}.")
@@ -92,8 +92,7 @@ def check_density(density: Density) -> None:
     if X not in used and (density.low.is_infinite or density.high.is_infinite):
         raise InputError("The density does not depend on x, which is the name of the observation.")
     _check_ranges(density)
-    values = probe_values(density, 6)
-    _check_sign(density, values)
+    values = density.ordinary_values(6)
     (mass,), error = _integrate(density, values, _mass, 1)
     wrong = (error < 1e-8) & (abs(mass - 1) > 1e-6)
     if wrong.any() and not (abs(mass - 1) < 1e-6).any():
@@ -117,23 +116,16 @@ def _check_ranges(density: Density) -> None:
                 f"The formula is not a density: it is negative or undefined where {printing.text(edge)} is negative, "
                 f"as at {where}. Narrow the bounds of the parameters."
             )
-    with np.errstate(all="ignore"):
-        # Under a log the formula counts as 0 where it is undefined, and only the rest is looked at.
-        suspect = (density.as_typed(x, *values)[0] < 0) & (density.log_at(x, values) > _NEGLIGIBLE_LOG)
+    # The log density is that of the formula's absolute value, so it cannot show the sign. Where it has no mass, as
+    # beyond an edge of the support, the sign does not matter.
+    typed, has_mass = density.as_typed(x, *values)[0], density.log_at(x, values) > _NEGLIGIBLE_LOG
+    suspect = has_mass & ((typed < 0) | np.isnan(typed).all())
     for column in np.flatnonzero(suspect)[:_MOST_SUSPECTS]:
-        if density.as_typed.in_digits(x[column], *values[:, column])[0] < 0:
-            raise _negative(density, x[column], values[:, column])
-
-
-def probe_values(density: Density, count: int) -> Floats:
-    """Ordinary parameter values at which the support is not empty."""
-    values = np.reshape(density.space.values(density.space.probes(20 * count, 1.5)), (-1, 20 * count))
-    values = density.on_rows(values)
-    breaks = density.breaks(values)
-    values = values[:, breaks[0] < breaks[-1]][:, :count]
-    if not values.shape[1]:
-        raise InputError("The bounds of x leave no values between them. Give the lower bound first.")
-    return values
+        if density.as_typed.in_digits(x[column], *values[:, column])[0] < 0 or np.isnan(typed[column]):
+            raise InputError(
+                f"The formula is not a density: it is negative or undefined at x = {x[column]:.6g}, "
+                f"{density.inputs.describe(values[:, column])}. Check its signs, and narrow the bounds."
+            )
 
 
 def check_mass(density: Density, point: Floats) -> None:
@@ -151,29 +143,6 @@ def _wrong_total(density: Density, point: Floats, mass: float) -> InputError:
         f"The formula is not a density: at {density.inputs.describe(point)} it "
         f"{'sums' if density.discrete else 'integrates'} to {mass:.7g}, not 1. Include the normalising constant, and "
         "check the bounds and whether x is discrete."
-    )
-
-
-def _check_sign(density: Density, values: Floats) -> None:
-    """The log density is that of the formula's absolute value, so the formula itself must be seen to agree."""
-    with np.errstate(all="ignore"):
-        for piece in nodes.pieces(density, values, density.stepped_log):
-            for part in piece.nodes(0, 0)[: -1 if density.discrete and piece.centre is not None else None]:
-                x = part.anchor + part.sign * np.exp(part.log_step)
-                typed, log = density.as_typed(x, *values)[0], density.log_at(x, values)
-                matters = (log + part.log_weight > -12) & (abs(log) < 30) & (x > piece.low - density.discrete)
-                wrong = matters & (typed < 0)
-                undefined = (matters & np.isnan(typed)).sum(axis=0) > 0.4 * matters.sum(axis=0)
-                wrong |= matters & np.isnan(typed) & undefined
-                if wrong.any():
-                    row, column = np.argwhere(wrong)[0]
-                    raise _negative(density, x[row, column], values[:, column])
-
-
-def _negative(density: Density, x: float, point: Floats) -> InputError:
-    return InputError(
-        f"The formula is not a density: it is negative or undefined at x = {x:.6g}, {density.inputs.describe(point)}. "
-        "Check its signs, and narrow the bounds."
     )
 
 

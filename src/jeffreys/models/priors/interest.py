@@ -43,20 +43,17 @@ def _in_place_of(change: Change, density: Density, order: Sequence[str], model: 
     names = [interest, *(name for name in order if name in change.new.names and name != interest)]
     factors = reference_factors(changed, names)
     if any(factor.expression is None for factor in factors):
-        carried = MappedFactor(
-            space, Sum(change.new, factors), change.to_new, partial(_certified, change, factors), None
-        )
+        certified = partial(_certified, change, factors)
+        carried = MappedFactor(space, Sum(change.new, factors), change.to_new, certified, None)
         return Prior("reference", space, [carried], model, names)
     whole = sympy.Mul(*(factor.expression for factor in factors)).xreplace({sympy.Symbol(interest): change.formula})
     whole = (whole * change.slope).as_independent(*space.symbols, as_Add=False)[1]
-    sign = np.sign(Program(space.symbols, [whole])(*space.values(space.probes(1, 1.0)))[0]).item()
+    sign = np.sign(Program(space.symbols, [whole])(*space.probe_values(1, 1.0))[0]).item()
     return Prior("reference", space, derive.split(int(sign) * whole, space), model, names)
 
 
 def _certified(change: Change, factors: Sequence[Factor], values: Floats) -> Floats:
     """Numerical factors in the new parameters, times the Jacobian, at values of the old ones."""
     u, log_slope = change.to_new(change.old.coordinates(values))
-    new = dict(zip(change.new.names, change.new.values(u), strict=True))
-    return sum(
-        (factor.certified(np.array([new[name] for name in factor.space.names])) for factor in factors), log_slope
-    )
+    new = np.array(change.new.values(u))
+    return sum((factor.certified(new[change.new.positions(factor.space)]) for factor in factors), log_slope)

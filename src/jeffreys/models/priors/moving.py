@@ -6,10 +6,9 @@ import numpy as np
 import sympy
 
 from jeffreys.errors import InputError
-from jeffreys.models.priors import fisher
 from jeffreys.models.priors.derive import split
 from jeffreys.models.symbolic.density import Density
-from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.functions import Expr, F, X
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import Factor
@@ -24,7 +23,7 @@ def moving_reference(density: Density) -> list[Factor]:
     the prior is otherwise |E[score]| (Ghosal and Samanta 1997), which is what the moving bounds sweep in: their speed
     times the density there.
     """
-    space, values = density.space, fisher.probe_values(density, 5)
+    space, values = density.space, density.ordinary_values(5)
     for in_logs, location, scale in _frames(density):
         moving = [part for part in (location, scale) if part.free_symbols]
         if len(space) <= 2 and _standardises(density, values, in_logs, location, scale):
@@ -37,7 +36,7 @@ def moving_reference(density: Density) -> list[Factor]:
     if len(space) == 1:
         ends = [(end, side) for end, side in ((density.low, -1), (density.high, 1)) if end.free_symbols]
         speeds = [side * end.diff(space.symbols[0]) for end, side in ends]
-        heights = [density.expression.xreplace({sympy.Symbol("x"): end}) for end, _ in ends]
+        heights = [density.expression.xreplace({X: end}) for end, _ in ends]
         swept = sympy.Add(*(speed * height for speed, height in zip(speeds, heights, strict=True)))
         is_nested = len(ends) == 1 or np.all(Program(space.symbols, [sympy.Mul(*speeds)])(*values)[0] > 0)
         if is_nested and (prior := _positive(swept, space, values)) is not None:

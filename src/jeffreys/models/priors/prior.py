@@ -113,7 +113,7 @@ class Prior(Result):
         inside = ((points > low) & (points < high)).all(axis=0)
         logs = np.where(np.isnan(points).any(axis=0), np.nan, np.where(inside, -self.log_constant, -np.inf))
         for factor in self.factors:
-            rows = [self._space.names.index(name) for name in factor.space.names]
+            rows = self._space.positions(factor.space)
             distinct, back = np.unique(points[rows][:, inside], axis=1, return_inverse=True)
             logs[inside] += factor.certified(distinct)[back.ravel()]
         if np.isnan(logs[inside]).any():

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jeffreys.integrate.grid import MOST_DIMENSIONS, Integral
+from jeffreys.integrate.grid import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import Peaks
+from jeffreys.integrate.peaks import FEW_AXES, Peaks
 from jeffreys.integrate.terms import Plain, Term, along
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.terms import Factor, FormulaTerm, kinks_of, possible_poles
@@ -28,7 +28,7 @@ def judge(factors: Sequence[Factor]) -> Verdict:
     integrals, undecided = [], []
     for factor in sorted(factors, key=lambda factor: (not isinstance(factor, FormulaTerm), len(factor.space))):
         divergent, size = _divergent_lines(factor), len(factor.space)
-        if not divergent and size > (MOST_DIMENSIONS if isinstance(factor, FormulaTerm) else 2):
+        if not divergent and size > (FEW_AXES if isinstance(factor, FormulaTerm) else 2):
             undecided.append(f"{', '.join(factor.space.names)} vary together")
         elif not divergent:
             kinks = kinks_of([factor.expression] if isinstance(factor, FormulaTerm) else [], factor.space)

@@ -6,9 +6,9 @@ import numpy as np
 import sympy
 
 from jeffreys.models.symbolic.density import Density
-from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.functions import Expr, F, X
 from jeffreys.models.symbolic.program import Program
-from jeffreys.models.symbolic.rewriting import Rewriter, X
+from jeffreys.models.symbolic.rewriting import Rewriter
 from jeffreys.numerics.blocks import Floats
 
 _SAME = 1e-7

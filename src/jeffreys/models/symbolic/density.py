@@ -13,10 +13,10 @@ from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models.symbolic import formula, limits
-from jeffreys.models.symbolic.functions import Expr, F
+from jeffreys.models.symbolic.functions import Expr, F, X
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program, rounding
-from jeffreys.models.symbolic.rewriting import Rewriter, X
+from jeffreys.models.symbolic.rewriting import Rewriter
 from jeffreys.numerics.blocks import Floats, scalar
 
 Bounds = tuple[float | str, float | str]
@@ -75,6 +75,7 @@ class Density:
     ) -> None:
         self.expression, self.low, self.high, self.space, self.discrete = expression, low, high, space, discrete
         self.given, self.design = given or Space([]), design
+        self.definition = sympy.Tuple(expression, low, high)
         self.inputs = Space([*space.axes, *self.given.axes])
         self.symbols, self.moves = self.inputs.symbols, bool(sympy.Tuple(low, high).has(*space.symbols))
         known = Rewriter(self.inputs.positive)
@@ -85,9 +86,8 @@ class Density:
         near, far = (Rewriter(positive, far, self.edges, discrete) for far in (False, True))
         self.log = near.log(expression) + sum(F.branch(near.value(edge), -sympy.oo, 0) for edge in self.edges)
         self._far_log = far.log(expression) + sum(F.branch(far.signed(edge), -sympy.oo, 0) for edge in self.edges)
-        roots = {gap.args[1] for gap in self._far_log.atoms(F.gap)} | set(
-            map(known.value, limits.crossings(expression))
-        )
+        roots = {gap.args[1] for gap in self._far_log.atoms(F.gap)}
+        roots.update(map(known.value, limits.crossings(expression)))
         if not (low == 0 or known.is_positive(low)) and (not roots or self.log.has(F.abs(X), F.logabs(X))):
             roots.add(sympy.S.Zero)
         if len(roots) > MOST_ROOTS:
@@ -108,7 +108,7 @@ class Density:
         """This density, with parameters replaced by expressions in those of `space`."""
         if self.expression.xreplace(replacements).has(sympy.zoo, sympy.nan):
             replacements = {old: formula.number(NEARLY_ZERO) if new == 0 else new for old, new in replacements.items()}
-        expression, low, high = (part.xreplace(replacements) for part in (self.expression, self.low, self.high))
+        expression, low, high = self.definition.xreplace(replacements)
         return Density(expression, low, high, space, self.discrete, given or self.given, self.design)
 
     @cached_property
@@ -117,20 +117,18 @@ class Density:
         if self.design is None or GROUP not in self.given.names:
             return [self]
         (*others, groups), found = self.design.columns, []
-        whole = sympy.Tuple(self.expression, self.low, self.high)
         for group in range(int(groups.max()) + 1):
-            own = whole.xreplace({choice: choice.args[1 + group] for choice in whole.atoms(F.pick)})
-            space = Space([axis for axis in self.space.axes if own.has(sympy.Symbol(axis.name))])
+            own = self.definition.xreplace({pick: pick.args[1 + group] for pick in self.definition.atoms(F.pick)})
+            (expression, low, high), space = own, self.space.used_in(own)
             rows = groups == group
             design = Design(np.reshape(others, (-1, len(groups)))[:, rows], self.design.weights[rows])
-            found.append(Density(own[0], own[1], own[2], space, self.discrete, Space(self.given.axes[:-1]), design))
+            found.append(Density(expression, low, high, space, self.discrete, Space(self.given.axes[:-1]), design))
         return found
 
     @cached_property
     def by_group(self) -> dict[str, tuple[str, ...]]:
         """For each parameter that groups do not share, the names of theirs."""
-        choices = sympy.Tuple(self.expression, self.low, self.high).atoms(F.pick)
-        names = (tuple(map(str, choice.args[1:])) for choice in choices)
+        names = (tuple(map(str, pick.args[1:])) for pick in self.definition.atoms(F.pick))
         return {own[0].removesuffix("_1"): own for own in names if set(own) <= set(self.space.names)}
 
     def in_every_group(self, prior: Expr) -> Expr:
@@ -165,7 +163,7 @@ class Density:
     def probes(self, count: int, spread: float, reach: float = 1.0) -> tuple[Floats, Floats]:
         """Values of x and of the parameters, in general position. x is in the support, and `reach` times as spread."""
         space = self.inputs if self.design is None else self.space
-        values = self.on_rows(np.reshape(space.values(space.probes(count, spread, seed=5)), (-1, count)))
+        values = self.on_rows(space.probe_values(count, spread, seed=5))
         low, high = (np.broadcast_to(end, count) for end in self.ends(*values))
         u = np.random.default_rng(6).uniform(-spread, spread, count) * np.geomspace(1, reach, count)
         choices = [low + (high - low) / (1 + np.exp(u)), low + np.exp(u), high - np.exp(u)]
@@ -174,6 +172,14 @@ class Density:
         # A value that has rounded to a bound may lie just outside it.
         inside = low < high if self.discrete else np.minimum(x - low, high - x) > 1e-12 * abs(x)
         return x[inside], values[:, inside]
+
+    def ordinary_values(self, count: int) -> Floats:
+        """Columns of unremarkable parameter values, with covariates, at which the support is not empty."""
+        values = self.on_rows(self.space.probe_values(20 * count, 1.5))
+        low, *_, high = self.breaks(values)
+        if not np.any(low < high):
+            raise InputError("The bounds of x leave no values between them. Give the lower bound first.")
+        return values[:, low < high][:, :count]
 
     def log_at(self, x: Floats, values: Any) -> Floats:
         """The log density, whether or not x is in the support."""

@@ -19,6 +19,9 @@ from jeffreys.numerics.special import LOG_2, LOG_SQRT_2PI
 Expr = Any
 """A SymPy expression."""
 
+X = sympy.Symbol("x")
+"""The observation."""
+
 mp = mpmath.mp.clone()
 mp.dps = 70
 
@@ -85,6 +88,10 @@ def _log_abs(z: Any) -> Any:
 
 def _log_add_exp(a: Any, b: Any) -> Any:
     return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-abs(a - b), 0)))
+
+
+def _offset(anchor: Any, root: Any, step: Any) -> Any:
+    return anchor - root + step
 
 
 def _log_offset(anchor: Any, root: Any, step: Any, log_step: Any) -> Any:
@@ -236,12 +243,7 @@ _define("max", np.maximum, max, lambda a, b: (F.branch(b - a, 1, 0), F.branch(b 
 # The rest appear only when a formula is rewritten in logs.
 _define("sign", np.sign, mp.sign, lambda z: 0)
 _define("logabs", _log_abs, lambda z: mp.log(abs(z)), lambda z: 1 / z)
-_define(
-    "log1pabs",
-    _log1p_abs,
-    lambda z: mp.log1p(max(z, -2 - z)),
-    lambda z: 1 / (1 + z),
-)
+_define("log1pabs", _log1p_abs, lambda z: mp.log1p(max(z, -2 - z)), lambda z: 1 / (1 + z))  # log |1 + z|
 _define(
     "logatom",  # log 0^z, for an extra mass at z = 0
     lambda z: np.where(z == 0, 0, -np.inf * z),
@@ -283,12 +285,7 @@ _define(
     lambda z: F.phi.digits(z) / mp.ncdf(z) if abs(z) < 1e4 else mp.mpf(_mills(float(z))),
     lambda z: -F.mills(z) * (z + F.mills(z)),
 )
-_define(
-    "logbeta",
-    _log_beta,
-    _mp_log_beta,
-    lambda a, b: (-F.psistep(a, b), -F.psistep(b, a)),
-)
+_define("logbeta", _log_beta, _mp_log_beta, lambda a, b: (-F.psistep(a, b), -F.psistep(b, a)))
 _define(
     "logpoch",
     _log_pochhammer,
@@ -315,9 +312,8 @@ _define(
 )
 # x − root. With x given as an anchor and a step from it, the difference stays exact however close x is to the root.
 _define("gap", np.subtract, mp.fsub, lambda x, root: (1, -1))
-_define(
-    "offset", lambda anchor, root, step: anchor - root + step, lambda anchor, root, step: anchor - root + step, None
-)
+_define("offset", _offset, _offset, None)
+_define("logoffset", _log_offset, _mp_log_offset, None)
 _define("loggammatail", _log_gamma_tail, lambda a, z: mp.log(mp.gammainc(a, z, regularized=True)), None)
 # A group's own parameter, by the group's number.
 _define(
@@ -326,7 +322,6 @@ _define(
     lambda group, *own: own[int(group)],
     lambda group, *own: (0, *(F.pick(group, *row) for row in sympy.eye(len(own)).tolist())),
 )
-_define("logoffset", _log_offset, _mp_log_offset, None)
 
 SPELT_OUT: dict[str, Callable[..., Expr]] = {
     "sqrt": sympy.sqrt,

@@ -5,9 +5,7 @@ from itertools import islice, product
 
 import sympy
 
-from jeffreys.models.symbolic.functions import Expr, F
-
-X = sympy.Symbol("x")
+from jeffreys.models.symbolic.functions import Expr, F, X
 
 _MOST_CASES = 16
 """A formula with more ways through its absolute values, minima and maxima is split only at the first so many."""

@@ -46,6 +46,10 @@ class Space(Box):
                     )
         return Space(list(axes.values()))
 
+    def used_in(self, expression: Expr) -> "Space":
+        """The parameters that an expression holds."""
+        return Space([axis for axis in self.axes if expression.has(symbol_of(axis))])
+
     def input_terms(self) -> list[Expr]:
         """What a program of these parameters takes: their values, then the logs of their distances from bounds."""
         return [*self.symbols, *(term for term, *_ in self._distances)]
@@ -71,6 +75,10 @@ class Space(Box):
         centres, units = np.reshape([axis.usual for axis in self.axes], (-1, 2)).T[:, :, None]
         return cast(Floats, centres + units * np.random.default_rng(seed).uniform(-spread, spread, (len(self), count)))
 
+    def probe_values(self, count: int, spread: float, seed: int = 0) -> Floats:
+        """The parameters' values at `probes`."""
+        return np.reshape(self.values(self.probes(count, spread, seed)), (-1, count))
+
     def checked(self, given: Mapping[str, ArrayLike]) -> tuple[Floats, tuple[int, ...]]:
         """A user's parameter values as one row each, and the shape that they broadcast to."""
         for name in given:
@@ -80,10 +88,6 @@ class Space(Box):
         arrays = {name: checks.floats(checks.numbers(name, given[name])) for name in self.names}
         shape = checks.common_shape(**arrays)
         return np.array([np.broadcast_to(array, shape).ravel() for array in arrays.values()]), shape
-
-    def require_inside(self, values: Floats) -> None:
-        for axis, row in zip(self.axes, values, strict=True):
-            checks.within(axis.name, row, axis.low, axis.high, strict=True)
 
     def describe(self, values: Sequence[float] | Floats) -> str:
         return ", ".join(f"{name} = {value:.6g}" for name, value in zip(self.names, values, strict=True))

@@ -12,8 +12,9 @@ from jeffreys.integrate import work
 from jeffreys.models.symbolic.functions import Expr, F, mp
 from jeffreys.numerics.blocks import Floats, scalar
 
-_MAGNIFIED = 64
-_NUDGES = 1 + _MAGNIFIED * 2.0**-53 * np.random.default_rng(0).permutation(np.r_[-96:-32, 33:97] / 64)
+MAGNIFIED = 64
+"""A nudge is this many rounding errors: enough to stand out from the real ones, and few enough to act linearly."""
+_NUDGES = 1 + MAGNIFIED * 2.0**-53 * np.random.default_rng(0).permutation(np.r_[-96:-32, 33:97] / 64)
 _ROOTS: dict[Expr, tuple[Any, Any]] = {
     sympy.S(2): (np.square, lambda z: z * z),
     sympy.S.NegativeOne: (np.reciprocal, lambda z: 1 / z if z else mp.inf),
@@ -118,7 +119,7 @@ def rounding(value: Floats, nudged: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         change = abs(value - nudged)
         # A large change is no longer in proportion to the nudge, unless the value is far larger still.
-        return np.where(change < np.maximum(0.5, 1e-3 * abs(value)), change / _MAGNIFIED, np.fmin(change, np.inf))
+        return np.where(change < np.maximum(0.5, 1e-3 * abs(value)), change / MAGNIFIED, np.fmin(change, np.inf))
 
 
 def _on_arrays(function: Callable[..., Any], arguments: int) -> Callable[..., Any]:

@@ -6,8 +6,7 @@ from itertools import permutations
 
 import sympy
 
-from jeffreys.models.symbolic.functions import Expr, F, Function
-from jeffreys.models.symbolic.limits import X as X
+from jeffreys.models.symbolic.functions import Expr, F, Function, X
 from jeffreys.models.symbolic.limits import as_line
 
 _ROOT_2 = sympy.sqrt(2)
@@ -118,9 +117,8 @@ class Rewriter:
             return self.log(product)
         if (difference := self._log_of_difference(node)) is not None:
             return difference
-        if (node.has(F.exp, F.power, F.phi, F.Phi) or (self._far and node.has(X))) and all(
-            map(self.is_positive, node.args)
-        ):
+        may_overflow = node.has(F.exp, F.power, F.phi, F.Phi) or (self._far and node.has(X))
+        if may_overflow and all(map(self.is_positive, node.args)):
             first, *others = node.args
             return F.logaddexp(self.log(first), self.log(sympy.Add(*others)))
         if any(factor.is_Pow and factor.exp == -1 and factor.base.is_Add for factor in sympy.Mul.make_args(rest)):

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from jeffreys.models.symbolic.density import Density
+from jeffreys.models.symbolic.functions import X
 from jeffreys.models.symbolic.program import Program
-from jeffreys.models.symbolic.rewriting import X
 from jeffreys.numerics.blocks import Floats
 
 _PROBES = 200

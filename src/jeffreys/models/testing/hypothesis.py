@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, ImproperError, InputError
-from jeffreys.integrate.grid import MOST_DIMENSIONS
+from jeffreys.integrate.peaks import FEW_AXES
 from jeffreys.integrate.quasi_random import Estimate
 from jeffreys.models.likelihood import joint
 from jeffreys.models.likelihood.fit import Explored, explore
@@ -82,15 +82,8 @@ class Hypothesis:
         return not (found.divergent or found.undecided)
 
 
-class Evidences(NamedTuple):
-    """Each hypothesis's log evidence and its sampling error, and the training size: 0 if all priors are proper."""
-
-    logs: list[float]
-    errors: list[float]
-    training: int
-
-
-def log_evidences(hypotheses: Sequence[Hypothesis], training: int | None) -> Evidences:
+def log_evidences(hypotheses: Sequence[Hypothesis], training: int | None) -> tuple[list[float], list[float], int]:
+    """Each hypothesis's log evidence, its sampling error, and the training size, which is 0 under proper priors."""
     wholes = []
     for hypothesis in progress(hypotheses, "Integrating"):
         try:
@@ -104,7 +97,7 @@ def log_evidences(hypotheses: Sequence[Hypothesis], training: int | None) -> Evi
         parts, size = _trained(hypotheses, training)
     pairs = list(zip(wholes, parts, strict=True))
     errors = [math.hypot(whole.error, part.error) for whole, part in pairs]
-    return Evidences([whole.log_total - part.log_total for whole, part in pairs], errors, size)
+    return [whole.log_total - part.log_total for whole, part in pairs], errors, size
 
 
 def _trained(hypotheses: Sequence[Hypothesis], training: int | None) -> tuple[list[Estimate], int]:
@@ -113,12 +106,10 @@ def _trained(hypotheses: Sequence[Hypothesis], training: int | None) -> tuple[li
     ample = max(_AMPLE_TRAINING, 2 * most)
     if training is None:
         end = min(n, ample + _SPARE_TRAINING + 1)
-        sizes = range(_least_training(hypotheses, min(most, end - 1) if most > MOST_DIMENSIONS else 1, end), end)
+        sizes = range(_least_training(hypotheses, min(most, end - 1) if most > FEW_AXES else 1, end), end)
     else:
-        least = int(
-            checks.single("training", checks.within("training", checks.count("training", training, 1), 1, n - 1))
-        )
-        sizes = range(least, least + 1)
+        checks.single("training", checks.within("training", checks.count("training", training, 1), 1, n - 1))
+        sizes = range(int(training), int(training) + 1)
     skipped = 0
     for size in progress(sizes, "Training"):
         try:
@@ -132,8 +123,9 @@ def _trained(hypotheses: Sequence[Hypothesis], training: int | None) -> tuple[li
                 advice = f"With a training size of {size}: {error} A larger training size may also help."
                 raise AccuracyError(advice) from None
             skipped = ample
+    counted = words.counted(n, "row" if n == hypotheses[0].sample.n else "event")
     raise ImproperError(
-        f"A prior is improper, and no training fraction that was tried of these {_counted(hypotheses[0].sample)} "
+        f"A prior is improper, and no training fraction that was tried of these {counted} "
         "makes every posterior proper, so there is no fractional Bayes factor. Give more data, a larger training "
         "size, or proper priors."
     )
@@ -148,13 +140,6 @@ def _least_training(hypotheses: Sequence[Hypothesis], guess: int, end: int) -> i
     if not suffices(guess):
         return next(filter(suffices, progress(range(guess + 1, end), "Training")), end)
     return next((size + 1 for size in range(guess - 1, 0, -1) if not suffices(size)), 1)
-
-
-def _counted(sample: Observations) -> str:
-    """What a training size is a share of, in words."""
-    if sample.effective_n == sample.n:
-        return words.counted(sample.n, "row")
-    return words.counted(sample.effective_n, "event")
 
 
 def method(training: int, sample: Observations) -> str:

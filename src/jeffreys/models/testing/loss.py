@@ -20,7 +20,7 @@ from jeffreys.models.priors import nodes, propriety
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.testing.hypothesis import Hypothesis
-from jeffreys.numerics.blocks import Floats, Indices
+from jeffreys.numerics.blocks import BLOCK, Floats, Indices
 
 ModelPrior = Literal["uniform", "villa-walker"]
 
@@ -34,7 +34,6 @@ _MOST_ON_GRID = 2
 """Each point of the mean takes a search, so a mean over more parameters than this is sampled."""
 _FAR, _NEGLIGIBLE = 1e-20, 1e-30
 """Masses of nodes. Those below the second are left out. If those below the first matter, a divergence is infinite."""
-_CELLS = 2**15
 _MOST_TERMS = 1e9
 """A limit on the evaluations of densities, which is reached in well under a minute."""
 
@@ -163,7 +162,7 @@ class _Loss(Term):
         size, count = len(space), u.shape[1]
 
         def closeness(points: Floats) -> Floats:
-            blocks = np.array_split(points, 1 + points.shape[1] * rule.weights.size // (count * _CELLS), axis=1)
+            blocks = np.array_split(points, 1 + points.shape[1] * rule.weights.size // (count * BLOCK), axis=1)
             gaps = [self._gaps(other, space, rule, b[-1].astype(int), b[:-1]).sum(axis=0) for b in blocks]
             return -self._mean(np.concatenate(gaps))
 

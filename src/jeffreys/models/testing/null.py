@@ -19,8 +19,6 @@ from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.testing.hypothesis import Hypothesis
 from jeffreys.results import words
 
-_SIDES = {"two-sided": 0, "greater": 1, "less": -1}
-
 
 @dataclass(frozen=True)
 class Null:
@@ -35,8 +33,7 @@ class Null:
     def read(cls, null: Mapping[str, float | str], alternative: str, bounds: Mapping[str, tuple[float, float]]) -> Self:
         if not isinstance(null, Mapping) or not null:
             raise InputError(f"null must give values of parameters, as in {{{next(iter(bounds))!r}: 0.5}}.")
-        checks.choice("alternative", alternative, _SIDES)
-        values, side = dict[str, float | str](), _SIDES[alternative]
+        values, side = dict[str, float | str](), checks.side(alternative)
         for name, value in null.items():
             checks.choice("A parameter in null", name, bounds)
             with suppress(ValueError):
@@ -87,14 +84,14 @@ class Null:
             sympy.Symbol(name): sympy.Symbol(value) if isinstance(value, str) else formula.number(value)
             for name, value in self.values.items()
         }
-        left = sympy.Tuple(density.expression, density.low, density.high).xreplace(fixed)
-        rest = Space([axis for axis in density.space.axes if left.has(sympy.Symbol(axis.name))])
+        left = density.definition.xreplace(fixed)
+        rest = density.space.used_in(left)
         try:
             if left.has(sympy.zoo, sympy.nan) or left[0] == 0:
                 raise InputError("Its formula is zero or undefined there.")
             smaller = density.substituted(fixed, rest)
             for part in smaller.parts if self.at_bounds else ():
-                fisher.check_mass(part, np.reshape(part.space.values(part.space.probes(1, 1.0)), (-1, 1)))
+                fisher.check_mass(part, part.space.probe_values(1, 1.0))
         except InputError as error:
             raise InputError(
                 f"The model is no density at {self.text()}. {error} Type its limit there as a model, and use compare."
