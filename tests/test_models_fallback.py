@@ -6,6 +6,9 @@ from scipy import integrate, stats
 from support import close
 
 import jeffreys as jf
+from jeffreys.models.likelihood import probabilities
+from jeffreys.models.likelihood.fit import explore
+from jeffreys.models.likelihood.reading import read
 
 INF = np.inf
 REAL, POSITIVE = (-INF, INF), (0, INF)
@@ -149,3 +152,55 @@ def test_a_typed_generalized_pareto_is_cut_at_its_upper_end():
     k, s = np.linspace(-0.9, 0.7, 200), np.geomspace(0.7, 6, 200)
     weights = np.exp(stats.genpareto.logpdf(x[:, None, None], k[:, None], scale=s).sum(axis=0)).sum(axis=1)
     assert below(weights, k, model.posterior(x, prior="1/s")["k"].median()) == close(0.5, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("whole", "limit", "x"),
+    [
+        ("gev", "gumbel", stats.genextreme.rvs(-0.1, 50, 10, size=40, random_state=1)),
+        ("generalized_pareto", "exponential", stats.genpareto.rvs(0.2, scale=5, size=40, random_state=1)),
+    ],
+)
+def test_a_null_at_which_the_formula_is_a_limit_is_that_limiting_model(whole, limit, x):
+    options = {"training": 8, "bounds": {"shape": (-0.5, 1)}}
+    tested = jf.family(whole).test(x, null={"shape": 0}, **options)
+    assert tested.log_bf10 == pytest.approx(jf.compare([limit, whole], x, **options).log_bf[1], abs=1e-6)
+
+
+def test_a_proper_prior_settles_tails_whose_slopes_do_not():
+    x = stats.t.rvs(4, 10, 2, size=3, random_state=10)
+    prior = jf.family("student_t").prior("1/((1+mu**2)*(1+scale**2)*(1+nu**2))")
+    explored = explore(jf.family("student_t")._density, prior.factors, read(x, {}))
+    assert explored.proper
+
+
+def test_a_tail_that_is_lost_on_its_way_to_a_given_bound_is_finite():
+    x = stats.genextreme.rvs(-0.1, 50, 10, size=10, random_state=10)
+    bounds = {"mu": (-5000, 5000), "scale": (0.01, 5000), "shape": (-1, 5000)}
+    prior = jf.family("gev").prior("1/((1+mu**2)*(1+scale**2)*(1+shape**2))").within(bounds)
+    assert explore(jf.family("gev")._density, prior.factors, read(x, {})).proper
+
+
+def test_the_inverse_gaussian_has_its_tails_in_closed_form():
+    known = probabilities.of(jf.family("inverse_gaussian")._density)
+    x, truth = np.geomspace(0.05, 400, 9), stats.invgauss(3 / 7, scale=7)
+    assert known.cost == 1
+    assert known.tail(1, x, np.array([3.0, 7.0])) == close(truth.logsf(x), 1e-9)
+    assert known.tail(-1, x, np.array([3.0, 7.0])) == close(truth.logcdf(x), 1e-9)
+
+
+def test_groups_with_a_numerical_prior_have_the_posteriors_that_they_have_alone():
+    model, y = jf.family("negative_binomial"), [3, 0, 7, 2, 12, 5, 1, 9]
+    both = model.posterior({"y": y, "arm": list("aaaabbbb")}, value="y", group="arm")
+    truth = model.posterior(y[4:])["p"].icdf([0.025, 0.5, 0.975])
+    assert both["p_2"].icdf([0.025, 0.5, 0.975]) == pytest.approx(truth, abs=4 * both.error * np.ptp(truth))
+
+
+def test_a_formula_that_overflows_as_typed_is_still_a_density():
+    model = jf.Model("x**499*r**500*exp(-r*x)/gamma(500)", x=POSITIVE, params={"r": POSITIVE})
+    assert model.posterior([240.0, 260.0])["r"].median() == close(stats.gamma.median(1000, scale=1 / 500), 1e-7)
+
+
+def test_a_wrong_sign_is_seen_where_the_mass_lies_far_from_zero():
+    with pytest.raises(jf.InputError, match="negative or undefined"):
+        jf.Model("-phi(x-1e6-a)", x=REAL, params={"a": REAL})

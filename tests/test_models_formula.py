@@ -49,6 +49,8 @@ def model(text):
         ("*".join(f"abs(x-{i}*a)" for i in range(99)), "limit is 20"),
         ("exp(-a*x)", "integrates to"),
         ("-a*exp(-a*x)", "negative"),
+        ("a*(-exp(-a))**x", "negative or undefined"),
+        ("a*(-0.5)**(a*x)*log(2)", "negative or undefined"),
         ("a/(1+x)", "not finite"),
         ("exp(-x)", "does not depend on a"),
         (None, "in quotes"),

@@ -35,6 +35,8 @@ class _Pivots:
     order: list[int]
     count: int
     effort: fisher.Effort = "full"
+    rough: bool = False
+    """Whether a numerical factor in several parameters need only be known roughly."""
 
     def estimate(self, u: Floats, far: bool = False) -> tuple[Floats, Floats]:
         values = np.array(self.density.space.values(u))
@@ -124,7 +126,7 @@ class _Section:
         density, is_alone = self.pivots.density, len(self.group) == 1
         if density.design is not None and (is_alone or design.is_closed(density)):
             return design.DirectTerm(self.space, self.estimate, self.certified)
-        rough = not is_alone and len(self.base) > _MOST_EXACT
+        rough = self.pivots.rough and not is_alone
         effort: fisher.Effort = "rough" if rough else "full" if is_alone or density.design is not None else "brief"
         quick = replace(self, pivots=replace(self.pivots, effort=effort))
         made = design.DirectTerm if rough and density.design is not None else InterpolatedTerm
@@ -171,10 +173,10 @@ def _verified(candidate: Expr, space: Space, u: Floats, logs: Floats) -> Formula
 
 
 @np.errstate(all="ignore")
-def jeffreys(density: Density) -> list[Factor]:
-    """The factors of the square root of the information's determinant."""
+def jeffreys(density: Density, all_parameters: int) -> list[Factor]:
+    """The factors of the square root of the information's determinant. `all_parameters` counts other groups' too."""
     size = len(density.space)
-    pivots = _Pivots(density, list(range(size)), size)
+    pivots = _Pivots(density, list(range(size)), size, rough=all_parameters > _MOST_EXACT)
     return [pivots.factor(group) for group in _groups(size, pivots.interactions(list(combinations(range(size), 2))))]
 
 

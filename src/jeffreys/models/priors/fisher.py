@@ -106,6 +106,7 @@ def check_density(density: Density) -> None:
         )
 
 
+@np.errstate(all="ignore")
 def _check_ranges(density: Density) -> None:
     """Refuse declared ranges on which the formula is negative, or is undefined whatever the data."""
     x, values = density.probes(*WIDE_PROBES)
@@ -116,12 +117,15 @@ def _check_ranges(density: Density) -> None:
                 f"The formula is not a density: it is negative or undefined where {printing.text(edge)} is negative, "
                 f"as at {where}. Narrow the bounds of the parameters."
             )
+    low, root, *_ = breaks = density.breaks(values)
+    # The mass may lie about a root that is far from 0, so every other probe is measured from there.
+    x = np.where((low < root + x) & (root + x < breaks[-1]) & (np.arange(len(x)) % 2 == 1), root + x, x)
     # The log density is that of the formula's absolute value, so it cannot show the sign. Where it has no mass, as
     # beyond an edge of the support, the sign does not matter.
     typed, has_mass = density.as_typed(x, *values)[0], density.log_at(x, values) > _NEGLIGIBLE_LOG
-    suspect = has_mass & ((typed < 0) | np.isnan(typed).all())
+    suspect = has_mass & ((typed < 0) | np.isnan(typed[has_mass]).all())
     for column in np.flatnonzero(suspect)[:_MOST_SUSPECTS]:
-        if density.as_typed.in_digits(x[column], *values[:, column])[0] < 0 or np.isnan(typed[column]):
+        if not density.as_typed.in_digits(x[column], *values[:, column])[0] >= 0:
             raise InputError(
                 f"The formula is not a density: it is negative or undefined at x = {x[column]:.6g}, "
                 f"{density.inputs.describe(values[:, column])}. Check its signs, and narrow the bounds."

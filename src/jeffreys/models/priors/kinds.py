@@ -32,7 +32,7 @@ def prior_of(density: Density, model: str, kind: str, order: tuple[str, ...]) ->
     space = density.space
     if kind == "jeffreys":
         require_fixed_support(density, "Fisher information and no Jeffreys prior")
-        return Prior(kind, space, [f for part in _apart(density) for f in derive.jeffreys(part)], model)
+        return Prior(kind, space, [f for part in _apart(density) for f in derive.jeffreys(part, len(space))], model)
     if kind == "reference":
         return Prior(kind, space, reference_factors(density, order), model, order)
     if kind == "flat":

@@ -28,7 +28,7 @@ def log_tails(density: Density, x: Floats, values: Floats, integrals: Mapping[in
 
 
 def _candidates(density: Density, known: Rewriter) -> Iterator[Expr]:
-    """The logs of exponential, power, normal and gamma tails in the terms that the density holds."""
+    """The logs of exponential, power, normal, inverse Gaussian and gamma tails in the terms that the density holds."""
     nodes = [node for node in sympy.preorder_traversal(density.expression) if node.has(X)]
     exponents = [node.args[0] for node in nodes if node.func is F.exp]
     terms = [term for whole in exponents for term in (whole, *sympy.Add.make_args(whole)) if term.has(X)]
@@ -41,6 +41,11 @@ def _candidates(density: Density, known: Rewriter) -> Iterator[Expr]:
         if square.is_Pow and square.exp == 2:
             scores.append(square.base * sympy.sqrt(-2 * coefficient))
     yield from (F.logPhi(sign * known.value(score)) for score in scores for sign in (1, -1))
+    for expanded in (whole.expand() for whole in exponents if whole.is_rational_function(X)):
+        if (slope := expanded.coeff(X)) and (pole := expanded.coeff(1 / X)):
+            rising, falling = sympy.sqrt(-2 * slope * X), sympy.sqrt(-2 * pole / X)
+            reflected = 4 * sympy.sqrt(slope * pole) + F.logPhi(-rising - falling)
+            yield known.value(F.logsubexp(F.logPhi(falling - rising), reflected))
     for base, exponent in (node.args for node in nodes if node.is_Pow or node.func is F.power):
         yield from (known.value(power) * known.log(base) for power in (exponent + 1, exponent))
     for shape in sorted((node.args[0] for node in density.expression.atoms(F.gamma)), key=sympy.default_sort_key):

@@ -25,8 +25,9 @@ MOST_PARAMETERS = 12
 MOST_ROOTS = 20
 WIDE_PROBES = 600, 6.0, 10.0
 """The count, spread and reach of the probes that look for where a formula is invalid."""
-NEARLY_ZERO = 1e-20
-"""Stands for 0 where a formula has only a limit there, as (1 + shape·z)**(1/shape) has."""
+NEARLY_ZERO = 3e-20
+"""Stands for 0 where a formula has only a limit there, as (1 + shape·z)**(1/shape) has. Its reciprocal is not a whole
+number, since whole powers are not rewritten in logs."""
 _ROUNDING = 1e-6
 """At those probes, a term that only reaches 0 at an end of the support is never further below 0 than this."""
 GROUP = "group number"
@@ -106,8 +107,6 @@ class Density:
 
     def substituted(self, replacements: Mapping[Expr, Expr], space: Space, given: Space | None = None) -> "Density":
         """This density, with parameters replaced by expressions in those of `space`."""
-        if self.expression.xreplace(replacements).has(sympy.zoo, sympy.nan):
-            replacements = {old: formula.number(NEARLY_ZERO) if new == 0 else new for old, new in replacements.items()}
         expression, low, high = self.definition.xreplace(replacements)
         return Density(expression, low, high, space, self.discrete, given or self.given, self.design)
 

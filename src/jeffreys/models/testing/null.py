@@ -14,6 +14,7 @@ from jeffreys.models.priors import derive, fisher
 from jeffreys.models.priors.kinds import prior_of
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
+from jeffreys.models.symbolic.density import NEARLY_ZERO
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.testing.hypothesis import Hypothesis
@@ -85,12 +86,16 @@ class Null:
             for name, value in self.values.items()
         }
         left = density.definition.xreplace(fixed)
+        if left.has(sympy.zoo, sympy.nan) and not self.at_bounds:
+            # Inside its bounds a formula may hold only as a limit, as the GEV's does at shape 0.
+            fixed = {symbol: formula.number(NEARLY_ZERO) if value == 0 else value for symbol, value in fixed.items()}
+            left = density.definition.xreplace(fixed)
         rest = density.space.used_in(left)
         try:
             if left.has(sympy.zoo, sympy.nan) or left[0] == 0:
                 raise InputError("Its formula is zero or undefined there.")
             smaller = density.substituted(fixed, rest)
-            for part in smaller.parts if self.at_bounds else ():
+            for part in smaller.parts:
                 fisher.check_mass(part, part.space.probe_values(1, 1.0))
         except InputError as error:
             raise InputError(
