@@ -30,7 +30,9 @@ _MOST_IN_SHELL = 0.05
 """With more of the mass than this in its outer shell, a grid is too short to judge its own error."""
 _MANY_KINKS = 300
 """Between so many kinks the density is nearly straight, and a Gauss rule of two points serves."""
-_MOST_WIDENINGS = 60
+_MOST_WIDENINGS = 60  # the grid then reaches 1e13 standard deviations
+_FINE, _SPARSE = (0.5, 6.1), (0.8, 4.9)  # a first grid's step and reach, in up to two free axes and in more
+_WIDENING = 1.2  # added to the reach, which multiplies the distance covered by 1.6
 _EMPTY = -1e300
 """The log mass of a slice that holds nothing. Unlike −inf, it can be subtracted from itself."""
 
@@ -58,6 +60,7 @@ class ConditionalIntegrals:
         return cast(Floats, np.logaddexp.reduce(parts, axis=0))
 
     def _part(self, peaks: Sequence[Peaks], own: int, log_allowed: Floats) -> Floats:
+        """The share that belongs to the mode `own`. Each slice's grid is refined and widened until it is accurate."""
         size, free = len(log_allowed), len(self.target.space) - 1
         kinked = [axis for axis in self.target.kinks if axis != self.index]
         result, halvings, widenings = np.full(size, -np.inf), np.zeros(size, int), np.zeros(size, int)
@@ -68,7 +71,7 @@ class ConditionalIntegrals:
             rows = np.flatnonzero(unsettled & (halvings == level[0]) & (widenings == level[1]))
             grid = _grid(free - bool(kinked), free > 2, *level)
             found, rough, short = self._sums([peak.take(rows) for peak in peaks], own, grid, kinked[:1], level[0])
-            allowed = np.exp(np.minimum(log_allowed[rows] - found, 5))
+            allowed = np.exp(np.minimum(log_allowed[rows] - found, 5))  # a relative error, capped against overflow
             result[rows] = found
             wider, finer = short > np.minimum(allowed, _MOST_IN_SHELL), rough > allowed
             widenings[rows] += wider
@@ -100,7 +103,7 @@ class ConditionalIntegrals:
             sums = np.exp(np.maximum(logs - top[:, None, None], -700)) @ rules
             fine, coarse = (lines[:, :, :, None] * sums).sum(axis=2)
             total = fine[:, 0]
-            # Halving the step of a trapezoid rule about squares its error.
+            # Halving the step of a trapezoid rule about squares its error. Powers under 2 leave a margin.
             rough = abs(fine[:, 2:] / total[:, None] - 1).max(axis=1) ** 1.7 + abs(coarse[:, 0] / total - 1) ** 1.3
             found[:, part] = top + np.log(total), rough, fine[:, 1] / total
         return found[0] + peak.log_volumes, found[1], found[2]
@@ -134,7 +137,8 @@ class ConditionalIntegrals:
 def _log_share(peak: Peaks, points: Floats, index: int) -> Floats:
     """A mode's share of each point, before normalising: a heavy-tailed density about the mode, times its mass."""
     distances = (peak.whitened(points.reshape(len(points), -1, points.shape[-1]), index) ** 2).sum(axis=2)
-    return cast(Floats, np.fmax(peak.heights[:, None] - 4 * np.log1p(distances / 8), _EMPTY).reshape(points.shape[:-1]))
+    log_student_t = peak.heights[:, None] - 4 * np.log1p(distances / 8)
+    return cast(Floats, np.fmax(log_student_t, _EMPTY).reshape(points.shape[:-1]))
 
 
 @lru_cache(maxsize=12)
@@ -142,8 +146,8 @@ def _grid(free: int, sparse: bool, halvings: int, widenings: int) -> tuple[Float
     """Offsets in a ball, and columns of weights: the rule, its outer shell, and the rules of twice the step."""
     if not free:
         return np.zeros((1, 0)), np.array([[1.0, 0, 1]])
-    step = (0.8 if sparse else 0.5) / 2 ** (halvings / min(free, 2))
-    reach = (4.9 if sparse else 6.1) + 1.2 * widenings
+    step, reach = _SPARSE if sparse else _FINE
+    step, reach = step / 2 ** (halvings / min(free, 2)), reach + _WIDENING * widenings
     count = int(reach / step)
     if (2 * count + 1) ** free > _MOST_NODES or widenings > _MOST_WIDENINGS:
         raise _too_rough()

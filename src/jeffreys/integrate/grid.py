@@ -21,11 +21,10 @@ from jeffreys.integrate.sampled import LOG_TOTAL_ERROR, ImportanceSample, Sample
 from jeffreys.integrate.terms import Plain
 from jeffreys.numerics.blocks import Elementwise, Floats, scalar
 
-_TOLERANCES = {1: 1e-11, 2: 1e-9, 3: 1e-8, 4: 2e-5}
-_WORST = {1: 3e-7, 2: 3e-7, 3: 3e-7, 4: 2e-4}
-"""The most that rounding errors, or tails that could not be followed, may add."""
+_TOLERANCES = {1: 1e-11, 2: 1e-9, 3: 1e-8, 4: 2e-5}  # the relative error of a fine grid, by the number of parameters
+_WORST = {1: 3e-7, 2: 3e-7, 3: 3e-7, 4: 2e-4}  # the most that rounding errors, or tails not followed, may add
 _COARSE, _COARSE_WORST = 5e-4, 2e-4
-"""The same two for a coarse grid, whose quantiles are still closer than those of a sample."""
+"""The tolerance and the most added error of a coarse grid, whose quantiles are still closer than those of a sample."""
 _MANY_KINKS = 200
 """So many kinks are each too slight for a coarse grid to need edges at them."""
 _QUICK_WORK = {"fine": 0.6 * work.SECOND, "coarse": 0.5 * work.SECOND}
@@ -34,8 +33,11 @@ _MOST_WORK = 30 * work.SECOND
 _FAR_FOR_MEAN = 6
 """Where the box reaches values e⁶ times the central one, the mass that it leaves out could move a mean."""
 _CLIFF_REACH, _CLIFF_FALL = 2, 4
-"""A cliff matters within so many standard deviations of a ridge that has fallen by less than this. Further off, the
-density meets it as smoothly as a cube meets 0, or with too little mass."""
+"""An end of the support matters within so many standard deviations of a conditional mode whose log density has fallen
+by less than this. Further off, the density meets it smoothly, or with too little mass."""
+_MOST_ROUGH_AXES = 5  # a coarse grid goes first while its axes and those of a roughly known term are no more
+_MOST_GAP = 6 * LOG_TOTAL_ERROR  # between two sampled log totals: over four standard errors of their difference
+_MODE_REACH = 7  # standard deviations about each lesser mode, which leave out 3e-12 of its mass
 
 Method = Literal["fine", "coarse", "sampled"]
 
@@ -87,7 +89,8 @@ class Integral:
             return ["sampled"]
         if self.target.sum.rough_axes:
             # A grid's far nodes would have such a term tabulated over a wide volume.
-            return ["coarse", "sampled"] if size + self.target.sum.rough_axes < 6 else ["sampled", "coarse"]
+            is_small = size + self.target.sum.rough_axes <= _MOST_ROUGH_AXES
+            return ["coarse", "sampled"] if is_small else ["sampled", "coarse"]
         return ["fine", "coarse", "sampled"] if size > 1 else ["fine"]
 
     @cached_property
@@ -110,8 +113,9 @@ class Integral:
             methods = self._methods
             if len(methods) > 1 and (not finely or self.quantile_error):
                 methods = [method for method in methods if method != "fine"]
+            # Once a sample has been drawn, a further margin from it costs next to nothing.
             is_sampled = any(isinstance(margin, SampledMargin) for margin in self._margins.values())
-            *firsts, last = sorted(methods, reverse=True) if is_sampled else methods
+            *firsts, last = sorted(methods, key=lambda method: is_sampled and method != "sampled")
             for method in firsts:
                 with suppress(AccuracyError):
                     margin = self._computed(index, method, _QUICK_WORK.get(method, 0))
@@ -141,7 +145,7 @@ class Integral:
         """Each margin is a separate computation of the whole integral, so they check one another."""
         for other in self._margins.values():
             gap = abs(margin.log_total - other.log_total)
-            if not gap < 6 * LOG_TOTAL_ERROR:
+            if not gap < _MOST_GAP:
                 raise AccuracyError(
                     f"The margins of {margin.axis.name} and {other.axis.name} disagree on the total mass, so "
                     "neither is certified. The posterior may have a mode or a spike that was not found."
@@ -173,7 +177,7 @@ class Integral:
     def slack(self) -> float:
         """How far two computations of the log integral may differ."""
         if self._total_is_sampled or self.quantile_error:
-            return 6 * LOG_TOTAL_ERROR
+            return _MOST_GAP
         return min(100 * self._plan("fine")[1], 3 * _WORST[len(self.target.space)])
 
     def log_total(self, count: int = 2) -> float:
@@ -205,7 +209,7 @@ class Integral:
                 raise _too_noisy()
             noise = max(noise, rounding / 3, beyond[last])
         box = np.reshape(ends, (-1, 2)).T
-        spread = 7 * np.linalg.norm(self.modes.frames[1:], axis=2)
+        spread = _MODE_REACH * np.linalg.norm(self.modes.frames[1:], axis=2)
         reached = np.r_[box, self.modes.points[1:] - spread, self.modes.points[1:] + spread]
         return np.array([reached.min(axis=0), reached.max(axis=0)]), max(tolerance, noise)
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from jeffreys.integrate import work
 from jeffreys.integrate.coordinates import Box
 from jeffreys.integrate.terms import Sum, Term
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, Mask
 
 _DIVERGENT_POWER = 0.999
 """1, less the error of a measured power."""
@@ -19,7 +18,7 @@ _JUMP = 20
 _CALL, _COORDINATE = 1e5, 40
 """The work of choosing points and using their values: for each call, and for each coordinate of a point."""
 _PLACING = 15
-"""The same for a coordinate that may prove to lie outside a box."""
+"""The work for a coordinate that may prove to lie outside a box."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class LogDensity:
 
     space: Box
     terms: Sequence[Term]
-    weight: float = 0
+    observations: float = 0
     """How many observations it holds, which bounds how deep a plateau in its tails can lie."""
     kinks: Mapping[int, Floats] = field(default_factory=dict)
     """For an axis, the coordinates at which the density is not smooth."""
@@ -47,7 +46,7 @@ class LogDensity:
     is_formula: bool = False
     """Whether no term needs an integral of its own, so that a point which proves useless has cost little."""
     barriers: Sequence[Term] = ()
-    """Terms that fall to −inf at a cliff of the density. They guide the search for peaks, and are no part of it."""
+    """Terms that fall to −inf where the support ends. They guide the search for peaks, and are no part of it."""
 
     @cached_property
     def sum(self) -> Sum:
@@ -62,14 +61,14 @@ class LogDensity:
         return np.where(total < np.inf, total, -np.inf).reshape(points.shape[:-1])
 
     def log_guided(self, points: Floats) -> Floats:
-        """With the `barriers`. Its peak stands clear of a cliff, in the midst of the mass that leans against it."""
+        """The log density plus the `barriers`. Its peak lies amid the mass, and not where the support ends."""
         if not self.barriers:
             return self.log(points)
         pushes = Sum(self.space, self.barriers).log(points.reshape(-1, len(self.space)).T)
         return np.fmax(self.log(points) + pushes.reshape(points.shape[:-1]), -np.inf)
 
-    def log_inside(self, box: Floats, points: Floats, wanted: Any = True) -> Floats:
-        """The same at the `wanted` points between the two rows of `box`. Beyond, rounding errors may rule: −inf."""
+    def log_inside(self, box: Floats, points: Floats, wanted: Mask | bool = True) -> Floats:
+        """`log` at the `wanted` points between the two rows of `box`, and −inf beyond, where rounding may rule."""
         work.add(_PLACING * points.size)
         inside = ((points >= box[0]) & (points <= box[1])).all(axis=-1) & wanted
         logs = np.full(inside.shape, -np.inf)
@@ -85,9 +84,8 @@ class LogDensity:
         for index, places in self.suspects.items():
             axis = self.space.axes[index]
             for place in places:
-                steps = (
-                    np.array([1e-80, 1e-82]) if axis.is_line and not place else (1 + abs(place)) * np.r_[1e-9, 1e-11]
-                )
+                # The power is measured between two steps a factor of 100 apart, as short as the place's digits allow.
+                steps = np.r_[1e-80, 1e-82] if axis.is_line and not place else (1 + abs(place)) * np.r_[1e-9, 1e-11]
                 points = np.tile(through, (2, 2, 1))
                 points[:, :, index] = place + np.array([steps, -steps])
                 powers = np.diff(self.log(points)) / np.log(100)

@@ -18,13 +18,11 @@ from jeffreys.results.distribution import Tabulated
 
 _EDGES = np.array([-64, -32, -16, -9, -5, -2.4, 0, 2.4, 5, 9, 16, 32, 64])
 """The first panels in z. A normal peak ends near ±2.4, and a power tail is straight in z."""
-_MANY_PANELS = 60
-"""With more panels than this, as at kinks, each is short enough for a series of nine terms."""
-_LOOSE = 1e-6
-"""A tolerance above this needs only thirteen terms."""
-_LEAST_NODES = 9
-"""Along each axis of a slice."""
-_MOST_ROUNDS, _MOST_SPLITS = 40, 400
+_MANY_PANELS = 60  # with more, as at kinks, each is short enough for a series of nine terms
+_LOOSE = 1e-6  # a tolerance above this needs only thirteen terms
+_LEAST_NODES = 9  # along each axis of a slice
+_MOST_ROUNDS, _MOST_SPLITS = 40, 400  # of halving panels, before a density counts as too rough
+_MINOR_MODE = 7  # a conditional mode this many log units below the tolerance is left out
 
 
 @dataclass(frozen=True)
@@ -98,10 +96,9 @@ class MarginalCurve(Margin):
             climbed = climb(target, starts, frames)
             for start in range(0, len(climbed.points), len(z)):
                 peak = climbed.take(slice(start, start + len(z)))
-                new = peak.settled & (
-                    peak.log_masses + self.log_stretch(z) > self._log_peak + np.log(self.tolerance) - 7
-                )
-                for other in found:
+                log_shares = peak.log_masses + self.log_stretch(z) - self._log_peak
+                new = peak.settled & (log_shares > np.log(self.tolerance) - _MINOR_MODE)
+                for other in found:  # within a standard deviation, it is the same mode
                     new &= ~((other.whitened(peak.points[:, None], self.index) ** 2).sum(axis=2)[:, 0] < 1)
                 if new.any():
                     found.append(replace(peak, heights=np.where(new, peak.heights, -np.inf)))

@@ -8,23 +8,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.terms import Plain, Term
-from jeffreys.numerics.blocks import Floats, Indices
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 
 _REACH = 0.4
 """The step of the finite differences, in standard deviations."""
 _SHORT_STEP = 0.01  # in standard deviations; a change of coordinates is straight over such a step
 _LENGTHS = np.array([1 / 256, 1 / 32, 1 / 8, 0.5, 1, 2, 6, 24])
 """The multiples of Newton's step that are tried at once, in place of a line search."""
-_MOST_MODES, _MOST_STARTS = 6, 40
-MOST_STEPS = 50
+_MOST_MODES, _MOST_STARTS = 6, 40  # each mode adds a grid to every slice, and each start a climb
+MOST_STEPS = 50  # of Newton's method
 FEW_AXES = 4
-"""Random starts can fill a space of up to this many axes."""
+"""A grid can cover, and random starts can fill, a space of up to this many axes."""
 _USUAL = np.array([0.0, 0.6, -0.7, 1.5, -1.6, 3.5, -3.4])
 """Starting coordinates. They are not symmetric, so that no start lies on a saddle of a symmetric density."""
 _SMALL_GAIN = 0.02
@@ -52,18 +52,18 @@ class Peaks:
     points: Floats
     frames: Floats
     heights: Floats
-    settled: Any
+    settled: Mask
+    """Whether the search converged."""
 
-    def take(self, which: Any) -> "Peaks":
+    def take(self, which: Mask | Indices | slice | list[np.intp]) -> "Peaks":
         return Peaks(self.points[which], self.frames[which], self.heights[which], self.settled[which])
 
     def whitened(self, points: Floats, index: int) -> Floats:
         """Each row of points in its own peak's frame, where coordinate `index` is held. NaN for an absent peak."""
         frames, present = np.delete(self.frames, index, axis=1), np.isfinite(self.log_masses)[:, None, None]
         inverses = np.linalg.inv(np.where(present, frames, np.eye(frames.shape[1])))
-        return np.delete(points - self.points[:, None], index, axis=2) @ np.where(present, inverses, np.nan).swapaxes(
-            1, 2
-        )
+        offsets = np.delete(points - self.points[:, None], index, axis=2)
+        return offsets @ np.where(present, inverses, np.nan).mT
 
     def mapped(self, function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         """The points and frames in other coordinates. `function` converts points that are columns."""
@@ -89,7 +89,7 @@ def climb(
     target: LogDensity,
     points: Floats,
     frames: Floats | None = None,
-    patience: int = 50,
+    patience: int = MOST_STEPS,
     allowed: int | Indices = MOST_STEPS,
 ) -> Peaks:
     """Newton's method within the span of each frame, for many starts at once.
@@ -101,7 +101,7 @@ def climb(
     frames = np.tile(np.eye(points.shape[1]) / 4, (len(points), 1, 1)) if frames is None else frames
     log, free = target.log_guided, frames.shape[2]
     points, frames, heights = points.copy(), frames.copy(), log(points)
-    settled: Any = np.isfinite(heights) & (free == 0)
+    settled = np.isfinite(heights) & (free == 0)
     rows = np.flatnonzero(np.isfinite(heights) & ~settled)
     bounded = np.array([not axis.is_line for axis in target.space.axes])
     # At a cliff or a kink the frame swings to and fro, so each swing damps its changes.
@@ -123,7 +123,7 @@ def climb(
         gain = np.maximum(gains[index, best], 0)
         points[rows] += np.where(gain[:, None] > 0, np.concatenate([moves, around], axis=1)[index, best], 0)
         heights[rows], frames[rows] = height + gain, frame @ turn
-        still: Any = gain < _SMALL_GAIN + 1e-9 * abs(height)
+        still = gain < _SMALL_GAIN + 1e-9 * abs(height)
         shrinks, inside = np.linalg.det(turn) ** 2 < 1, np.isfinite(rises).all(axis=1)
         # The edge of what can be evaluated is no peak.
         swings[rows] = (swings[rows] + (still & (shrinks != shrinking[rows]))) * inside
@@ -186,8 +186,9 @@ def find_modes(target: LogDensity) -> Peaks:
     found = climb(target, starts := _starts(target))
     found = found.take(found.settled & (target.noise(found.points) < MOST_NOISE))
     if not len(found.points):
+        # A weak pull towards the best start makes a peak, from which the tails can be followed and judged.
         lines = np.array([axis.is_line for axis in target.space.axes])
-        pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.weight / 4)
+        pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.observations / 4)
         tether = Plain(target.space, lambda u: -pull @ (u - starts[:1].T) ** 2)
         return climb(replace(target, terms=[*target.terms, tether]), starts[:1])
     distinct: list[int] = []
@@ -203,9 +204,8 @@ def _starts(target: LogDensity) -> Floats:
     """Starts for the search: for each axis and each of its likeliest values, the highest point found that has it."""
     rng, size = np.random.default_rng(0), len(target.space)
     choices = [np.unique(np.r_[_USUAL, target.hints[index] if target.hints else ()]) for index in range(size)]
-    points = np.stack(
-        [rng.choice(values, 40 * 3 ** min(size, FEW_AXES) if target.hints else 30) for values in choices], axis=1
-    )
+    count = 40 * 3 ** min(size, FEW_AXES) if target.hints else 30
+    points = np.stack([rng.choice(values, count) for values in choices], axis=1)
     heights = target.log(points)
     # With many axes, all the highest points are variations of one, so some that were drawn at random start too.
     scattered = points[np.argsort(-heights)[: 2 * size if size > FEW_AXES else 0]]

@@ -1,7 +1,7 @@
 """A distribution close to a target, for importance sampling: a triangular map from normal variables for each mode.
 
 Each coordinate has a centre and a log spread that are regressions on the coordinates before it, and a shape of its own.
-The maps work in the coordinates of a `Ridge`, and so have only to follow what is left of funnels and bends.
+The maps work in the coordinates of a `Ridge`, and so have only to follow the funnels and curves that it leaves.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from jeffreys.integrate.tails import Tail
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.special import LOG_SQRT_2PI
 
-_GAP = 0.8
+_GAP = 0.8  # between normal scores
 _SCORES: Floats = _GAP * np.arange(-15.0, 16.0)
 """The normal scores at which a shape is tabulated. It is straight between them."""
 _FITTED = _SCORES[12:-12]
@@ -34,15 +34,15 @@ _PILOTS = (4096,) * 2 + (8192,) * 6 + (16384,) * 6
 _GOOD_EFFICIENCY = 0.85
 """With this share of its points effective, a proposal cannot gain what another round would cost."""
 _FAIR_EFFICIENCY, _MOST_WORK = 0.75, 0.3 * work.SECOND
-"""Ridges along other axes are tried until one reaches this share, or they have taken this much work."""
+"""Paths along other axes are tried until one reaches this share, or they have taken this much work."""
 _PATIENCE = 3
 """Fitting ends after this many rounds that gain less than a tenth."""
 _LEAST_EFFICIENCY, _CAPPED = 0.1, 200
 """Below this efficiency, so many of the greatest weights are made equal, so that no fit rests on a few points."""
 _ON_RIDGE = 2
 """A mode within so many standard deviations of the ridge needs no map of its own."""
-_WORK = 100
-"""Of one map, for each coordinate of a point."""
+_WORK = 100  # of one map, for each coordinate of a point
+_POINTS_PER_AXIS = 20  # the effective points that a map needs, for each axis, to be fitted again
 
 
 class _Step(NamedTuple):
@@ -140,10 +140,10 @@ class _Rows:
         return self._spread[: 1 + 2 * self._made]
 
     def add(self, value: Floats, residual: Floats) -> None:
-        # A hyperbola bends near the centre and is straight far out, as ridges in logs are.
-        bend, made = np.sqrt(4 + residual**2), self._made
-        self._centre[1 + 3 * made : 4 + 3 * made] = value, bend - 2, residual / bend
-        self._spread[1 + 2 * made : 3 + 2 * made] = residual, bend - 2
+        # A hyperbola curves near the centre and is straight far out, as the path of a mode in logs is.
+        hyperbola, made = np.sqrt(4 + residual**2), self._made
+        self._centre[1 + 3 * made : 4 + 3 * made] = value, hyperbola - 2, residual / hyperbola
+        self._spread[1 + 2 * made : 3 + 2 * made] = residual, hyperbola - 2
         self._made += 1
 
     def predicted(self, step: _Step) -> tuple[Floats, Floats]:
@@ -157,7 +157,7 @@ def _with_tails(quantiles: Floats) -> Floats:
 
 
 def _regression(regressors: Floats, response: Floats, weights: Floats) -> Floats:
-    """Weighted least squares, with a slight ridge for regressors that repeat one another."""
+    """Weighted least squares, with a slight penalty for regressors that repeat one another."""
     weighted = regressors * weights
     products = weighted @ regressors.T
     return cast(Floats, np.linalg.solve(products + np.diag(1e-7 * products.diagonal() + 1e-300), weighted @ response))
@@ -188,9 +188,9 @@ class Proposal:
         for index, each in enumerate(self.maps if len(self.maps) > 1 else ()):
             parts[index, which != index] = each.log_density(points[:, which != index])
         work.add(_WORK * points.size * len(self.maps))
-        bent, log_stretch = self.ridge.bent(points)
-        log_weights = self.log(bent.T) + log_stretch - np.logaddexp.reduce(parts + np.log(self.shares)[:, None])
-        return points, bent.T, np.where(log_weights < np.inf, log_weights, -np.inf)
+        in_target, log_stretch = self.ridge.bent(points)
+        log_weights = self.log(in_target.T) + log_stretch - np.logaddexp.reduce(parts + np.log(self.shares)[:, None])
+        return points, in_target.T, np.where(log_weights < np.inf, log_weights, -np.inf)
 
     def drawn(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
         """`weighed`, at independent random points."""
@@ -204,7 +204,7 @@ class Proposal:
         maps = []
         for each, part in zip(self.maps, parts, strict=True):
             own = part > 1e-6 * part.max()
-            is_known = efficiency(part) * len(part) > 20 * len(points)
+            is_known = efficiency(part) * len(part) > _POINTS_PER_AXIS * len(points)
             maps.append(each.refitted(points[:, own], part[own] / part[own].sum()) if is_known else each)
         return replace(self, maps=maps, shares=_explored(parts.sum(axis=1)))
 
@@ -231,17 +231,12 @@ def fitted(target: LogDensity, box: Floats, modes: Peaks, tails: Sequence[Tail])
 
 def _first(log: Callable[[Floats], Floats], ridge: Ridge, modes: Peaks) -> Proposal:
     """A map for the ridge, and one for each mode that lies off it."""
-    size, rng, grid = (
-        modes.points.shape[1],
-        np.random.default_rng(0),
-        np.linspace(ridge.knots[0], ridge.knots[-1], 10_000),
-    )
+    size, rng = modes.points.shape[1], np.random.default_rng(0)
+    grid = np.linspace(ridge.knots[0], ridge.knots[-1], 10_000)
     places = rng.choice(grid, _PILOTS[0], p=special.softmax(np.interp(grid, ridge.knots, ridge.heights)))
     points = np.r_[[places], rng.standard_normal((size - 1, len(places)))]
-    maps = [
-        _Map.normal(points.mean(axis=1), np.diag(points.std(axis=1))).refitted(points, 0 * places + 1 / len(places))
-    ]
-    masses = [modes.log_masses[0]]
+    rough = _Map.normal(points.mean(axis=1), np.diag(points.std(axis=1)))
+    maps, masses = [rough.refitted(points, np.full(len(places), 1 / len(places)))], [modes.log_masses[0]]
     for centre, frame, mass in zip(*modes.mapped(ridge.straightened), modes.log_masses, strict=True):
         if np.linalg.norm(centre[1:]) > _ON_RIDGE:
             maps.append(_Map.normal(centre, frame))
@@ -250,7 +245,7 @@ def _first(log: Callable[[Floats], Floats], ridge: Ridge, modes: Peaks) -> Propo
 
 
 def _improved(first: Proposal) -> tuple[float, Proposal, float]:
-    """The best of a series of proposals, each fitted to the last one's points, between its efficiency and total."""
+    """Fit each proposal to the last one's points. Give the best efficiency, its proposal, and its log integral."""
     proposal, rng = first, np.random.default_rng(0)
     tried: list[tuple[float, Proposal, float]] = []
     for count in _PILOTS:

@@ -18,11 +18,10 @@ if TYPE_CHECKING:
 
 SCRAMBLINGS = 16
 """Enough to know a standard error to about a fifth of itself."""
-_BLOCK = 128
-_KEPT_BLOCKS = 16
-_MOST_BLOCKS = 1024
-"""Two million points in all."""
-_BITS = 30
+_BLOCK = 128  # points of each scrambling
+_CACHED_BLOCKS = 16  # most integrals need no more
+_MOST_BLOCKS = 1024  # two million points in all
+_BITS = 30  # of a Sobol' coordinate. Half of the last is added, so that none is 0
 
 
 class Block(NamedTuple):
@@ -68,7 +67,7 @@ class Points:
         normal = special.ndtri(uniform[:, 1:])
         log_density = -(normal**2) / 2 - LOG_SQRT_2PI - np.log1p(3 * self.tail * normal**2)
         found = Block(uniform[:, 0], normal * (1 + self.tail * normal**2), np.cumsum(log_density, axis=1))
-        if index < _KEPT_BLOCKS:
+        if index < _CACHED_BLOCKS:
             self._blocks[index] = found
         return found
 

@@ -41,9 +41,10 @@ def _about_mass(target: LogDensity, peaks: Peaks) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class Ridge:
-    """A straight point has its place along the axis of `tail` first, then its standardised steps from the path.
+    """The path of the other coordinates' mode along the axis of `tail`.
 
-    In those coordinates funnels and thin curved ridges are close to normal. Arrays have the knots on their last axis.
+    A *straight* point gives its place along that axis first, and then its standardised steps from the path.
+    In those coordinates funnels and thin curved posteriors are nearly normal. Arrays have the knots on their last axis.
     """
 
     tail: Tail

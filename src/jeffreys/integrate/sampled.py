@@ -16,7 +16,7 @@ from jeffreys.integrate.marginal import Margin
 from jeffreys.integrate.peaks import FEW_AXES, Peaks
 from jeffreys.integrate.quasi_random import SCRAMBLINGS, Block, Estimate
 from jeffreys.integrate.tails import Tail
-from jeffreys.numerics.blocks import Floats, Indices
+from jeffreys.numerics.blocks import BLOCK, Floats, Indices
 from jeffreys.results.distribution import Tabulated
 
 if TYPE_CHECKING:
@@ -101,7 +101,9 @@ class ImportanceSample:
             if not known.any() or not np.ptp(values[known]) > 0:
                 return values, weights, 0.0
             error = _error(axis, values[known], weights[known], scrambling[known])
-            if not error > (_LAST_ERROR if blocks == last else QUANTILE_ERROR if 2 * blocks == last else wanted):
+            # Less is asked as the points run out.
+            allowed = _LAST_ERROR if blocks == last else QUANTILE_ERROR if 2 * blocks == last else wanted
+            if not error > allowed:
                 return values, weights, error
             if error * blocks / last > _LAST_ERROR:  # no error falls faster than 1/points
                 break
@@ -125,11 +127,11 @@ class ImportanceSample:
         weights = np.sort(self.first(self.enough)[1])[::-1]
         excess = np.cumsum(weights) - weights * np.arange(1, len(weights) + 1)
         bound = weights[np.searchsorted(excess, _TRIMMED) - 1] / weights.mean()
-        bound, kept = max(bound, min(weights[0] / weights.mean(), _MOST_REJECTED)), list[Floats]()
-        while (missing := size - sum(map(len, kept))) > 0:
-            _, points, log_weights = self._proposal.drawn(int(min(1.1 * bound * missing + 100, 2**15)), rng)
-            kept.append(points[np.exp(log_weights - self._log_unit) > bound * rng.random(len(points))])
-        return np.concatenate(kept)[:size]
+        bound, accepted = max(bound, min(weights[0] / weights.mean(), _MOST_REJECTED)), list[Floats]()
+        while (missing := size - sum(map(len, accepted))) > 0:
+            _, points, log_weights = self._proposal.drawn(int(min(1.1 * bound * missing + 100, BLOCK)), rng)
+            accepted.append(points[np.exp(log_weights - self._log_unit) > bound * rng.random(len(points))])
+        return np.concatenate(accepted)[:size]
 
 
 class SampledMargin(Margin):

@@ -15,34 +15,32 @@ from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.peaks import FEW_AXES, MOST_STEPS, Peaks, climb, conditional_frame
 from jeffreys.numerics.blocks import ZERO, Floats
 
-_FAR_LOG = 30.0
-"""A log or logit coordinate is followed in short steps to this distance, a factor of 1e13, and then in doublings."""
-_FAR_STRAIGHT = 200.0
-"""A tail that is still straight at this distance in a log coordinate is taken to stay so."""
-_FAR_LINE = 26.0
-"""An unbounded coordinate is followed at least to this z, which is 1e11 standard deviations."""
-_UNDERFLOW = 745
-"""A density that has fallen by this much is 0 in floats."""
-_FARTHEST = 1e13
-"""Beyond this distance a coordinate has too few digits left to take a slope."""
-_NEGLIGIBLE_FALL = 30
-"""Mass this many log units below the peak is below every tolerance."""
+_FAR_LOG = 30.0  # a log or logit is followed in short steps to this distance, a factor of 1e13, then in doublings
+_FAR_STRAIGHT = 200.0  # a tail that is still straight at this distance in a log is taken to stay so
+_FAR_LINE = 26.0  # an unbounded coordinate is followed at least to this z, which is 1e11 standard deviations
+_UNDERFLOW = 745  # a density whose log has fallen by this much is 0 in floats
+_FARTHEST = 1e13  # beyond this distance a coordinate has too few digits left to take a slope
+_NEGLIGIBLE_FALL = 30  # mass this many log units below the peak is below every tolerance
+_STEP = 0.7  # in z, near the centre. It about doubles the distance
+_STEADY = 0.7  # a falling slope that keeps less than this share of the one before is flattening, and may yet rise
+_STRAIGHT = 0.02  # a tail is straight if its slope changes by less than this, in proportion or in all
+_STEP_NOISE, _NOISE_SHARE = 0.003, 0.01  # the rounding error allowed in a step: in itself, and as a share of its fall
 _DEPTH, _COSTLY_DEPTH = 1000, 10
 """The fall for each observation past which no plateau is looked for. The second is for many axes under a numerical
 prior, where each far step takes seconds. A plateau lies that deep only if the fit is e¹⁰ times as close as on it."""
-_FEWEST_POINTS, _MOST_POINTS, _MOST_FAILURES = 4, 90, 3
+_FEWEST_POINTS, _MOST_POINTS, _MOST_FAILURES = 4, 90, 3  # two slopes need the first; the others end a hopeless walk
 _SHORT_TAIL, _SHORTEST_TAIL = 6, 3
 """A tail that ends between these distances is finite only if it ends in a plunge. A shorter one cannot be judged."""
-_PLUNGE_IN_Z, _PLUNGE_IN_U = -50, -1
+_PLUNGE_IN_Z, _PLUNGE_IN_U = -50, -1  # the slopes that count as a plunge, on a line and in a log
 _FALLING, _FLAT = -0.1, -0.02
 """Slopes in z. Below the first a tail is finite and above the second it is not; between them, errors could decide."""
 _RADII = 2.0 ** np.arange(-2.5, 45).reshape(-1, 6)
 """Distances from a peak, in standard deviations, at which its mass is summed. Each row is one round of evaluation."""
 _INNER_MASS = 0.125
-"""That of a flank inside the step of the first of those distances, where the density is still at its peak."""
+"""The mass between a peak and the first of those distances, where the density is still at its peak."""
 _MOST_AHEAD, _STEPS_AHEAD = 8, 4
 """How many steps of a tail are tried at once. A later one counts only if this few of Newton's steps settle it."""
-_COSTLY_STEPS = 12
+_COSTLY_STEPS = 12  # of Newton's method, where each point needs an integral of its own
 _CHEAP = 20_000
 """Up to about this many terms, an evaluation takes no longer than the call that asks for it."""
 _END_OF_FLANK = -6
@@ -120,7 +118,7 @@ class Tail:
             steps.append(max(0, int(np.searchsorted(along, along[steps[-1]] - baseline, "right")) - 1))
         last, before = np.diff(heights[steps]) / np.diff(z[steps])
         # A slope that is flattening quickly, or turning down, may yet change its sign, so it decides nothing.
-        if last < _FALLING and last < 0.7 * before:
+        if last < _FALLING and last < _STEADY * before:
             return True
         return False if min(last, before) > _FLAT and last > min(0.8 * before - 0.05, 0.9) else None
 
@@ -143,14 +141,15 @@ class Tail:
         if self.axis.is_line:
             # About a spike the width says nothing of the scale, so a tail that is not falling is followed further.
             falling = count > 1 and heights[-1] < heights[-2] - 0.05
-            far = fall > _NEGLIGIBLE_FALL or z > 4 * _FAR_LINE if falling else distance > 1e6 * (1 + abs(self.centre))
-            return z > _FAR_LINE and far
+            if not falling:
+                return z > _FAR_LINE and distance > 1e6 * (1 + abs(self.centre))
+            return z > (_FAR_LINE if fall > _NEGLIGIBLE_FALL else 4 * _FAR_LINE)
         if distance < _FAR_LOG or count < _FEWEST_POINTS:
             return False
         # A slope in u that is still flattening is a power of u, and may yet lose to the growth of a mean.
         logs, along = self.logs, self._distances
         before, last = (distance * (logs[i] - logs[i - 1]) / (along[i] - along[i - 1]) for i in (-2, -1))
-        straight = abs(last - before) < 0.02 * abs(before) + 0.02
+        straight = abs(last - before) < _STRAIGHT * (abs(before) + 1)
         if straight and (fall > _NEGLIGIBLE_FALL or last > _FLAT) and distance > _FAR_STRAIGHT:
             return True
         if straight and fall > _FAR_STRAIGHT and self.failures:
@@ -167,9 +166,9 @@ class Tail:
         for taken in range(len(self.points), len(self.points) + count):
             distance, z = distances[-1], math.asinh(distances[-1] / self.width)
             if self.axis.is_line:
-                further = self.width * np.sinh(z + (0.7 if z < 3.4 else 1.5 if z < _FAR_LINE else 4))
+                further = self.width * np.sinh(z + (_STEP if z < 3.4 else 1.5 if z < _FAR_LINE else 4))
             elif distance < _FAR_LOG or taken < _FEWEST_POINTS:
-                further = min(self.width * np.sinh(z + 0.7), distance + 4)
+                further = min(self.width * np.sinh(z + _STEP), distance + 4)
             else:
                 further = 2 * distance
             distances.append(distance + (further - distance) / 2**self.failures)
@@ -207,9 +206,10 @@ def start(target: LogDensity, mode: Peaks) -> list[Tail]:
     """Both tails of every axis, lower then upper, at their first point."""
     centre, size, tails = mode.points[:1], len(target.space), []
     depth = _DEPTH if target.is_formula or size <= FEW_AXES else _COSTLY_DEPTH
-    deep = depth * (target.weight + 2)
+    deep = depth * (target.observations + 2)
     held = [conditional_frame(mode.frames[0], index) for index in range(size)]
-    firsts = Peaks(centre.repeat(size, 0), np.array([rest for *_, rest in held]), target.log(centre).repeat(size), True)
+    frames, heights = np.array([rest for *_, rest in held]), target.log(centre).repeat(size)
+    firsts = Peaks(centre.repeat(size, 0), frames, heights, np.ones(size, bool))
     logs, noise = _log_masses(target, firsts), target.noise(centre)[0]
     for index, (axis, (width, drift, rest), log) in enumerate(zip(target.space.axes, held, logs, strict=True)):
         for side in (-1, 1):
@@ -243,8 +243,7 @@ def walk(target: LogDensity, tails: list[Tail]) -> None:
         for tail, first, end, is_costly in zip(tails, firsts, firsts[1:], costly, strict=False):
             for row in range(first, end):
                 fall = tail.logs[-1] - logs[row]
-                # A step counts if its rounding error is small in itself, or a hundredth of the fall that it measures.
-                if not (math.isfinite(fall) and noises[row] < 0.003 + 0.01 * abs(fall)):
+                if not (math.isfinite(fall) and noises[row] < _STEP_NOISE + _NOISE_SHARE * abs(fall)):
                     tail.failures += (row == first) * (1 + is_costly)
                     break
                 tail.add(found.points[row], found.frames[row], logs[row], noises[row])

@@ -15,7 +15,7 @@ from jeffreys.results.distribution import Distribution
 
 _SAME = 1e-3
 """Log densities a turn apart may differ by this share of their range, so that a bound typed as 3.1416 is still π."""
-_PLACES = np.array([[0.13], [0.41], [0.77], [0.94]])
+_PLACES = np.array([[0.13], [0.41], [0.77], [0.94]])  # shares of a turn, with no symmetry among them
 
 
 @np.errstate(all="ignore")

@@ -54,9 +54,12 @@ def _take_model(family: str | None, given: dict[str, Any]) -> Any:
     if (family is None) != ("density" in given):
         raise InputError("Give either a family, such as --family weibull, or --density. See --help for examples.")
     formulas = given.pop("formulas", None)
-    if family is None or formulas is None:
+    if family is None:
         forbid("With --density", formulas=formulas)
-        return [*_take_typed(given), *([] if family is None else [jf.family(family)])][0]
+        return _take_typed(given)[0]
+    if formulas is None:
+        _take_typed(given)  # refuses the options of a typed density
+        return jf.family(family)
     require("With --formulas", params=given.get("params"))
     params = {name: _bounds(pair) for name, pair in given.pop("params").items()}
     model = jf.family(family).reparametrize(formulas, params=params, given=given.pop("given", ()))

@@ -114,7 +114,7 @@ def compare(
 def _described(prior: Prior) -> str:
     """A model's prior, after its formulas if it is a regression."""
     formulas = prior.model.partition(" with ")[2]
-    return f"{formulas}. " * bool(formulas) + prior.described()
+    return f"{formulas}. {prior.described()}" if formulas else prior.described()
 
 
 def _named(models: Any) -> dict[str, Model]:

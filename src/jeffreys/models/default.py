@@ -1,4 +1,4 @@
-"""Find a posterior that is proper: go through the default priors, cut corners, or name bounds that would work."""
+"""Find a posterior that is proper: try each default prior, cut off ends that the data rule out, or suggest bounds."""
 
 import math
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from jeffreys.models.symbolic.density import Density
 from jeffreys.results.progress import waiting
 
 RULED_OUT = 1e-6
-"""The data rule out a corner if the marginal falls under this share of its peak on the way there."""
+"""The data rule out an end of a range if the marginal falls under this share of its peak on the way there."""
 _FARTHEST_CUT = 9
 """An unbounded parameter is cut within 4,000 widths, which is this in z. It is then measured from the cut."""
 _MOST_CUTS, _MOST_SUGGESTIONS = 4, 5
@@ -28,6 +28,7 @@ _REACH = 3.0
 """Where the marginal does not fall, a suggested bound lies this far out in a log: a factor of 20."""
 _FALL, _FULL_FALL = 1.5, math.log(1e4)
 """In a log marginal: the least that counts as a fall, and one that leaves no mass worth keeping."""
+_LEVEL = 0.3  # a log marginal within this of its lowest has levelled off
 
 
 class _End(NamedTuple):
@@ -42,7 +43,7 @@ class _End(NamedTuple):
 def first_proper(
     density: Density, sample: Observations, candidates: Iterable[Prior], may_cut: bool
 ) -> tuple[Explored, Prior]:
-    """The posterior under the first prior that gives a proper one, if need be once ruled-out corners are cut."""
+    """The posterior under the first prior that gives a proper one, if need be once ruled-out ends are cut off."""
     searches: list[_Search] = []
     for prior in candidates:
         if prior.formula and any(prior.formula == search.prior.formula for search in searches):
@@ -87,7 +88,7 @@ class _Search:
         """Cut the ends at fault where the data rule them out. False if that can do no more."""
         found = [end for tail, fault in self._at_fault() if (end := _cut(tail, fault))]
         self.ends |= {end[:2]: end for end in found}
-        # Two ends are often one corner, so a cut at one may close another that looked open.
+        # Two parameters often run off together, so a cut in one may cure the other too.
         return bool(found) and len(self.failures) < _MOST_CUTS
 
     def refusal(self) -> NoPosteriorError:
@@ -157,7 +158,7 @@ def _bottom(tail: Tail, reach: float) -> float | None:
     """The coordinate at which the marginal has done falling: it is negligible, level, or about to rise again."""
     span, logs = (tail.z, tail.heights) if tail.axis.is_line else (abs(tail.u - tail.centre), np.array(tail.logs))
     falls = np.minimum(np.maximum.accumulate(logs) - logs, _FULL_FALL)[span <= 3 * reach]
-    return float(tail.u[np.argmax(falls > falls.max() - 0.3)]) if falls.max() > _FALL else None
+    return float(tail.u[np.argmax(falls > falls.max() - _LEVEL)]) if falls.max() > _FALL else None
 
 
 def _suggested(tail: Tail, opposite: Tail, reach: float, is_shape: bool) -> _End:

@@ -121,10 +121,10 @@ class ModelTest(BayesFactor):
 
     def view(self) -> View:
         factors = f"BF10 = {words.from_log(self.log_bf10)}, BF01 = {words.from_log(-self.log_bf10)}"
-        sided, prior = f"{self.alternative_text}; " * bool(self._null.side), self._whole.prior or self.prior
+        sided, prior = f"{self.alternative_text}; " if self._null.side else "", self._whole.prior or self.prior
         facts = [
             ("Model", self.model),
-            ("H0", self.null_text + ", on the boundary" * bool(self._null.at_bounds)),
+            ("H0", self.null_text + (", on the boundary" if self._null.at_bounds else "")),
             ("H1", f"{sided}{prior.described()}"),
             *prior.bounds_facts(),
             rows_fact(self.n, self.dropped),
@@ -149,7 +149,7 @@ class ModelTest(BayesFactor):
 
     def conclusion(self) -> str:
         if not self.fractional:
-            alternative = self.alternative_text + " is needed" * (not self._null.side)
+            alternative = self.alternative_text + ("" if self._null.side else " is needed")
             return wording.conclusion(self.log_bf10, self.null_text, alternative)
         return (
             f"The data give {words.verdict(self.log_bf10)}, where H0 is {self.null_text}: the fractional Bayes factor "

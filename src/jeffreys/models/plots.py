@@ -19,8 +19,9 @@ from jeffreys.plots.layout import Plot, plot_of
 from jeffreys.results import words
 from jeffreys.results.distribution import Distribution
 
-STEPS = 0.002 + 0.996 * np.sin(np.linspace(0, np.pi / 2, 120)) ** 2
-_SEARCH = np.linspace(-16, 16, 6401)
+_STEPS = 0.002 + 0.996 * np.sin(np.linspace(0, np.pi / 2, 120)) ** 2  # shares of a range, crowded near its ends
+_SEARCH = np.linspace(-16, 16, 6401)  # the coordinates among which a prior's mass is looked for
+_PEAKED, _NEGLIGIBLE = 5, 15  # falls in the log mass: to both ends if a prior has a peak, and to where it holds none
 
 
 def of_prior(prior: Prior, posterior: Posterior | None = None) -> dict[str, Plot]:
@@ -54,10 +55,8 @@ def marginal(ax: Axes, result: Posterior, shown: Mapping[str, Distribution], nam
         declared = low + (x - low) % (high - low) if name in result.angles else x
         log_prior, label = result.prior.logpdf(**{name: declared}), "prior"
         if not result.prior.proper:
-            log_prior, label = (
-                log_prior - np.median(log_prior) + np.log(ax.get_ylim()[1] / 5),
-                "prior, up to a constant",
-            )
+            log_prior = log_prior - np.median(log_prior) + np.log(ax.get_ylim()[1] / 5)
+            label = "prior, up to a constant"
         ax.plot(x, np.exp(log_prior), color=style.GREY, linestyle="--", label=label)
     return [f"Posterior: {result.prior.model}", result.prior.described()]
 
@@ -121,9 +120,9 @@ def _span(prior: Prior, name: str) -> tuple[float, float, float]:
         return cast(Floats, prior.logpdf(**held | {name: axis.value(u)}) + axis.log_slope(u) + np.log(np.gradient(u)))
 
     logs = log_mass(u)
-    if not logs.max() > max(logs[0], logs[-1]) + 5:
+    if not logs.max() > max(logs[0], logs[-1]) + _PEAKED:
         return usual
-    occupied = np.flatnonzero(logs > logs.max() - 15)
+    occupied = np.flatnonzero(logs > logs.max() - _NEGLIGIBLE)
     if len(occupied) < 100:  # a narrow prior far from zero needs a finer grid
         u = np.linspace(u[max(occupied[0] - 1, 0)], u[min(occupied[-1] + 1, len(u) - 1)], len(u))
         logs = log_mass(u)
@@ -142,4 +141,4 @@ def _usual_span(axis: Axis, log_gap: float) -> tuple[float, float, float]:
 
 
 def _between(low: float, high: float) -> Floats:
-    return cast(Floats, low + (high - low) * STEPS)
+    return cast(Floats, low + (high - low) * _STEPS)

@@ -147,9 +147,8 @@ class Posterior(Result):
             at: For those two, the value of each given column; in a command, as dose=2.
         """
         extended = copy.copy(self)
-        extended._shown = self._shown | {
-            text: self[text] for text in ([quantities] if isinstance(quantities, str) else quantities)
-        }
+        formulas = [quantities] if isinstance(quantities, str) else quantities
+        extended._shown = self._shown | {text: self[text] for text in formulas}
         if not (levels := np.ravel(checks.probability("quantiles", quantiles)).tolist()) and not predictive and at:
             raise InputError("at applies only to quantiles and to the predictive. Ask for one of them.")
         where = "".join(f", {name} = {words.given(value)}" for name, value in (at or {}).items())

@@ -30,7 +30,7 @@ _ALONG_COVARIATE = (3, 1, 0, 0)
 """For the polynomials of location, spread, skew and tails, the degree of each one's trend in a covariate."""
 _NODES, _WEIGHTS = legendre.leggauss(len(_ALONG_COVARIATE) + 1)
 _NORMS = np.sqrt(2 * np.arange(1, len(_ALONG_COVARIATE) + 1) + 1)
-_REACH = 0.5
+_REACH = 0.5  # in posterior standard deviations: the step of the differences that give the sums' slopes
 _LEAST_VARIANCE = 0.2
 """Fitting leaves some sums almost no variance, which is then poorly known. None counts as less than this share."""
 

@@ -15,8 +15,9 @@ from jeffreys.numerics.blocks import Floats
 from jeffreys.plots import layout, style
 from jeffreys.plots.layout import Plot
 
-_DRAWS, _PLACES, _MOST_MARKS, _MOST_BARS = 200, 61, 2000, 60
-_TURNBULL_ROUNDS = 500
+_DRAWS, _PLACES = 200, 61  # parameter values and points along an axis, enough for smooth curves
+_MOST_MARKS, _MOST_BARS = 2000, 60  # more could not be told apart
+_TURNBULL_ROUNDS = 500  # of the self-consistency iteration, which then moves by less than can be seen
 _BAND: dict[str, Any] = {"color": style.BLUE, "alpha": 0.2, "linewidth": 0}
 
 
@@ -61,16 +62,14 @@ def _histogram(ax: Axes, group: Population, points: Points) -> None:
         ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         ax.set_ylabel("Probability")
     else:
-        bars = int(
-            np.clip(2 * rows.n ** (1 / 3) * max(1, (last - first) / (4 * (upper - lower) or np.inf)), 4, _MOST_BARS)
-        )
+        # Rice's rule, with more bars where the range is long for the quartiles.
+        length = max(1, (last - first) / (4 * (upper - lower) or np.inf))
+        bars = int(np.clip(2 * rows.n ** (1 / 3) * length, 4, _MOST_BARS))
         edges = np.linspace(first, last, bars + 1) if last > first else np.array([start, end])
         x = np.linspace(start, end, 4 * _PLACES)[1:-1]
         if group.density.discrete:
-            edges, x = (
-                np.arange(first, last + (step := np.ceil((last - first + 1) / bars)) + 1, step) - 0.5,
-                np.round(x),
-            )
+            step = np.ceil((last - first + 1) / bars)
+            edges, x = np.arange(first, last + step + 1, step) - 0.5, np.round(x)
         heights = np.histogram(rows.values, edges, weights=rows.counts)[0] / rows.n / np.diff(edges)
         ax.stairs(heights, edges, fill=True, color=style.PALE, label=label)
         ax.plot(x, density := predictive.pdf(x), color=style.BLUE, label="predictive")
@@ -96,15 +95,13 @@ def _survival(ax: Axes, group: Population, points: Points, seen: Floats) -> None
     ax.fill_between(x, least, most, step="post" if gap else None, label="95% interval", **_BAND)
     if np.all(rows.is_exact | (upper == np.inf)):
         above = _kaplan_meier(rows)
-        ax.step(
-            np.r_[start, rows.values], np.r_[1, above], where="post", color=style.INK, linewidth=1, label="Kaplan–Meier"
-        )
+        steps = np.r_[start, rows.values], np.r_[1, above]
+        ax.step(*steps, where="post", color=style.INK, linewidth=1, label="Kaplan–Meier")
         if 0 < np.count_nonzero(censored := ~rows.is_exact) < _DRAWS:
             ax.plot(rows.values[censored], above[censored], "|", color=style.INK, markersize=6, label="censored")
     elif rows.entry is None:
-        ax.plot(
-            *_turnbull(lower, upper, rows.counts, gap), "o", color=style.INK, markersize=4, label="Turnbull's estimate"
-        )
+        estimate = _turnbull(lower, upper, rows.counts, gap)
+        ax.plot(*estimate, "o", color=style.INK, markersize=4, label="Turnbull's estimate")
     ax.set_ylim(0, 1.03)
     ax.set_xlabel(", ".join(rows.called[role] for role in ("value", "upper") if role in rows.called))
     ax.set_ylabel("Share above")
@@ -127,8 +124,8 @@ def _turnbull(lower: Floats, upper: Floats, counts: Floats, discrete: bool) -> t
     after, masses = np.searchsorted(ends, upper) + 1, np.full(len(ends), 1 / len(ends))
     for _ in range(_TURNBULL_ROUNDS):
         below = np.r_[0, np.cumsum(masses)]
-        claims = counts / (below[after] - below[first]) / counts.sum()
-        masses *= np.cumsum(np.bincount(first, claims, len(below)) - np.bincount(after, claims, len(below)))[:-1]
+        weights = counts / (below[after] - below[first]) / counts.sum()
+        masses *= np.cumsum(np.bincount(first, weights, len(below)) - np.bincount(after, weights, len(below)))[:-1]
     return ends[:-1], 1 - np.cumsum(masses)[:-1]
 
 
@@ -137,7 +134,8 @@ def _regression(ax: Axes, group: Population, points: Points) -> None:
     rows, density, values = group.rows.thinned(_MOST_MARKS), group.density, points.spread(_DRAWS)
     trials = str(density.high) if str(density.high) in density.given.names else None
     varying = [name for name in density.given.names if name != trials and np.ptp(rows.given[name])]
-    y, name = rows.values / (rows.given[trials] if trials else 1), rows.called["value"] + f"/{trials}" * bool(trials)
+    sizes = rows.given[trials] if trials else 1
+    y, name = rows.values / sizes, rows.called["value"] + (f"/{trials}" if trials else "")
     if len(varying) == 1:
         x = rows.given[varying[0]]
         in_logs = _suits_logs(x)
@@ -152,9 +150,7 @@ def _regression(ax: Axes, group: Population, points: Points) -> None:
         ax.set_xlabel(varying[0])
     else:
         given = [column[:, None] for column in rows.columns(density)]
-        x = _predicted(replace(group, given=given), values[:, :: _DRAWS // 25])[0] / (
-            rows.given[trials] if trials else 1
-        )
+        x = _predicted(replace(group, given=given), values[:, :: _DRAWS // 25])[0] / sizes
         ax.axline((x.min(), x.min()), slope=1, color=style.BLUE, label="equal to the prediction")
         ax.set_xlabel(f"Predictive {'mean' if density.discrete else 'median'} of {name}")
     size = 4 if len(x) < _DRAWS else 2

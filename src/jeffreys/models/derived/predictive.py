@@ -2,9 +2,9 @@
 
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,17 +17,17 @@ from jeffreys.models.derived.points import Points
 from jeffreys.models.likelihood import probabilities
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.symbolic.density import Density
-from jeffreys.numerics.blocks import Floats
+from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.numerics.roots import find_root
 from jeffreys.results.display import Value, plain
 from jeffreys.results.distribution import Distribution
 
 _REACHES = (3.0, 45.0)
 """Quantiles are sought within sinh of these many spreads of the data, the nearer first."""
-_CELLS = 2**18
+_CELLS = 2**18  # values of x times parameter points that are worked on at once
 _FAR, _MOST_FROM_FAR = 1e-9, 1e-4
 """A mean leaves out this share of the mass at each end, which may move it by the second share of the spread."""
-_MOST_INTEGERS = 4000
+_MOST_INTEGERS = 4000  # a mean over more counts is integrated, and not summed
 
 
 @dataclass(frozen=True)
@@ -92,13 +92,13 @@ class Population:
 
 
 def populations(density: Density, sample: Observations) -> list[Population]:
-    """That of each group, with no values for the covariates."""
+    """The population of each group, with no values for the covariates."""
     pairs = zip(density.parts, sample.parts(), strict=True)
     return [Population(part, density.space.positions(part.space), rows) for part, rows in pairs]
 
 
 def population(density: Density, sample: Observations, group: Any, at: Mapping[str, float] | None) -> Population:
-    """The one that a user asks about."""
+    """The population that a user asks about."""
     if (group is None) == bool(sample.levels):
         wanted = f"Say which group is meant, with group: {checks.listing(sample.levels)}."
         raise InputError(wanted if sample.levels else "group applies only to a posterior of several groups.")
@@ -109,11 +109,11 @@ def population(density: Density, sample: Observations, group: Any, at: Mapping[s
         wanted = f"give one value for each of {checks.listing(needed)}" if needed else "be left out: nothing is given"
         example = f" Write at={{{needed[0]!r}: 2}}, or in a command --at {needed[0]}=2." if needed else ""
         raise InputError(f"at must {wanted}{f', not {reprlib.repr(at)}' if at else ''}.{example}")
-    given = [np.float64(checks.single(name, checks.within(name, at[name]))) for name in needed]
+    given = [scalar(checks.single(name, checks.within(name, at[name]))) for name in needed]
     for axis, value in zip(found.density.given.axes, given, strict=True):
         if value < axis.low:
             raise InputError(f"{axis.name} is never negative in the data, and so cannot be {value:g} in at.")
-    return Population(found.density, found.own, found.rows, cast(list[Floats], given))
+    return replace(found, given=given)
 
 
 class Predictive(Distribution):

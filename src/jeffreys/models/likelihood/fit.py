@@ -29,12 +29,13 @@ from jeffreys.numerics.blocks import ZERO, Floats
 
 Explored = Integral | MovingSupport
 
-_LEVEL = 0.5
-"""A log likelihood that changes by less than this in a step far out in a tail has all but reached its limit."""
-_RULED_OUT = 11
-"""A fall in a log marginal to 2e-5, below the error of a coarse grid."""
-_FAR_DOWN = 20
-"""A fall in a log marginal that leaves less than the error of any integral."""
+_LEVEL = 0.5  # a log likelihood that changes by less in a step far out has all but reached its limit
+_RULED_OUT = 11  # a fall in a log marginal to 2e-5, below the error of a coarse grid
+_FAR_DOWN = 20  # a fall in a log marginal that leaves less than the error of any integral
+_MOST_NOISE = 1e-7  # a log likelihood with more rounding error at its mode is computed in more digits
+_FEW_VALUES = 12  # with no more than these, a location can have a narrow peak at each observation
+_SHRINKINGS = np.array([40, 80, 120])  # in the log of a scale: so far out, a spike's mass has its final slope
+_EXTREMES = -13, 13  # coordinates at which the other bounded parameters are tried beside a spike
 
 
 def explore(density: Density, prior: Sequence[Factor], sample: Observations, fraction: float = 1.0) -> Explored:
@@ -61,7 +62,7 @@ def explore(density: Density, prior: Sequence[Factor], sample: Observations, fra
                 "only one parameter, unless the density falls to 0 there. Fix the others."
             )
         plain = exact.plain
-        if plain and len(space) == 1 and plain.summands.are_sufficient and plain.noise(modes.points.T)[0] > 1e-7:
+        if plain and len(space) == 1 and plain.summands.are_sufficient and plain.noise(modes.points.T)[0] > _MOST_NOISE:
             quick = target = replace(target, terms=[Precise(plain), *target.terms[1:]])
             modes = find_modes(target)
         spike = _divergent_spike(density, replace(target, terms=prior), plain, modes.points[0]) if plain else []
@@ -78,7 +79,8 @@ def _target(
     exact, at_data = joint.likelihood(density, space, sample, fraction), _kinks(density, space, sample)
     fixed = kinks_of([density.expression, *(f.expression for f in prior if isinstance(f, FormulaTerm))], space)
     kinks = {index: np.r_[at_data.get(index, ()), fixed.get(index, ())] for index in at_data | fixed}
-    spikes = _located(density, space, density.log.atoms(F.gap), sample.values) if len(sample.values) < 13 else {}
+    gaps = density.log.atoms(F.gap) if len(sample.values) <= _FEW_VALUES else set()
+    spikes = _located(density, space, gaps, sample.values)
     terms = prior if density.moves else _merged(tuple(prior), space.axes)
     target = LogDensity(space, [exact, *terms], sample.n * fraction, kinks, hints(space, sample), spikes, exact.cost)
     is_formula = all(isinstance(factor, FormulaTerm) for factor in prior)
@@ -121,7 +123,7 @@ def _is_bounded(integral: Integral) -> bool:
     """Whether the likelihood is far down and not rising in every undecided tail. A proper prior then settles them."""
     tails = [tail for tail in integral.tails if tail.converges() is None]
     logs = [integral.target.terms[0].log(np.transpose(tail.points)) for tail in tails]
-    return all(len(log) > 3 and log[-1] < min(log[0] - 40, log[-2] + 0.01) for log in logs)
+    return all(len(log) > 3 and log[-1] < min(log[0] - 2 * _FAR_DOWN, log[-2] + 0.01) for log in logs)
 
 
 @np.errstate(all="ignore")
@@ -178,7 +180,7 @@ def _kinks(density: Density, space: Space, sample: Observations) -> dict[int, Fl
 
 
 def _divergent_spike(density: Density, prior: LogDensity, likelihood: Likelihood, mode: Floats) -> list[str]:
-    """Find the divergence that lies off every ridge: a location on an observation, while a scale shrinks.
+    """Find the divergence that no tail's path meets: a location on an observation, while a scale shrinks.
 
     The spike's width is 1/density at that observation, so its mass is the posterior with one copy of it left out.
     """
@@ -187,9 +189,9 @@ def _divergent_spike(density: Density, prior: LogDensity, likelihood: Likelihood
     for place, u in _located(density, space, density.log.atoms(F.gap), x).items():
         others = [index for index in range(len(space)) if index != place and not space.axes[index].is_line]
         for scale, side in product(others, (-1, 1)):
-            choices = [(mode[i], -13, 13) if i in others and i != scale else (mode[i],) for i in range(len(space))]
+            choices = [(mode[i], *_EXTREMES) if i in others and i != scale else (mode[i],) for i in range(len(space))]
             usual = np.tile(mode, (3, 1))
-            usual[:, scale] += side * np.array([40, 80, 120])
+            usual[:, scale] += side * _SHRINKINGS
             points = np.tile(list(product(*choices)), (3, 1, 1))
             points[:, :, scale] = usual[:, [scale]]
             flat = points.reshape(-1, len(space)).T.copy()

@@ -59,12 +59,12 @@ class Nesting:
         edges = np.r_[axis.low, self.corners[place], axis.high]
         cells = [Axis(axis.name, *pair) for pair in pairwise(edges)]
         others = self.box.values(self.box.probes(200, 1.0) * np.geomspace(1, 100, 200))
-        roomy = [
-            cell
-            for cell in cells
-            if np.any(self._width([cell.value(np.zeros(1)) if i == place else others[i] for i in self.outer]) > 0)
-        ]
-        if not roomy:
+
+        def has_room(cell: Axis) -> bool:
+            outer = [cell.value(np.zeros(1)) if index == place else others[index] for index in self.outer]
+            return bool(np.any(self._width(outer) > 0))
+
+        if not (roomy := list(filter(has_room, cells))):
             raise InputError("No values of the parameters put all the data inside the support. Widen their bounds.")
         return replace(axis, low=float(roomy[0].low), high=float(roomy[-1].high))
 
@@ -114,12 +114,10 @@ class Nesting:
         if self.index in plain.kinks:
             kinks[len(self.outer)] = plain.kinks[self.index]
         inside = Sum(self.box, [term for term in plain.terms if name in term.space.names])
-        terms = [
-            _Nested(self.space, inside, self._in_box),
-            *(term for term in plain.terms if name not in term.space.names),
-        ]
+        outside = (term for term in plain.terms if name not in term.space.names)
+        terms = [_Nested(self.space, inside, self._in_box), *outside]
         shifted, suspects = {len(self.outer): self.nested}, possible_poles(terms, self.space)
-        return LogDensity(self.space, terms, plain.weight, kinks, hints, {}, plain.cost, shifted, suspects)
+        return LogDensity(self.space, terms, plain.observations, kinks, hints, {}, plain.cost, shifted, suspects)
 
 
 class _LocationNesting(Nesting):
@@ -199,9 +197,8 @@ def _nestings(box: Space, sample: Observations, gaps: list[Expr]) -> Iterator[Ne
         if all(len(part.free_symbols) == 1 and sympy.degree(part, *part.free_symbols) == 1 for part in parts):
             given = box, index, limits[1], limits[-1], zeros(parts, box)
             if axis.is_line and not (limits[1] and limits[-1]):
-                yield _LocationNesting(
-                    *given, centre=np.median(sample.values), spread=float(np.std(sample.values)) or 1
-                )
+                spread = float(np.std(sample.values)) or 1
+                yield _LocationNesting(*given, centre=np.median(sample.values), spread=spread)
             else:
                 yield Nesting(*given)
 
@@ -260,7 +257,5 @@ class MovingSupport:
     def log_total(self) -> float:
         first, second = (each.log_total(1) for each in self.integrals)
         if not abs(first - second) < max(integral.slack for integral in self.integrals):
-            raise AccuracyError(
-                "Two computations of the posterior disagree on its total mass, so neither is certified."
-            )
+            raise AccuracyError("Two integrals of the posterior disagree on its total mass, so neither is certified.")
         return first

@@ -19,7 +19,7 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats, Indices, Mask
 from jeffreys.results import words
 
-_SCAN = np.sinh(np.linspace(-6.5, 6.5, 261))
+_SCAN = 2 * np.sinh(np.linspace(-6.5, 6.5, 261))  # logs of sizes, out to 1e±289, where a bound of x is tried
 
 
 @dataclass(frozen=True)
@@ -137,12 +137,14 @@ class Observations:
             facts.append(("Counts", f"each row is repeated as often as {self.called['count']} says"))
         if self.levels:
             numbered = "; ".join(f"{index} is {level}" for index, level in enumerate(self.levels, 1))
-            others = f". Other groups hold {words.counted(self.in_other_groups, 'row')}" * bool(self.in_other_groups)
+            others = f". Other groups hold {words.counted(self.in_other_groups, 'row')}" if self.in_other_groups else ""
             facts.append(("Groups", f"{self.called['group']}: {numbered}{others}"))
         below, above = np.isinf(self.intervals)
         named = {"right-censored": above, "left-censored": below, "in an interval": ~(self.is_exact | above | below)}
         kinds = [f"{self.counts[which].sum():,.0f} {kind}" for kind, which in named.items() if which.any()]
-        if kinds := kinds + [f"late entry at {self.called.get('entry')}"] * (self.entry is not None):
+        if self.entry is not None:
+            kinds.append(f"late entry at {self.called.get('entry')}")
+        if kinds:
             facts.append(("Censoring", f"{', '.join(kinds)}. The prior is that of complete data"))
         return facts
 
@@ -172,7 +174,7 @@ class Observations:
             at = "".join(f" at {name} = {z[first]:.10g}" for name, z in self.given.items() if name != GROUP)
             raise InputError(
                 f"Row {self.rows[first]:,} of the data is {self.values[first]:.15g}{at}, which is {problem}.{more} "
-                f"Correct the data, {'leave such rows out with where, ' * bool(at)}or choose another model."
+                f"Correct the data, {'leave such rows out with where, ' if at else ''}or choose another model."
             )
 
 
@@ -234,20 +236,19 @@ def hints(space: Space, sample: Observations) -> list[Floats]:
 def _narrowed(axis: Axis, density: Density, bound: Expr, sign: int, sample: Observations) -> Axis:
     """The part of `axis` on which a bound of x leaves every observation inside."""
     program, given = Program([symbol_of(axis), *density.given.symbols], [bound]), sample.columns(density)
-    scan = np.sinh(2 * _SCAN) if axis.is_line else np.unique(axis.value(2 * _SCAN))
+    scan = np.sinh(_SCAN) if axis.is_line else np.unique(axis.value(_SCAN))
     x = sign * sample.values if bound.has(*density.given.symbols) else np.min(sign * sample.values)
 
     def limits(value: Floats) -> Floats:
         return sign * program(value, *given)[0]
 
-    sample.refuse(
-        ~(sign * sample.values > reduce(np.fmin, map(limits, scan))), f"outside the support for every {axis.name}"
-    )
+    is_possible = sign * sample.values > reduce(np.fmin, map(limits, scan))
+    sample.refuse(~is_possible, f"outside the support for every {axis.name}")
     allowed = np.array([np.all(limits(value) <= x) for value in scan])
     changes = np.flatnonzero(allowed[1:] != allowed[:-1])
     if len(changes) > 1:
         raise InputError(f"For a posterior, a bound of x must rise or fall steadily with {axis.name}.")
-    for change in changes:
+    for change in changes:  # bisect to the last float that is allowed, which a root finder would not promise
         inside, outside = scan[change : change + 2][:: 1 if allowed[change] else -1]
         while (middle := inside + (outside - inside) / 2) not in (inside, outside):
             inside, outside = (middle, outside) if np.all(limits(middle) <= x) else (inside, middle)

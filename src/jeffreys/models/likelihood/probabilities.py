@@ -17,13 +17,13 @@ from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import MAGNIFIED, Program, nudge
 from jeffreys.numerics.blocks import Floats
 
-_BLOCK, _PROBES = 1024, 24
-_TOLERANCE, _MOST_HALVINGS = 1e-10, 4
-_FEW = 500
-"""So few tails are each integrated alone."""
+_BLOCK = 1024  # tails integrated at once
+_PROBES = 24  # points at which a closed form is checked. A quarter of them must be usable
+_TOLERANCE, _MOST_HALVINGS = 1e-10, 4  # of a tail's quadrature
+_FEW = 500  # so few tails are each integrated alone
 _PANELS = 28
 """The stretches between values of x are also cut at so many even steps, and as many that crowd about their middle."""
-_MOST_INTEGERS = 5000
+_MOST_INTEGERS = 5000  # counts that span more are not summed one by one
 _NODES = chebyshev.chebpts2(9)
 _FINE, _COARSE = (
     chebyshev.chebint(np.linalg.inv(chebyshev.chebvander(each, len(each) - 1)), lbnd=-1).sum(axis=0)
@@ -130,7 +130,7 @@ def _beyond(density: Density, side: int, x: Floats, values: Floats) -> tuple[Flo
         parts = [part for piece in pieces for part in piece.take(rows).nodes(halvings, 2 * halvings)]
         terms = [density.stepped_log(p.anchor, p.sign, p.log_step, *values[:, rows])[0] + p.log_weight for p in parts]
         stacked = np.fmax(np.concatenate(terms), -1e300)
-        stacked[stacked > 50] = -1e300  # no node holds more than the whole mass, but a far one may overflow
+        stacked[stacked > nodes.IMPOSSIBLE_LOG_MASS] = -1e300
         top = stacked.max(axis=0)
         weights = np.exp(np.maximum(stacked - top, -600))
         coarse, outer = np.concatenate([[part.coarse, part.outer] for part in parts], axis=1) @ weights

@@ -21,7 +21,7 @@ from jeffreys.models.symbolic.parameters import Space
 
 MOST_DESIGN_ROWS = 2000
 """A prior is derived from this many weighted rows. The data of a larger design leave it next to no influence."""
-_ROWS_TO_LOCATE = 200
+_ROWS_TO_LOCATE = 200  # enough to show roughly where the likelihood lies
 _SHRINKAGE, _CERTAIN = 0.03 ** np.arange(4), 1e-9
 """The shares of the mode that are tried as usual values, until the information there has so small an error."""
 

@@ -18,16 +18,14 @@ from jeffreys.models.likelihood.joint import Joint
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.numerics.blocks import Floats
 
-FEW = 600
-"""A likelihood that costs more evaluations of the density than this is worth a shortcut."""
-_KINK_REACH = 10
-"""In standard deviations from the mode. A Gauss rule is wrong about a kink among its values."""
-_PILOT_ROWS = (150, 1500, 15_000)
-"""The sizes of the pilots that are tried in turn."""
-_ROWS_TO_SEARCH = 3000
-_NEGLIGIBLE = 40
-"""A mode so far below the highest holds no mass."""
-_DEGREES, _MOST_TERMS, _TERMS_A_ROW = (4, 6, 8, 11, 14), 1820, 5
+FEW = 600  # a likelihood that costs more evaluations of the density than this is worth a shortcut
+_KINK_REACH = 10  # standard deviations from the mode within which rows stay, as a Gauss rule is wrong about a kink
+_FINENESSES, _WORTHWHILE = (1, 2, 5, 15, 50), 0.7  # Gauss rules are tried in turn, up to this share of the rows' cost
+_PILOT_ROWS = (150, 1500, 15_000)  # the sizes of the subsamples that are tried in turn
+_ROWS_TO_SEARCH = 3000  # their modes are close enough to the whole sample's to start from
+_NEGLIGIBLE = 40  # a mode so many log units below the highest holds no mass
+_DEGREES = (4, 6, 8, 11, 14)  # of the polynomials that are tried in turn
+_MOST_TERMS, _TERMS_A_ROW = 1820, 5  # the first is degree 4 in 12 parameters; past the second, rows are as quick
 _TOLERANCES = (3e-7, 3e-7, 3e-7, 1e-4, 3e-4)
 """The mean error allowed in a polynomial, for one parameter up to five or more: about that of their integrals. Under
 a rough prior the last applies."""
@@ -45,9 +43,9 @@ def condensed(target: LogDensity, exact: Joint, has_kinks: bool) -> tuple[LogDen
         corners = np.concatenate([modes.points - steps, modes.points + steps]).T
         roots = exact.parts[0][0].breaks(np.array(target.space.values(corners)))[1:-1]
         kept = roots.min(), roots.max()
-    for fineness in (1, 2, 5, 15, 50):
+    for fineness in _FINENESSES:
         rules = exact.condensed(fineness, kept)
-        if rules.cost > 0.7 * exact.cost:
+        if rules.cost > _WORTHWHILE * exact.cost:
             break
         trial = replace(target, terms=[rules, *target.terms[1:]], cost=rules.cost)
         # The search must not take the error of the rules for noise, or it would drop the sharpest mode unchecked.
@@ -110,8 +108,8 @@ def _fitted(target: LogDensity, mode: Peaks) -> "_Polynomial | None":
     """The polynomial of least degree that predicts each of the target's values from the others."""
     size, rng = len(target.space), np.random.default_rng(0)
     reach, steps, logs = np.sqrt(size) + _EDGE, np.empty((size, 0)), np.empty(0)
-    # A polynomial with more terms than this would be no quicker than the rows.
     most_terms = min(_MOST_TERMS, _TERMS_A_ROW * target.cost)
+    tolerance = _TOLERANCES[-1] if target.sum.rough_axes else _TOLERANCES[:size][-1]
     for degree in (degree for degree in _DEGREES if comb(size + degree, degree) <= most_terms):
         directions = rng.normal(size=(size, 2 * comb(size + degree, degree) + 20 - len(logs)))
         radii = reach * rng.random(directions.shape[1]) ** 0.7
@@ -127,9 +125,7 @@ def _fitted(target: LogDensity, mode: Peaks) -> "_Polynomial | None":
         left_out = (design @ coefficients - logs * weights) / (1 - (basis**2).sum(axis=1))
         term = _Polynomial(target.space, mode, reach, degree, coefficients, min(target.sum.rough_axes, 1))
         error = np.sqrt(np.mean((left_out * weights) ** 2) / np.mean(weights**2))
-        if error < _TOLERANCES[: None if target.sum.rough_axes else size][-1] + 1e-15 * abs(
-            mode.heights[0]
-        ) and term.falls(rng.normal(size=(size, 2000))):
+        if error < tolerance + 1e-15 * abs(mode.heights[0]) and term.falls(rng.normal(size=(size, 2000))):
             return term
     return None
 
@@ -148,9 +144,8 @@ class _Polynomial(Term):
     def log(self, u: Floats) -> Floats:
         steps = np.linalg.inv(self.mode.frames[0]) @ (u - self.mode.points.T) / self.reach
         blocks = np.array_split(steps, 1 + u.shape[1] * len(self.coefficients) // 2**17, axis=1)
-        return cast(
-            Floats, self.mode.heights[0] + np.concatenate(list(map(self._fall, blocks))) - self.space.log_slope(u)
-        )
+        falls = np.concatenate(list(map(self._fall, blocks)))
+        return cast(Floats, self.mode.heights[0] + falls - self.space.log_slope(u))
 
     def noise(self, u: Floats) -> Floats:
         return np.full(u.shape[1], 1e-15 * abs(self.mode.heights[0]))

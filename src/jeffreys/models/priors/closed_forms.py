@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import sympy
@@ -16,7 +15,8 @@ from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.terms import FormulaTerm
 from jeffreys.numerics.blocks import Floats, scalar
 
-_MOST_OPERATIONS = 60
+_MOST_OPERATIONS, _MOST_PARAMETERS, _MOST_DEGREE = 60, 4, 8  # of a log density that SymPy expands and solves quickly
+_SAME = 1e-7  # the misfit in a log that the error of the information can explain
 
 
 def power_laws(axis: Axis, u: Floats, logs: Floats) -> Iterator[Expr]:
@@ -29,7 +29,7 @@ def power_laws(axis: Axis, u: Floats, logs: Floats) -> Iterator[Expr]:
     columns, logs = columns - columns.mean(axis=0), logs - logs.mean()
     for chosen in (list(c) for size in range(4) for c in combinations(range(len(bases)), size)):
         twelfths = np.round(12 * np.linalg.lstsq(columns[:, chosen], logs)[0])
-        if abs(columns[:, chosen] @ twelfths / 12 - logs).max() < 1e-7:
+        if abs(columns[:, chosen] @ twelfths / 12 - logs).max() < _SAME:
             exponents = [sympy.Rational(int(count), 12) for count in twelfths]
             yield sympy.Mul(*(_raised(bases[index], e) for index, e in zip(chosen, exponents, strict=True)))
 
@@ -76,18 +76,18 @@ def _round_value(axis: Axis) -> Expr:
 
 
 @lru_cache(maxsize=32)
-def exact_information(density: Density) -> Any:
+def exact_information(density: Density) -> sympy.Matrix | None:
     """Minus the mean Hessian, where the density has a form that gives it; otherwise None."""
     log, symbols = density.log, density.space.symbols
     if log.has(F.branch):
         return None
-    powers = [node for node in log.atoms(sympy.Pow) if node.base.has(sympy.Add, F.gap)]
-    if sympy.count_ops(log) > _MOST_OPERATIONS or len(symbols) > 4 or sum(abs(node.exp) for node in powers) > 8:
+    degree = sum(abs(node.exp) for node in log.atoms(sympy.Pow) if node.base.has(sympy.Add, F.gap))
+    if sympy.count_ops(log) > _MOST_OPERATIONS or len(symbols) > _MOST_PARAMETERS or degree > _MOST_DEGREE:
         return None
     return _by_beta_integrals(density) or _by_mean_score(log, symbols)
 
 
-def _by_beta_integrals(density: Density) -> Any:
+def _by_beta_integrals(density: Density) -> sympy.Matrix | None:
     """For a density on the line that is a multiple of (1 + c·d²)⁻ᵇ, with d = x − root, as Student's t is.
 
     Its Hessian is a polynomial in d over (1 + c·d²)², and the mean of each term is a ratio of beta functions.
@@ -112,8 +112,8 @@ def _by_beta_integrals(density: Density) -> Any:
     return None if information.has(d) else information
 
 
-def _by_mean_score(log: Expr, symbols: Sequence[Expr]) -> Any:
-    """Where the mean score being zero fixes the mean of all that the Hessian holds of x.
+def _by_mean_score(log: Expr, symbols: Sequence[Expr]) -> sympy.Matrix | None:
+    """Solve E[score] = 0 for the means of the statistics of x, if the Hessian holds no others.
 
     That is so in every exponential family, however it is parametrised.
     """

@@ -20,7 +20,8 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import Factor, FormulaTerm
 from jeffreys.numerics.blocks import Floats
 
-_SURE = 1e-8
+_SURE = 1e-8  # a log pivot with a smaller error can show how a prior factorises. Fits may be ten times as far off
+_LEAST_PROBES = 8  # a closed form or a power is believed only if it fits so many
 _MOST_EXACT = 2
 """With more parameters than this, a factor in several is known roughly: a fine grid would need too many integrals."""
 _FAR_NOISE = 1e-4
@@ -29,7 +30,10 @@ _FAR_NOISE = 1e-4
 
 @dataclass(frozen=True)
 class _Pivots:
-    """Half the sum of the log pivots of the information on the first `count` parameters in `order`."""
+    """Half the sum of the first `count` log pivots: the information on each parameter that later ones leave over.
+
+    With all of them, this is the log of the Jeffreys prior. With one, it is a step of the reference prior.
+    """
 
     density: Density
     order: list[int]
@@ -109,7 +113,7 @@ class _Section:
         logs, errors = self.estimate(u)
         near = np.count_nonzero(errors[:16] < _SURE)
         u, logs, found = u[:, errors < _SURE], logs[errors < _SURE], None
-        if near > 7:
+        if near >= _LEAST_PROBES:
             simple = closed_forms.power_laws(space.axes[0], u[:, :near], logs[:near]) if len(space) == 1 else ()
             derived = closed_forms.from_information(density, space.names, (order, order[self.pivots.count :]))
             found = next(filter(None, (_verified(each, space, u, logs) for each in chain(simple, derived))), None)
@@ -148,7 +152,7 @@ class _Section:
         at_unit, errors = rest.estimate(in_units(0, u)[0])
         steps, changes = u[index, errors < _SURE], (logs - at_unit)[errors < _SURE]
         degree = float(np.round(12 * (steps @ changes) / (steps @ steps))) / 12
-        if len(steps) > 7 and abs(changes - degree * steps).max() < 10 * _SURE:
+        if len(steps) >= _LEAST_PROBES and abs(changes - degree * steps).max() < 10 * _SURE:
             return MappedFactor(space, rest._numerical(), partial(in_units, degree), self.certified, expression)
         return None
 

@@ -21,17 +21,14 @@ from jeffreys.models.symbolic.functions import X
 from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats, Indices
 
-TOLERANCE = 2e-9
+TOLERANCE = 2e-9  # of a certificate. It leaves a margin under the 1e-8 that users are promised
 
-_TOLERANCES = {"rough": 2e-4, "far": 1e-3}
-"""Enough for a coarse grid, and for the slope of a tail."""
-_CELLS = 2**14
-_BLOCK = 1024
-_NODE_WORK = 10
-"""Of placing a node and summing over it, for the density and for each score."""
-_MOST_HALVINGS = 6
-_MOST_WIDENINGS = 14
-_MOST_IN_DIGITS = 300
+_TOLERANCES = {"rough": 2e-4, "far": 1e-3}  # enough for a coarse grid, and for the slope of a tail
+_CELLS, _BLOCK = 2**14, 1024  # the values at nodes, and the parameter points, that are worked on at once
+_NODE_WORK = 10  # of placing a node and summing over it, for the density and for each score
+_MOST_HALVINGS, _MOST_WIDENINGS = 6, 14  # of a grid over x. Briefer efforts stop sooner
+_MOST_IN_DIGITS = 300  # points in one call, since each is a thousand times slower than in floats
+_SURE_MASS, _WRONG_MASS = 1e-8, 1e-6  # a total with less than the first error is wrong if this far from 1
 _NEGLIGIBLE_LOG, _MOST_SUSPECTS = -30, 5
 """A negative value over exp(−30) in size may still be only rounding, so up to five are checked in 70 digits."""
 
@@ -94,12 +91,12 @@ def check_density(density: Density) -> None:
     _check_ranges(density)
     values = density.ordinary_values(6)
     (mass,), error = _integrate(density, values, _mass, 1)
-    wrong = (error < 1e-8) & (abs(mass - 1) > 1e-6)
-    if wrong.any() and not (abs(mass - 1) < 1e-6).any():
+    wrong = (error < _SURE_MASS) & (abs(mass - 1) > _WRONG_MASS)
+    if wrong.any() and not (abs(mass - 1) < _WRONG_MASS).any():
         raise _wrong_total(density, values[:, wrong.argmax()], mass[wrong.argmax()])
     if wrong.any():
         check_mass(density, values[:, [np.where(wrong, abs(mass - 1), 0).argmax()]])
-    if not (error < 1e-6).any():
+    if not (error < _WRONG_MASS).any():
         raise InputError(
             f"The formula is not a density: at {space.describe(values[:, 0])} its total over x is not finite, or "
             "could not be computed. Check the formula and the bounds of x."
@@ -137,7 +134,7 @@ def check_mass(density: Density, point: Floats) -> None:
     point = density.on_rows(point)
     for digits in (False, True):
         (mass,), error = _integrate(density, point, _mass, 1, digits=digits)
-        if not (error[0] < 1e-8 and abs(mass[0] - 1) > 1e-6):
+        if not (error[0] < _SURE_MASS and abs(mass[0] - 1) > _WRONG_MASS):
             return
     raise _wrong_total(density, point[:, 0], mass[0])
 
@@ -177,6 +174,8 @@ def _integrate(
     """The measured values and their errors, refining each point's grid for as long as that helps."""
     scores, tolerance = measure is not _mass, _TOLERANCES.get(effort, TOLERANCE)
     patient = effort in ("full", "far") and not (density.discrete and effort == "far")
+    most_halvings = _MOST_HALVINGS - (0 if scores and patient and not digits else 3 if effort == "rough" else 2)
+    most_widenings = _MOST_WIDENINGS if patient and not density.discrete else 6
     program = density.stepped_scores if scores else density.stepped_log
     evaluate, log_density = (p.in_digits if digits else p for p in (program, density.stepped_log))
     result, error = np.full((rows, values.shape[1]), np.nan), np.full(values.shape[1], np.inf)
@@ -184,18 +183,16 @@ def _integrate(
     def refine(which: Indices, pieces: list[nodes.Piece], halvings: int, widenings: int, before: Floats) -> None:
         width = max(8, _CELLS // (100 * len(pieces) << halvings))
         parts = [slice(start, start + width) for start in range(0, len(which), width)]
-        samples = (
-            _sample(evaluate, [p.take(s) for p in pieces], values[:, which[s]], halvings, widenings) for s in parts
-        )
+        level = halvings, widenings
+        samples = (_sample(evaluate, [p.take(s) for p in pieces], values[:, which[s]], *level) for s in parts)
         found, change, ends, defect = (np.concatenate(row, axis=-1) for row in zip(*map(measure, samples), strict=True))
         estimate = np.fmin(np.maximum(np.maximum(change**1.5, ends), defect), np.inf)
         better = estimate < error[which]
         result[:, which[better]], error[which[better]] = found[:, better], estimate[better]
         unsettled = ~(estimate <= tolerance / 2)
-        most = _MOST_WIDENINGS if patient and not density.discrete else 6
-        short = unsettled & (ends > tolerance / 10) & (widenings < most)
+        short = unsettled & (ends > tolerance / 10) & (widenings < most_widenings)
         rough = unsettled & (change > np.maximum(1e-9, 30 * ends))
-        rough &= halvings < _MOST_HALVINGS - 2 * (digits or not scores or not patient) - (effort == "rough")
+        rough &= halvings < most_halvings
         # A small change that has stopped falling is rounding error, or a discrete density's window, not yet resolved;
         # but no finer grid mends a defect that is far larger than the change.
         rough &= (halvings < 2) | (change > 1e-5) | (change < before / 4) | density.discrete
@@ -203,8 +200,8 @@ def _integrate(
         rough &= ~short | (change > 1e-6)
         for finer, wider in ((0, 1), (1, 0), (1, 1)):
             if np.any(again := (rough == finer) & (short == wider)):
-                level = halvings + finer, widenings + 2 * wider
-                refine(which[again], [piece.take(again) for piece in pieces], *level, change[again])
+                left = [piece.take(again) for piece in pieces]
+                refine(which[again], left, halvings + finer, widenings + 2 * wider, change[again])
 
     with np.errstate(all="ignore"):
         for start in range(0, values.shape[1], _BLOCK):

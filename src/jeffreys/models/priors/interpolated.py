@@ -14,14 +14,10 @@ from jeffreys.numerics.blocks import Elementwise, Floats
 
 Estimate = Callable[..., tuple[Floats, Floats]]
 
-_MOST_TILED = 4
-"""In more parameters than this, a tile takes more points to build than a posterior asks of it."""
-_ROUGH = 1e-3
-"""The error that still shows the slope of a tail."""
-_SURE = 1e-5
-"""Only a tile with a smaller error than this may be continued in a straight line."""
-_SPAN = 16
-"""Tiles have width 1 in asinh(u) or u/2, so this many on each side cover a factor of 1e14."""
+_MOST_TILED = 4  # in more parameters, a tile takes more points to build than a posterior asks of it
+_ROUGH = 1e-3  # the error that still shows the slope of a tail
+_SURE = 1e-5  # only a tile with a smaller error may be continued in a straight line
+_SPAN = 16  # tiles have width 1 in asinh(u) or u/2, so this many on each side cover a factor of 1e14
 
 
 class MappedFactor(Mapped, Factor):
@@ -51,9 +47,8 @@ class InterpolatedTerm(Factor):
         self.space, self._estimate, self.certified, self.expression = space, estimate, certified, expression
         self.rough_axes, self.is_costly = rough * len(space), len(space) > 1
         self._widening = np.array([[axis.is_line or rough] for axis in space.axes])
-        self._centres, self._units = np.transpose([axis.usual if axis.is_line else (0, 2) for axis in space.axes])[
-            ..., None
-        ]
+        usual = [axis.usual if axis.is_line else (0, 2) for axis in space.axes]
+        self._centres, self._units = np.transpose(usual)[..., None]
 
     def log(self, u: Floats) -> Floats:
         values, errors = self._evaluate(u)

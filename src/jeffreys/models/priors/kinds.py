@@ -62,6 +62,7 @@ def _given(expression: Expr, density: Density, model: str) -> Prior:
     space = density.space
     points = np.array(space.values(space.probes(200, 1.0) * np.geomspace(1, 12, 200)))
     found = Program(space.symbols, [expression])(*points)[0] + np.zeros(200)
+    # Only the nearer probes must be defined, since a valid formula may overflow at the far ones.
     wrong = (found < 0) | (np.isnan(found) & (np.arange(200) < 60)) | (expression == 0)
     low, *_, high = density.breaks(density.on_rows(points))
     prior = Prior("formula", space, derive.split(expression, space), model)

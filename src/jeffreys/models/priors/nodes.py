@@ -21,19 +21,21 @@ Evaluate = Callable[..., list[Floats]]
 _SCAN = np.array([1.0, 2.5, 6, 15, 40, 100, 250, 700])
 _SCAN = np.r_[-1e5, -_SCAN[::-1], 0, _SCAN, 1e5][:, None]
 """The log distances at which the integrand's peak is first looked for."""
-_FAR = _SCAN.ravel().tolist().index(100)
-_ZOOM = np.linspace(0, 1, 7)[:, None]
+_FAR = _SCAN.ravel().tolist().index(100)  # the heights at ±100 show whether the far tail is the lighter
+_ZOOM = np.linspace(0, 1, 7)[:, None]  # each round of the search keeps a third of its range
+_MOST_ZOOMS, _RESOLVED = 36, 2.5  # it ends at a float's last digit, or when the neighbours are within this of the top
+IMPOSSIBLE_LOG_MASS = 50  # no node can hold far more than the whole mass, so a greater log is rounding error
 _HEAD = 40
 """The integers at each end of a discrete piece that are summed one by one. The window rises half-way through them."""
 _STEP, _REACH = 0.15, 4.4
-"""Of the first grid. It reaches 2·sinh(4.4), or 80 widths, from the peak."""
+"""The step and the reach of the first grid. It reaches 2·sinh(4.4), or 80 widths, from the peak."""
 _LEAN = 2.0
 """How many widths the centre of a grid is moved towards a light tail."""
 
 
 @dataclass(frozen=True)
 class Nodes:
-    """Nodes on the first axis, and parameter points on the last."""
+    """Values x = anchor + sign·exp(log_step), with nodes on the first axis and parameter points on the last."""
 
     anchor: Floats
     sign: Floats
@@ -81,9 +83,10 @@ class Piece:
             count = 2 * round((_REACH + widenings) / step)
             index = np.arange(-count, count + 1)
             tau = index[:, None] * step
-            *where, log_weight = self.place(self.centre + self.width * (2 * np.sinh(tau / 2)))
+            anchor, sign, log_step, log_weight = self.place(self.centre + self.width * (2 * np.sinh(tau / 2)))
             log_weight = log_weight + np.log(self.width) + np.log(step * np.cosh(tau / 2))
-            found.append(Nodes(*where, log_weight, 2.0 * (index % 2), (abs(index) == count) * 2.0**halvings))  # type: ignore[call-arg]
+            coarse, outer = 2.0 * (index % 2), (abs(index) == count) * 2.0**halvings
+            found.append(Nodes(anchor, sign, log_step, log_weight, coarse, outer))
         return found
 
     def _log_window(self, log_step: Floats) -> Floats:
@@ -124,11 +127,10 @@ def _peak(piece: Piece, values: Floats, log_density: Evaluate) -> tuple[Floats, 
     size = values.shape[1]
     centre, width, rows = np.zeros(size), np.ones(size), np.arange(size)
     t = np.broadcast_to(_SCAN, (len(_SCAN), size))
-    for zoom in range(36):
+    for zoom in range(_MOST_ZOOMS):
         anchor, sign, log_step, log_weight = piece.take(rows).place(t)
         height = log_density(anchor, sign, log_step, *values[:, rows])[0] + log_weight
-        # No node can hold far more than the whole mass: such a height is rounding error.
-        height = np.where(height < 50, height, -np.inf)
+        height = np.where(height < IMPOSSIBLE_LOG_MASS, height, -np.inf)
         if not zoom:
             lean = _LEAN * piece.is_half_line * (height[_FAR] < 3 * height[-1 - _FAR])
         best, columns = np.clip(height.argmax(axis=0), 1, len(t) - 2), np.arange(len(rows))
@@ -139,7 +141,7 @@ def _peak(piece: Piece, values: Floats, log_density: Evaluate) -> tuple[Floats, 
         width[rows] = np.where(seen, (end - start) / 2 / np.sqrt(np.clip(2 * top - left - right, 0.5, 4)), 1)
         # The grid is finest at its centre, which is moved towards a light tail, as that falls steeply.
         centre[rows] = np.where(seen, t[best, columns] + lean[rows] * width[rows], 0)
-        unsettled = seen & (drop > 2.5)
+        unsettled = seen & (drop > _RESOLVED)
         if not unsettled.any():
             break
         rows, t = rows[unsettled], (start + (end - start) * _ZOOM)[:, unsettled]

@@ -65,8 +65,9 @@ class Prior(Result):
             for name, (low, high) in self.params.items()
             if (low, high) != self._declared.get(name, (low, high))
         ]
+        facts = [("Bounds", ", ".join(narrower))] if narrower else []
         why = f"the posterior {'; it '.join(self.cuts)}. It falls under a millionth of its peak before each cut"
-        return [("Bounds", ", ".join(narrower))] * bool(narrower) + [("Cut", f"because {why}")] * bool(self.cuts)
+        return [*facts, ("Cut", f"because {why}")] if self.cuts else facts
 
     @cached_property
     def expression(self) -> Expr | None:
@@ -150,9 +151,8 @@ class Prior(Result):
             factor.expression if factor.expression is not None else sympy.Symbol(f"f({', '.join(factor.space.names)})")
             for factor in self.factors
         ]
-        return printing.text(printing.in_typed_functions(sympy.Mul(*parts))) + (
-            ", with f computed numerically" if self._numerical() else ""
-        )
+        text = printing.text(printing.in_typed_functions(sympy.Mul(*parts)))
+        return f"{text}, with f computed numerically" if self._numerical() else text
 
     def described(self) -> str:
         """The title and the formula."""

@@ -14,6 +14,9 @@ from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.terms import Factor, FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import Floats
 
+_MOST_NUMERICAL = 2  # a numerical factor in more parameters is too slow to integrate
+_FORMULA_REACH, _NUMERICAL_REACH = 30, 9  # the coordinates up to which a factor is computed in many digits
+
 
 class Verdict(NamedTuple):
     """The answer, its reason, and for a proper prior the integral of each factor."""
@@ -28,7 +31,7 @@ def judge(factors: Sequence[Factor]) -> Verdict:
     integrals, undecided = [], []
     for factor in sorted(factors, key=lambda factor: (not isinstance(factor, FormulaTerm), len(factor.space))):
         divergent, size = _divergent_lines(factor), len(factor.space)
-        if not divergent and size > (FEW_AXES if isinstance(factor, FormulaTerm) else 2):
+        if not divergent and size > (FEW_AXES if isinstance(factor, FormulaTerm) else _MOST_NUMERICAL):
             undecided.append(f"{', '.join(factor.space.names)} vary together")
         elif not divergent:
             kinks = kinks_of([factor.expression] if isinstance(factor, FormulaTerm) else [], factor.space)
@@ -64,6 +67,7 @@ def _from_origin(term: Term) -> list[str]:
 
 def _far(factor: Factor, u: Floats) -> Floats:
     """A factor of one parameter in more digits, over the few more steps that show its slope."""
-    near, logs = abs(u[0]) < (30 if isinstance(factor, FormulaTerm) else 9), np.full(u.shape[1], np.nan)
+    near = abs(u[0]) < (_FORMULA_REACH if isinstance(factor, FormulaTerm) else _NUMERICAL_REACH)
+    logs = np.full(u.shape[1], np.nan)
     logs[near] = factor.far(u[:, near])
     return logs

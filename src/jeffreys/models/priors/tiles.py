@@ -1,4 +1,4 @@
-"""Smooth functions that are slow to compute, interpolated by Chebyshev series on square tiles."""
+"""Smooth functions that are slow to compute, interpolated by Chebyshev series on the tiles of a square grid."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -15,14 +15,12 @@ UNKNOWN = 0.05
 
 _EXACT = {1: (16, 1e-10), 2: (13, 3e-9)}
 """By the number of variables: the Chebyshev points along each side of a tile, and the error that they can reach."""
-_ROUGH = 6, 3e-3
-_FARTHEST = 64
-"""No value is known beyond so many tiles from the origin."""
-_NEAR = 3
-"""Beyond so many rough tiles, a factor of 5e8, only the slope of a tail matters, and no tile is divided."""
-_MOST_DIVISIONS = {1: 4, 2: 3}
-_CELLS = 2**17
-_TILE_WORK, _POINT_WORK = 4e4, 100
+_ROUGH = 6, 3e-3  # the points and the error of a rough table
+_FARTHEST = 64  # no value is known beyond so many tiles from the origin
+_NEAR = 3  # beyond so many rough tiles, a factor of 5e8, only the slope of a tail matters, and none is divided
+_MOST_DIVISIONS = {1: 4, 2: 3}  # by the number of variables; with more, 1
+_MOST_VALUES = 2**17  # held at once
+_TILE_WORK, _POINT_WORK = 4e4, 100  # of looking up each
 
 Tile = tuple[int, ...]
 
@@ -54,11 +52,9 @@ class Tiles:
             if series is None:
                 new[rows], misfit[rows] = np.isnan(error), np.isfinite(error)
                 continue
-            for part in np.array_split(rows, 1 + len(rows) * series[..., 0].size // _CELLS):
-                values[:, part], errors[part] = (
-                    _summed(series, self._zoom * v[:, part] - np.array(tile)[:, None]),
-                    error,
-                )
+            for part in np.array_split(rows, 1 + len(rows) * series[..., 0].size // _MOST_VALUES):
+                values[:, part] = _summed(series, self._zoom * v[:, part] - np.array(tile)[:, None])
+            errors[rows] = error
         if misfit.any():
             is_last = self._depth == _MOST_DIVISIONS.get(self._size, 1)
             values[:, misfit], errors[misfit] = (self._estimate if is_last else self._finer)(v[:, misfit])

@@ -11,7 +11,7 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.rewriting import Rewriter
 from jeffreys.numerics.blocks import Floats
 
-_SAME = 1e-7
+_SAME = 1e-7  # the misfit in a log probability that the error of its quadrature can explain
 
 
 def log_tails(density: Density, x: Floats, values: Floats, integrals: Mapping[int, Floats]) -> dict[int, Expr]:
@@ -42,6 +42,7 @@ def _candidates(density: Density, known: Rewriter) -> Iterator[Expr]:
             scores.append(square.base * sympy.sqrt(-2 * coefficient))
     yield from (F.logPhi(sign * known.value(score)) for score in scores for sign in (1, -1))
     for expanded in (whole.expand() for whole in exponents if whole.is_rational_function(X)):
+        # An exponent −a²x/2 − b²/(2x) gives the tail Φ(b/√x − a√x) − exp(2ab)·Φ(−b/√x − a√x).
         if (slope := expanded.coeff(X)) and (pole := expanded.coeff(1 / X)):
             rising, falling = sympy.sqrt(-2 * slope * X), sympy.sqrt(-2 * pole / X)
             reflected = 4 * sympy.sqrt(slope * pole) + F.logPhi(-rising - falling)

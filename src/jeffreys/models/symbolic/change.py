@@ -15,7 +15,7 @@ from jeffreys.models.symbolic.rewriting import Rewriter
 from jeffreys.numerics.blocks import Floats, scalar
 
 _INVERSES = {F.exp: F.log, F.log: F.exp, F.expm1: F.log1p, F.log1p: F.expm1, F.sinh: F.asinh, F.asinh: F.sinh}
-_PROBES = 8
+_PROBES = 8  # values of the other parameters, at all of which the quantity must have the same range
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Change:
 
 @np.errstate(all="ignore")
 def changes_to(name: str, formula: Expr, space: Space) -> list[Change]:
-    """Those that are one to one, and give the quantity the same range at all values of the other parameters."""
+    """The one-to-one changes that make `formula` a parameter, whose range does not depend on the others."""
     u, changes = space.probes(_PROBES, 1.5), []
     for index, (axis, symbol) in enumerate(zip(space.axes, space.symbols, strict=True)):
         if formula.count(symbol) != 1 or (inverse := _solved(formula, symbol, sympy.Symbol(name))) is None:

@@ -21,8 +21,8 @@ from jeffreys.numerics.blocks import Floats, scalar
 
 Bounds = tuple[float | str, float | str]
 
-MOST_PARAMETERS = 12
-MOST_ROOTS = 20
+MOST_PARAMETERS = 12  # importance sampling loses its efficiency in more
+MOST_ROOTS = 20  # each adds a grid to every integral over x
 WIDE_PROBES = 600, 6.0, 10.0
 """The count, spread and reach of the probes that look for where a formula is invalid."""
 NEARLY_ZERO = 3e-20
@@ -94,16 +94,16 @@ class Density:
         if len(roots) > MOST_ROOTS:
             raise InputError(f"The density has {len(roots)} different terms x − c, and the limit is {MOST_ROOTS}.")
         self.roots = sorted(roots - {low, high}, key=sympy.default_sort_key)
-        """Where the density may peak or bend: integrals over x are split at these."""
+        """Where the density may have a peak or a kink: integrals over x are split at these."""
 
     def _edges(self) -> list[Expr]:
         known = Rewriter(self.positive)
-        doubtful = [part for part in limits.must_be_positive(self.expression) if not known.is_positive(part)]
-        if not doubtful:
+        unsigned = [part for part in limits.must_be_positive(self.expression) if not known.is_positive(part)]
+        if not unsigned:
             return []
         x, values = self.probes(*WIDE_PROBES)
-        found = Program([X, *self.symbols], doubtful)(x, *values)
-        return [part for part, row in zip(doubtful, found, strict=True) if np.any(row < -_ROUNDING)]
+        found = Program([X, *self.symbols], unsigned)(x, *values)
+        return [part for part, row in zip(unsigned, found, strict=True) if np.any(row < -_ROUNDING)]
 
     def substituted(self, replacements: Mapping[Expr, Expr], space: Space, given: Space | None = None) -> "Density":
         """This density, with parameters replaced by expressions in those of `space`."""

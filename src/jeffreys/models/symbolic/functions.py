@@ -33,9 +33,10 @@ TYPED = (
     *("erf", "erfc", "Phi", "phi", "gamma", "loggamma", "digamma", "trigamma", "beta", "factorial", "binomial"),
     *("besseli", "min", "max"),
 )
-"""Those that a user may type."""
+"""The functions that a user may type."""
 
 _HALF = sympy.S.Half
+_STIRLING = 100  # above this, three terms of Stirling's series are exact to a float
 _WORK = {
     **dict.fromkeys(("sin", "cos", "erf", "erfc", "Phi", "logPhi", "mills"), 15),
     **dict.fromkeys(("gamma", "loggamma", "digamma", "trigamma"), 15),
@@ -126,14 +127,14 @@ def _log_pochhammer(a: Any, d: Any) -> Any:
     b = a + d
     rests = [(1 / 12 - (1 / 360 - 1 / (1260 * z * z)) / (z * z)) / z for z in (a, b)]
     large = (a - 0.5) * np.log1p(d / a) + d * (np.log(b) - 1) + (rests[1] - rests[0])
-    return np.where((a > 100) & (b > 100), large, special.gammaln(b) - special.gammaln(a))
+    return np.where((a > _STIRLING) & (b > _STIRLING), large, special.gammaln(b) - special.gammaln(a))
 
 
 def _digamma_step(a: Any, d: Any) -> Any:
     b = a + d
     rests = [(1 / 12 - (1 / 120 - 1 / (252 * z * z)) / (z * z)) / (z * z) for z in (a, b)]
     large = np.log1p(d / a) + d / a / (2 * b) + (rests[0] - rests[1])
-    return np.where((a > 100) & (b > 100), large, special.digamma(b) - special.digamma(a))
+    return np.where((a > _STIRLING) & (b > _STIRLING), large, special.digamma(b) - special.digamma(a))
 
 
 def _trigamma(z: Any) -> Any:

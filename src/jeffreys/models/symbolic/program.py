@@ -15,7 +15,7 @@ from jeffreys.numerics.blocks import Floats, scalar
 MAGNIFIED = 64
 """A nudge is this many rounding errors: enough to stand out from the real ones, and few enough to act linearly."""
 _NUDGES = 1 + MAGNIFIED * 2.0**-53 * np.random.default_rng(0).permutation(np.r_[-96:-32, 33:97] / 64)
-_ROOTS: dict[Expr, tuple[Any, Any]] = {
+_QUICK_POWERS: dict[Expr, tuple[Any, Any]] = {
     sympy.S(2): (np.square, lambda z: z * z),
     sympy.S.NegativeOne: (np.reciprocal, lambda z: 1 / z if z else mp.inf),
     sympy.S.Half: (np.sqrt, mp.sqrt),
@@ -37,7 +37,7 @@ class Program:
         self._size, self._wide = len(inputs), set(wide)
         self._steps: list[tuple[Any, Any, tuple[int, ...]]] = []
         self._work = 0.0
-        """For each element of the largest arrays."""
+        """The work for each element of the largest arrays."""
         self._outputs = [self._slot(sympy.S.One * output) for output in outputs]
         last_use = {slot: index for index, (_, _, slots) in enumerate(self._steps) for slot in slots}
         self._spent = [
@@ -97,10 +97,10 @@ class Program:
             return reduce(lambda left, right: self._step(join, join, left, right), map(self._slot, parts))
         if node.is_Pow:
             base = self._slot(node.base)
-            if node.exp in _ROOTS:
-                return self._step(*_ROOTS[node.exp], base)
-            if -node.exp in _ROOTS:
-                return self._step(*_ROOTS[sympy.S.NegativeOne], self._slot(node.base**-node.exp))
+            if node.exp in _QUICK_POWERS:
+                return self._step(*_QUICK_POWERS[node.exp], base)
+            if -node.exp in _QUICK_POWERS:
+                return self._step(*_QUICK_POWERS[sympy.S.NegativeOne], self._slot(node.base**-node.exp))
             return self._step(np.power, F.power.digits, base, self._slot(node.exp))
         return self._step(node.floats, node.digits, *map(self._slot, node.args))
 

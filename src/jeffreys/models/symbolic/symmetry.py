@@ -9,7 +9,7 @@ from jeffreys.models.symbolic.functions import X
 from jeffreys.models.symbolic.program import Program
 from jeffreys.numerics.blocks import Floats
 
-_PROBES = 200
+_PROBES = 200  # points at which a symmetry must hold, far more than there are parameters to fit
 _EXACT = 1e-7
 """The relative misfit that rounding errors in the derivatives can explain."""
 

@@ -13,6 +13,8 @@ from jeffreys.models.symbolic.program import Program, nudge, rounding
 from jeffreys.models.symbolic.rewriting import Rewriter
 from jeffreys.numerics.blocks import Floats
 
+_MOST_ROUNDING = 1e-11  # in a log prior that a user asks for: well under the error of the information
+
 
 class Factor(Term):
     """The log of one factor of a prior."""
@@ -47,7 +49,7 @@ class FormulaTerm(Factor):
         """The log at parameter values, in more digits where floats would cancel."""
         program = Program(self.space.symbols, [self._log])
         logs = program(*values)[0] + np.zeros(values.shape[1])
-        rough = ~(rounding(logs, program(*values, nudged=True)[0]) < 1e-11 * (1 + abs(logs)))
+        rough = ~(rounding(logs, program(*values, nudged=True)[0]) < _MOST_ROUNDING * (1 + abs(logs)))
         if rough.any():
             logs[rough] = program.in_digits(*values[:, rough])[0]
         return logs

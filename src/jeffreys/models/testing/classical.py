@@ -15,7 +15,7 @@ from jeffreys.numerics.blocks import Floats, scalar
 from jeffreys.numerics.gamma import log_chi2_sf
 from jeffreys.numerics.special import log_p_value
 
-_SHARPENINGS = 1, 900, 900**2
+_SHARPENINGS = 1, 900, 900**2  # multiples of the log likelihood. Each places its maximum 30 times more finely
 _NO_GAIN = 1e-6
 """A statistic below this is the error of the search: the greatest likelihood is that of H0."""
 

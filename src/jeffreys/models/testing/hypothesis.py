@@ -146,5 +146,5 @@ def method(training: int, sample: Observations) -> str:
     """Which Bayes factor a training size implies, in words."""
     if not training:
         return "ordinary Bayes factor, as every prior is proper"
-    share = f"{training}/{sample.effective_n:,}" + " events" * (sample.effective_n < sample.n)
+    share = f"{training}/{sample.effective_n:,}" + (" events" if sample.effective_n < sample.n else "")
     return f"fractional Bayes factor with b = {share}, in which the priors' constants cancel"

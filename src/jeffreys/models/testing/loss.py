@@ -26,12 +26,10 @@ ModelPrior = Literal["uniform", "villa-walker"]
 
 _UNCHANGED = 1e-3
 """A loss that varies by less than this does not depend on a parameter. It moves no probability by 0.1%."""
-_SHARPENINGS = 30, 3e4
-_SEARCH_ERROR = 1e-6
-_STARTS = 12
-"""For each parameter of the other model."""
-_MOST_ON_GRID = 2
-"""Each point of the mean takes a search, so a mean over more parameters than this is sampled."""
+_SHARPENINGS = 30, 3e4  # multiples of the divergence, which place its minimum ever more finely
+_SEARCH_ERROR = 1e-6  # what the last of those leaves
+_STARTS = 12  # for each parameter of the other model
+_MOST_ON_GRID = 2  # each point of the mean takes a search, so a mean over more parameters is sampled
 _FAR, _NEGLIGIBLE = 1e-20, 1e-30
 """Masses of nodes. Those below the second are left out. If those below the first matter, a divergence is infinite."""
 _MOST_TERMS = 1e9
@@ -40,7 +38,7 @@ _MOST_TERMS = 1e9
 
 @np.errstate(all="ignore")
 def worth(hypothesis: Hypothesis, others: Sequence[Hypothesis]) -> float:
-    """The prior mean of the least divergence. Under an improper factor it has one only if that factor is idle."""
+    """The prior mean of the least divergence. It must not vary with the parameters of an improper factor."""
     prior, name = hypothesis.prior, hypothesis.name
     assert prior is not None
     space = hypothesis.space
@@ -117,9 +115,8 @@ class _Loss(Term):
         logs = density.stepped_log(*x, *values)[0]
         weights = np.nan_to_num(np.exp(logs + log_weights))
         used = (weights > _NEGLIGIBLE).any(axis=1)
-        rule = _Rule(
-            np.array(x)[:, used], np.where(weights > _NEGLIGIBLE, weights, 0)[used], (logs + 0 * weights)[used]
-        )
+        weights = np.where(weights > _NEGLIGIBLE, weights, 0)
+        rule = _Rule(np.array(x)[:, used], weights[used], (logs + 0 * weights)[used])
         coarse, (low, high) = np.concatenate([p.coarse for p in parts])[used], density.ends(*values)
         found = np.full((2, u.shape[1]), np.inf)
         for other in self._others:
@@ -139,9 +136,8 @@ class _Loss(Term):
     def _on_rows(self, density: Density, values: Sequence[Floats], count: int = 0) -> Floats:
         """Each point's parameters beside each row's covariates, with the rows changing fastest."""
         count, rows = len(values[0]) if len(values) else count, len(self._shares)
-        columns = [np.repeat(row, rows) for row in values] + [
-            np.tile(self._given[n], count) for n in density.given.names
-        ]
+        columns = [np.repeat(row, rows) for row in values]
+        columns += [np.tile(self._given[name], count) for name in density.given.names]
         return np.reshape(columns, (len(columns), count * rows))
 
     def _mean(self, by_row: Floats) -> Floats:

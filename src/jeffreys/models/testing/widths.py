@@ -21,9 +21,8 @@ _MOST_STEPS = 25
 """Widths are tried in factors of e, up to so many each way."""
 _NEAR_NULL = 0.01
 """A log Bayes factor this near 0, and still approaching it as the prior narrows, has no peak further in."""
-_TOLERANCE = 1e-4
-"""In the log of the width."""
-_FEW_PARAMETERS = 2
+_TOLERANCE = 1e-4  # in the log of the width
+_FEW_PARAMETERS = 2  # with more, one Bayes factor takes a good part of a second
 
 
 @dataclass(frozen=True)
