@@ -7,7 +7,7 @@ from support import close
 
 import jeffreys as jf
 from jeffreys.models.likelihood import probabilities
-from jeffreys.models.likelihood.fit import explore
+from jeffreys.models.likelihood.exploration import explore
 from jeffreys.models.likelihood.reading import read
 
 INF = np.inf

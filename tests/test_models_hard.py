@@ -8,7 +8,7 @@ from scipy.interpolate import CubicSpline
 from support import close
 
 import jeffreys as jf
-from jeffreys.integrate import grid
+from jeffreys.integrate import integral
 from jeffreys.models.symbolic.functions import F
 
 INF = np.inf
@@ -32,7 +32,7 @@ def agrees_with_grid(posterior, logs, grids, share):
 def test_a_coarse_grid_is_within_its_stated_error(monkeypatch):
     x = 5 + 2 * np.random.default_rng(1).standard_t(4, 40)
     fine = jf.family("student_t").posterior(x)
-    monkeypatch.setitem(grid._QUICK_WORK, "fine", 0)
+    monkeypatch.setitem(integral._QUICK_WORK, "fine", 0)
     coarse = jf.family("student_t").posterior(x)
     assert fine.error == 0 < coarse.error <= 0.001
     for name in fine:

@@ -11,7 +11,7 @@ from scipy import special, stats
 import jeffreys as jf
 from jeffreys.errors import ImproperError
 from jeffreys.integrate.coordinates import Axis, Box
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.terms import Term
 

@@ -1,7 +1,7 @@
 """Integrate a target over all coordinates but one, for many values of that one.
 
 A slice is the set of points with one such value. Each is put in the frame of its own conditional mode, so that the
-grid follows funnels and curved ridges, and is summed by a trapezoid rule whose nodes spread out like sinh.
+grid follows funnels and curves, and is summed by a trapezoid rule whose nodes spread out like sinh.
 Several modes share a slice through weights that add up to 1. An axis with kinks gets Gauss panels between them.
 """
 
@@ -15,7 +15,7 @@ import numpy as np
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate import work
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import Peaks
+from jeffreys.integrate.modes import Modes
 from jeffreys.numerics.blocks import Floats
 
 _STRETCH = 2.5
@@ -52,14 +52,14 @@ class ConditionalIntegrals:
         if work.done() + points * (_POINT_WORK + _TERM_WORK * self.target.cost) > self.last_work:
             raise _too_rough()
 
-    def integrate(self, peaks: Sequence[Peaks], log_allowed: Floats) -> Floats:
+    def integrate(self, peaks: Sequence[Modes], log_allowed: Floats) -> Floats:
         """The log integral of each slice, with an absolute error below exp(`log_allowed`)."""
         if len(self.target.space) == 1:
             return peaks[0].heights
         parts = [self._part(peaks, own, log_allowed - np.log(len(peaks))) for own in range(len(peaks))]
         return cast(Floats, np.logaddexp.reduce(parts, axis=0))
 
-    def _part(self, peaks: Sequence[Peaks], own: int, log_allowed: Floats) -> Floats:
+    def _part(self, peaks: Sequence[Modes], own: int, log_allowed: Floats) -> Floats:
         """The share that belongs to the mode `own`. Each slice's grid is refined and widened until it is accurate."""
         size, free = len(log_allowed), len(self.target.space) - 1
         kinked = [axis for axis in self.target.kinks if axis != self.index]
@@ -80,7 +80,7 @@ class ConditionalIntegrals:
         return result
 
     def _sums(
-        self, peaks: Sequence[Peaks], own: int, grid: tuple[Floats, Floats], kinked: list[int], level: int
+        self, peaks: Sequence[Modes], own: int, grid: tuple[Floats, Floats], kinked: list[int], level: int
     ) -> tuple[Floats, Floats, Floats]:
         """Log integrals, and their relative errors from the step and from the reach."""
         offsets, rules = grid
@@ -108,7 +108,7 @@ class ConditionalIntegrals:
             found[:, part] = top + np.log(total), rough, fine[:, 1] / total
         return found[0] + peak.log_volumes, found[1], found[2]
 
-    def _across_kinks(self, peak: Peaks, axis: int, level: int) -> tuple[Floats, Floats, Floats]:
+    def _across_kinks(self, peak: Modes, axis: int, level: int) -> tuple[Floats, Floats, Floats]:
         """Centres along a kinked axis, the frames across it, and the weights of two Gauss rules of different orders."""
         along = peak.frames[:, axis]
         width = np.linalg.norm(along, axis=1, keepdims=True)
@@ -117,8 +117,8 @@ class ConditionalIntegrals:
         frames[:, axis] = 0
         centre, (low, high) = peak.points[:, [axis]], self.box[:, axis]
         kinks = self.target.kinks[axis]
-        if axis in self.target.shifted:
-            kinks = self.target.shifted[axis](peak.points, kinks)
+        if axis in self.target.moving_kinks:
+            kinks = self.target.moving_kinks[axis](peak.points, kinks)
         kinks = np.broadcast_to(kinks, (len(centre), kinks.shape[-1]))
         kinks = kinks[:, ((kinks > low) & (kinks < high)).any(axis=0)]
         reach = np.arcsinh(np.maximum(high - centre, centre - low) / width).max()
@@ -134,7 +134,7 @@ class ConditionalIntegrals:
         return centres, frames, (half * weights[:, None, None]).reshape(2, len(centre), -1) / width
 
 
-def _log_share(peak: Peaks, points: Floats, index: int) -> Floats:
+def _log_share(peak: Modes, points: Floats, index: int) -> Floats:
     """A mode's share of each point, before normalising: a heavy-tailed density about the mode, times its mass."""
     distances = (peak.whitened(points.reshape(len(points), -1, points.shape[-1]), index) ** 2).sum(axis=2)
     log_student_t = peak.heights[:, None] - 4 * np.log1p(distances / 8)

@@ -37,9 +37,9 @@ class LogDensity:
     """For an axis, the coordinates at which a slice may have narrow peaks of its own."""
     cost: int = 1
     """How many terms are summed for each point."""
-    shifted: Mapping[int, Callable[[Floats, Floats], Floats]] = field(default_factory=dict)
+    moving_kinks: Mapping[int, Callable[[Floats, Floats], Floats]] = field(default_factory=dict)
     """For an axis whose kinks move with the other coordinates: where they lie, given points and its `kinks`."""
-    suspects: Mapping[int, Floats] = field(default_factory=dict)
+    pole_candidates: Mapping[int, Floats] = field(default_factory=dict)
     """For an axis, the coordinates at which the density may have a pole."""
     defeats_grid: bool = False
     """Whether it must be sampled, as with kinks that do not lie along the axes."""
@@ -79,9 +79,9 @@ class LogDensity:
         return self.sum.noise(points.reshape(-1, len(self.space)).T).reshape(points.shape[:-1])
 
     def poles(self, through: Floats) -> list[str]:
-        """The points among `suspects` towards which the density grows too fast to integrate: as 1/distance or more."""
+        """The `pole_candidates` towards which the density grows too fast to integrate: as 1/distance or more."""
         found = []
-        for index, places in self.suspects.items():
+        for index, places in self.pole_candidates.items():
             axis = self.space.axes[index]
             for place in places:
                 # The power is measured between two steps a factor of 100 apart, as short as the place's digits allow.

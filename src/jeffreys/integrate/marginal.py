@@ -10,8 +10,8 @@ from numpy.polynomial import chebyshev
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.integrate.peaks import Peaks, climb, conditional_frame
-from jeffreys.integrate.ridge import conditional_modes
+from jeffreys.integrate.mode_path import conditional_modes
+from jeffreys.integrate.modes import Modes, climb, conditional_frame
 from jeffreys.integrate.tails import Tail
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.distribution import Tabulated
@@ -68,7 +68,7 @@ class Margin:
 class MarginalCurve(Margin):
     """A margin by quadrature."""
 
-    def __init__(self, conditionals: ConditionalIntegrals, tails: list[Tail], modes: Peaks, tolerance: float) -> None:
+    def __init__(self, conditionals: ConditionalIntegrals, tails: list[Tail], modes: Modes, tolerance: float) -> None:
         super().__init__(tails[0].axis, tails[0].centre, tails[0].width)
         self.tails, self.index = tails, tails[0].index
         self.conditionals, self.modes, self.tolerance = conditionals, modes, tolerance
@@ -77,7 +77,7 @@ class MarginalCurve(Margin):
         self.table = Tabulated(curve, partial(list, curve.edges), (), (curve.edges[0], curve.edges[-1]))
         self.log_total = float(self.table.log_total())
 
-    def peaks(self, z: Floats) -> list[Peaks]:
+    def peaks(self, z: Floats) -> list[Modes]:
         """For each mode of the target, the conditional modes at `z`."""
         u, target = self.to_u(z), self.conditionals.target
         found = [conditional_modes(target, self.tails[0], self.tails[1], z)]

@@ -1,7 +1,7 @@
 """A distribution close to a target, for importance sampling: a triangular map from normal variables for each mode.
 
 Each coordinate has a centre and a log spread that are regressions on the coordinates before it, and a shape of its own.
-The maps work in the coordinates of a `Ridge`, and so have only to follow the funnels and curves that it leaves.
+The maps work in the coordinates of a `ModePath`, and so have only to follow the funnels and curves that it leaves.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,8 +14,8 @@ from scipy import special
 
 from jeffreys.integrate import work
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import FEW_AXES, Peaks
-from jeffreys.integrate.ridge import Ridge
+from jeffreys.integrate.mode_path import ModePath
+from jeffreys.integrate.modes import FEW_AXES, Modes
 from jeffreys.integrate.tails import Tail
 from jeffreys.numerics.blocks import Floats
 from jeffreys.numerics.special import LOG_SQRT_2PI
@@ -39,8 +39,8 @@ _PATIENCE = 3
 """Fitting ends after this many rounds that gain less than a tenth."""
 _LEAST_EFFICIENCY, _CAPPED = 0.1, 200
 """Below this efficiency, so many of the greatest weights are made equal, so that no fit rests on a few points."""
-_ON_RIDGE = 2
-"""A mode within so many standard deviations of the ridge needs no map of its own."""
+_ON_PATH = 2
+"""A mode within so many standard deviations of the path needs no map of its own."""
 _WORK = 100  # of one map, for each coordinate of a point
 _POINTS_PER_AXIS = 20  # the effective points that a map needs, for each axis, to be fitted again
 
@@ -173,7 +173,7 @@ class Proposal:
     """A mixture of maps. `log` is the target's log density, and points have their coordinates on the last axis."""
 
     log: Callable[[Floats], Floats]
-    ridge: Ridge
+    path: ModePath
     maps: Sequence[_Map]
     shares: Floats
 
@@ -188,7 +188,7 @@ class Proposal:
         for index, each in enumerate(self.maps if len(self.maps) > 1 else ()):
             parts[index, which != index] = each.log_density(points[:, which != index])
         work.add(_WORK * points.size * len(self.maps))
-        in_target, log_stretch = self.ridge.bent(points)
+        in_target, log_stretch = self.path.to_target(points)
         log_weights = self.log(in_target.T) + log_stretch - np.logaddexp.reduce(parts + np.log(self.shares)[:, None])
         return points, in_target.T, np.where(log_weights < np.inf, log_weights, -np.inf)
 
@@ -214,34 +214,34 @@ def _explored(masses: Floats) -> Floats:
     return cast(Floats, 0.9 * masses / masses.sum() + 0.1 / len(masses))
 
 
-def fitted(target: LogDensity, box: Floats, modes: Peaks, tails: Sequence[Tail]) -> tuple[Proposal, float]:
+def fitted(target: LogDensity, box: Floats, modes: Modes, tails: Sequence[Tail]) -> tuple[Proposal, float]:
     """The most efficient proposal that is found, and about the log integral.
 
-    Much depends on which axis the ridge runs along, so where there are few and the fit is poor, each has its turn.
+    Much depends on which axis the path runs along, so where there are few and the fit is poor, each has its turn.
     """
     pairs, found = sorted(zip(tails[::2], tails[1::2], strict=True), key=lambda pair: -_influence(*pair)), []
     last_work = work.done() + _MOST_WORK
     for pair in pairs[: len(pairs) if len(pairs) <= FEW_AXES else 1]:
-        ridge = Ridge.along(target, *pair, [other[0].index for other in pairs if other is not pair])
-        found.append(_improved(_first(partial(target.log_inside, box), ridge, modes)))
+        path = ModePath.along(target, *pair, [other[0].index for other in pairs if other is not pair])
+        found.append(_improved(_first(partial(target.log_inside, box), path, modes)))
         if found[-1][0] > _FAIR_EFFICIENCY or work.done() > last_work:
             break
     return max(found, key=lambda each: each[0])[1:]
 
 
-def _first(log: Callable[[Floats], Floats], ridge: Ridge, modes: Peaks) -> Proposal:
-    """A map for the ridge, and one for each mode that lies off it."""
+def _first(log: Callable[[Floats], Floats], path: ModePath, modes: Modes) -> Proposal:
+    """A map for the path, and one for each mode that lies off it."""
     size, rng = modes.points.shape[1], np.random.default_rng(0)
-    grid = np.linspace(ridge.knots[0], ridge.knots[-1], 10_000)
-    places = rng.choice(grid, _PILOTS[0], p=special.softmax(np.interp(grid, ridge.knots, ridge.heights)))
+    grid = np.linspace(path.knots[0], path.knots[-1], 10_000)
+    places = rng.choice(grid, _PILOTS[0], p=special.softmax(np.interp(grid, path.knots, path.heights)))
     points = np.r_[[places], rng.standard_normal((size - 1, len(places)))]
     rough = _Map.normal(points.mean(axis=1), np.diag(points.std(axis=1)))
     maps, masses = [rough.refitted(points, np.full(len(places), 1 / len(places)))], [modes.log_masses[0]]
-    for centre, frame, mass in zip(*modes.mapped(ridge.straightened), modes.log_masses, strict=True):
-        if np.linalg.norm(centre[1:]) > _ON_RIDGE:
+    for centre, frame, mass in zip(*modes.mapped(path.from_target), modes.log_masses, strict=True):
+        if np.linalg.norm(centre[1:]) > _ON_PATH:
             maps.append(_Map.normal(centre, frame))
             masses.append(mass)
-    return Proposal(log, ridge, maps, _explored(special.softmax(masses)))
+    return Proposal(log, path, maps, _explored(special.softmax(masses)))
 
 
 def _improved(first: Proposal) -> tuple[float, Proposal, float]:

@@ -13,7 +13,7 @@ from jeffreys.integrate import proposal, quasi_random, work
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import Margin
-from jeffreys.integrate.peaks import FEW_AXES, Peaks
+from jeffreys.integrate.modes import FEW_AXES, Modes
 from jeffreys.integrate.quasi_random import SCRAMBLINGS, Block, Estimate
 from jeffreys.integrate.tails import Tail
 from jeffreys.numerics.blocks import BLOCK, Floats, Indices
@@ -51,7 +51,7 @@ class ImportanceSample:
     """The blocks that serve every margin so far."""
 
     @np.errstate(all="ignore")
-    def __init__(self, target: LogDensity, box: Floats, modes: Peaks, tails: Sequence[Tail]) -> None:
+    def __init__(self, target: LogDensity, box: Floats, modes: Modes, tails: Sequence[Tail]) -> None:
         self._proposal, self._log_unit = proposal.fitted(target, box, modes, tails)
         self._parts: list[tuple[Floats, Floats]] = []
         self._points, self._blocks = quasi_random.Points(len(target.space), 0, [0]), _BLOCKS

@@ -12,7 +12,7 @@ import numpy as np
 
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import FEW_AXES, MOST_STEPS, Peaks, climb, conditional_frame
+from jeffreys.integrate.modes import FEW_AXES, MOST_STEPS, Modes, climb, conditional_frame
 from jeffreys.numerics.blocks import ZERO, Floats
 
 _FAR_LOG = 30.0  # a log or logit is followed in short steps to this distance, a factor of 1e13, then in doublings
@@ -129,7 +129,7 @@ class Tail:
         parts = np.r_[np.maximum(heights[1:], heights[:-1]) + np.log(np.diff(z)), heights[-1] - np.log(abs(slope))]
         return np.logaddexp.accumulate(parts[::-1])[::-1]
 
-    def is_plain(self) -> bool:
+    def is_finished(self) -> bool:
         """Whether the tail has been followed far enough to show its form, or can be followed no further."""
         count, heights = len(self.points), self._heights
         distance, z, fall = self._distances[-1], self._z[-1], self.fall
@@ -202,14 +202,14 @@ class Tail:
         return self.frames[-1] * growth[:, :, None]
 
 
-def start(target: LogDensity, mode: Peaks) -> list[Tail]:
+def start(target: LogDensity, mode: Modes) -> list[Tail]:
     """Both tails of every axis, lower then upper, at their first point."""
     centre, size, tails = mode.points[:1], len(target.space), []
     depth = _DEPTH if target.is_formula or size <= FEW_AXES else _COSTLY_DEPTH
     deep = depth * (target.observations + 2)
     held = [conditional_frame(mode.frames[0], index) for index in range(size)]
     frames, heights = np.array([rest for *_, rest in held]), target.log(centre).repeat(size)
-    firsts = Peaks(centre.repeat(size, 0), frames, heights, np.ones(size, bool))
+    firsts = Modes(centre.repeat(size, 0), frames, heights, np.ones(size, bool))
     logs, noise = _log_masses(target, firsts), target.noise(centre)[0]
     for index, (axis, (width, drift, rest), log) in enumerate(zip(target.space.axes, held, logs, strict=True)):
         for side in (-1, 1):
@@ -224,7 +224,7 @@ def walk(target: LogDensity, tails: list[Tail]) -> None:
         tail.failures = 0
     # Few points cost no more to evaluate than one, so a cheap target has several steps tried at once.
     most = max(1, min(_MOST_AHEAD, _CHEAP // (target.cost * len(target.space) ** 3))) if target.is_formula else 1
-    while tails := [tail for tail in tails if not tail.is_plain()]:
+    while tails := [tail for tail in tails if not tail.is_finished()]:
         plans = [(tail, tail.ahead(1 if tail.failures else most)) for tail in tails]
         guesses = np.concatenate([tail.guesses(u) for tail, u in plans])
         best = target.log(guesses).argmax(axis=1) if len(target.space) > 1 else 0
@@ -247,11 +247,11 @@ def walk(target: LogDensity, tails: list[Tail]) -> None:
                     tail.failures += (row == first) * (1 + is_costly)
                     break
                 tail.add(found.points[row], found.frames[row], logs[row], noises[row])
-                if tail.is_plain():
+                if tail.is_finished():
                     break
 
 
-def _log_masses(target: LogDensity, peaks: Peaks) -> Floats:
+def _log_masses(target: LogDensity, peaks: Modes) -> Floats:
     """The mass of each peak, from its integral along each principal axis.
 
     Curvature alone will not do. A peak at the edge of a cliff grows ever sharper while its mass stays the same.
@@ -262,7 +262,7 @@ def _log_masses(target: LogDensity, peaks: Peaks) -> Floats:
     return cast(Floats, peaks.heights + peaks.log_volumes + np.log(masses).sum(axis=1))
 
 
-def flanks_of(target: LogDensity, peaks: Peaks) -> tuple[Floats, Floats]:
+def flanks_of(target: LogDensity, peaks: Modes) -> tuple[Floats, Floats]:
     """Each peak's principal axes, as rows; and its mass behind and then ahead along each, in steps times its height."""
     turns = np.linalg.svd(np.nan_to_num(peaks.frames))[2].swapaxes(1, 2)
     axes = (peaks.frames @ turns).swapaxes(1, 2)

@@ -32,7 +32,7 @@ class Term:
 
 
 @dataclass(eq=False)
-class Plain(Term):
+class FunctionTerm(Term):
     """A function whose errors do not matter."""
 
     space: Box

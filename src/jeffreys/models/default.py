@@ -9,9 +9,9 @@ import numpy as np
 
 from jeffreys.errors import AccuracyError, NoPosteriorError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.integrate.grid import NoiseError
+from jeffreys.integrate.integral import NoiseError
 from jeffreys.integrate.tails import Tail
-from jeffreys.models.likelihood.fit import Explored, explore
+from jeffreys.models.likelihood.exploration import Explored, explore
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import symmetry

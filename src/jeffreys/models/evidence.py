@@ -17,7 +17,7 @@ from jeffreys.models.testing import classical, loss
 from jeffreys.models.testing.hypothesis import Hypothesis, log_evidences, method
 from jeffreys.models.testing.loss import ModelPrior
 from jeffreys.models.testing.null import Null
-from jeffreys.models.testing.widths import Widths
+from jeffreys.models.testing.prior_widths import PriorWidths
 from jeffreys.numerics.blocks import scalar
 from jeffreys.paradox.calibration import significant
 from jeffreys.results import apa, words
@@ -91,8 +91,8 @@ class ModelTest(BayesFactor):
         return math.exp(self.log_p_value)
 
     @cached_property
-    def _widths(self) -> Widths:
-        return Widths(self._wider, self._restricted, self._null, self.training, self.log_bf10)
+    def _widths(self) -> PriorWidths:
+        return PriorWidths(self._wider, self._restricted, self._null, self.training, self.log_bf10)
 
     @cached_property
     def paradox(self) -> Diagnosis:

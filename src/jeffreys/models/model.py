@@ -16,13 +16,14 @@ from jeffreys.errors import AccuracyError, InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models import default
 from jeffreys.models.evidence import ModelTest
-from jeffreys.models.likelihood import reading, setting
+from jeffreys.models.likelihood import reading
+from jeffreys.models.likelihood.at_data import at_data
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.options import DataOptions
 from jeffreys.models.posterior import Posterior
 from jeffreys.models.priors import fisher
+from jeffreys.models.priors.by_name import KINDS, prior_of, require_fixed_support
 from jeffreys.models.priors.interest import reference_prior
-from jeffreys.models.priors.kinds import KINDS, prior_of, require_fixed_support
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula, printing, symmetry
 from jeffreys.models.symbolic.density import Bounds, Density, read, read_given, read_space
@@ -241,7 +242,7 @@ class Model:
 
     def at(self, observed: Observations, shared: Sequence[str] | None) -> "Model":
         """This model for these rows: with parameters for each group, and the design that its priors depend on."""
-        if (density := setting.at_data(self._density, observed, shared)) is self._density:
+        if (density := at_data(self._density, observed, shared)) is self._density:
             return self
         model = copy.copy(self)
         model._adopt(density, self.density, self.name)
@@ -278,8 +279,8 @@ class Model:
         for name in formulas:
             checks.choice("A parameter to replace", name, old.names)
         declared = read_space(params).bounds
-        kept = {name: pair for name, pair in old.bounds.items() if name not in formulas and name not in declared}
-        space = read_space(declared | kept)
+        unchanged = {name: pair for name, pair in old.bounds.items() if name not in formulas and name not in declared}
+        space = read_space(declared | unchanged)
         covariates = read_given([*self.given, *read_given(given, space).names], space)
         replacements = {
             sympy.Symbol(name): formula.parse(text, space.names + covariates.names, f"The formula for {name}")

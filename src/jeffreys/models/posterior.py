@@ -12,18 +12,18 @@ import numpy as np
 
 from jeffreys import checks
 from jeffreys.errors import InputError, JeffreysError, NoPosteriorError
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.models import circle
 from jeffreys.models.circle import OnCircle
 from jeffreys.models.derived import predictive, quantities
 from jeffreys.models.derived.check import FitCheck, check
-from jeffreys.models.derived.points import Points
+from jeffreys.models.derived.points import PosteriorPoints
 from jeffreys.models.derived.quantities import Marginal
-from jeffreys.models.likelihood.fit import Explored
+from jeffreys.models.likelihood.exploration import Explored
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
-from jeffreys.models.symbolic.change import changes_to
+from jeffreys.models.symbolic.change_of_variable import changes_to
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
@@ -64,7 +64,7 @@ class Posterior(Result):
             if name in self.angles and isinstance(integral, Integral):
                 marginals[index] = OnCircle(marginals[index], integral.margin(index).axis, integral.direction(index))
         self._marginals = ByName[Distribution](self.params, marginals, "parameter")
-        self._points, self._formulas = Points(integral), dict[str, Distribution]()
+        self._points, self._formulas = PosteriorPoints(integral), dict[str, Distribution]()
         self._shown = {name: self[name] for name in (*self.params, *prior.order[:1])}
 
     def __getitem__(self, name: str) -> Distribution:

@@ -13,7 +13,7 @@ from numpy.polynomial import legendre
 from scipy import special
 
 from jeffreys.errors import AccuracyError
-from jeffreys.models.derived.points import Points
+from jeffreys.models.derived.points import PosteriorPoints
 from jeffreys.models.derived.predictive import Population, populations
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.symbolic.density import GROUP, Density
@@ -77,7 +77,7 @@ class FitCheck(Result):
 
 
 @np.errstate(all="ignore")
-def check(density: Density, sample: Observations, points: Points, model: str) -> FitCheck:
+def check(density: Density, sample: Observations, points: PosteriorPoints, model: str) -> FitCheck:
     """The test at the posterior mode."""
     sample, values = sample.informative(density).thinned(MOST_ROWS), points.about_mode(_REACH)
     groups = [group for group in populations(density, sample) if group.rows.n]

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from matplotlib.axes import Axes
 
-from jeffreys.models.derived.points import Points
+from jeffreys.models.derived.points import PosteriorPoints
 from jeffreys.models.derived.predictive import Population, Predictive
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.numerics.blocks import Floats
@@ -21,10 +21,10 @@ _TURNBULL_ROUNDS = 500  # of the self-consistency iteration, which then moves by
 _BAND: dict[str, Any] = {"color": style.BLUE, "alpha": 0.2, "linewidth": 0}
 
 
-def of_data(groups: list[Population], points: Points, model: str) -> Plot:
+def of_data(groups: list[Population], points: PosteriorPoints, model: str) -> Plot:
     """A panel for each group, of the kind that suits its rows."""
     sample = groups[0].rows
-    draw: Callable[[Axes, Population, Points], None]
+    draw: Callable[[Axes, Population, PosteriorPoints], None]
     if groups[0].density.given:
         draw, caption = _regression, "The observations, with the centre and 95% range of the predictive distribution."
     elif any(group.rows.entry is not None or not group.rows.is_exact.all() for group in groups):
@@ -46,7 +46,7 @@ def of_data(groups: list[Population], points: Points, model: str) -> Plot:
     return Plot([layout.Panel(each, height) for each in panels], caption)
 
 
-def _histogram(ax: Axes, group: Population, points: Points) -> None:
+def _histogram(ax: Axes, group: Population, points: PosteriorPoints) -> None:
     rows, predictive = group.rows, Predictive(group, points)
     lower, upper = rows.quantiles(np.array([0.25, 0.75]))
     fence = 6 * (upper - lower) or np.inf
@@ -78,7 +78,7 @@ def _histogram(ax: Axes, group: Population, points: Points) -> None:
     ax.set_xlabel(rows.called["value"])
 
 
-def _survival(ax: Axes, group: Population, points: Points, seen: Floats) -> None:
+def _survival(ax: Axes, group: Population, points: PosteriorPoints, seen: Floats) -> None:
     """Over the values `seen` in any group, so that the groups' panels can be compared."""
     rows, gap = group.rows, group.density.discrete
     lower, upper = rows.intervals
@@ -129,7 +129,7 @@ def _turnbull(lower: Floats, upper: Floats, counts: Floats, discrete: bool) -> t
     return ends[:-1], 1 - np.cumsum(masses)[:-1]
 
 
-def _regression(ax: Axes, group: Population, points: Points) -> None:
+def _regression(ax: Axes, group: Population, points: PosteriorPoints) -> None:
     """Along the one covariate, or with several against what they predict. Successes are shown as shares of trials."""
     rows, density, values = group.rows.thinned(_MOST_MARKS), group.density, points.spread(_DRAWS)
     trials = str(density.high) if str(density.high) in density.given.names else None

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jeffreys.integrate.grid import Integral
-from jeffreys.models.likelihood.fit import Explored
+from jeffreys.integrate.integral import Integral
+from jeffreys.models.likelihood.exploration import Explored
 from jeffreys.numerics.blocks import Floats
 
 
-class Points:
+class PosteriorPoints:
     """Parameter values have one point to a column."""
 
     def __init__(self, explored: Explored) -> None:

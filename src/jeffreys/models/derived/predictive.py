@@ -13,7 +13,7 @@ from scipy import special
 from jeffreys import checks, names
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.models.derived.points import Points
+from jeffreys.models.derived.points import PosteriorPoints
 from jeffreys.models.likelihood import probabilities
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.symbolic.density import Density
@@ -122,7 +122,7 @@ class Predictive(Distribution):
     For a discrete model `pdf` is the probability of a value, and quantiles are whole numbers.
     """
 
-    def __init__(self, population: Population, points: Points) -> None:
+    def __init__(self, population: Population, points: PosteriorPoints) -> None:
         self._population, self.discrete = population, population.density.discrete
         self._values, self._weights = points.rule(16 if population.is_quick else 2)
         self._known: dict[int, dict[float, float]] = {-1: {}, 1: {}}

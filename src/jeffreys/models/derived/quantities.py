@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.marginal import Margin
-from jeffreys.integrate.peaks import climb
+from jeffreys.integrate.modes import climb
 from jeffreys.integrate.sampled import QUANTILE_ERROR, smoothed
 from jeffreys.integrate.terms import Mapped
-from jeffreys.models.derived.points import Points
-from jeffreys.models.likelihood.fit import Explored
-from jeffreys.models.symbolic.change import Change
+from jeffreys.models.derived.points import PosteriorPoints
+from jeffreys.models.likelihood.exploration import Explored
+from jeffreys.models.symbolic.change_of_variable import Change
 from jeffreys.numerics.blocks import Floats
 from jeffreys.results.display import Value, plain
 from jeffreys.results.distribution import Distribution
@@ -76,7 +76,7 @@ class Marginal(Distribution):
 def changed(integral: Integral, change: Change) -> Integral:
     """The same posterior with the quantity as a parameter, so that it has a margin of its own."""
     target = replace(integral.target, space=change.new, terms=[Mapped(change.new, integral.target.sum, change.to_old)])
-    target = replace(target, hints=(), spikes={}, suspects={})
+    target = replace(target, hints=(), spikes={}, pole_candidates={})
     found = Integral(target, climb(target, *integral.modes.mapped(lambda u: change.to_new(u)[0])))
     found.require_proper()
     if not abs(found.margin(change.index).log_total - integral.log_total()) < found.slack + integral.slack:
@@ -85,7 +85,9 @@ def changed(integral: Integral, change: Change) -> Integral:
 
 
 @np.errstate(all="ignore")
-def sampled(name: str, points: Points, function: Callable[[Floats], Floats], is_quick: bool = True) -> Marginal:
+def sampled(
+    name: str, points: PosteriorPoints, function: Callable[[Floats], Floats], is_quick: bool = True
+) -> Marginal:
     """The distribution of `function` of the parameter values."""
     found, weights, error = points.integral.sample.of(
         Axis(name, -np.inf, np.inf), lambda u: function(points.values(u)), _ERROR if is_quick else QUANTILE_ERROR

@@ -119,12 +119,12 @@ class Joint(Sum):
         self.parts, self.cost = parts, sum(term.cost for _, term in parts)
         """About how many evaluations of a density each parameter point takes."""
         first, *others = self.terms
-        self.plain = first if isinstance(first, Likelihood) and not others and not first.given else None
+        self.iid = first if isinstance(first, Likelihood) and not others and not first.given else None
         """The only term, if all rows are exact values from one distribution."""
 
-    def condensed(self, fineness: int, kept: tuple[float, float] = (np.inf, np.inf)) -> "Joint":
-        """With Gauss rules in place of the rows of each term that is a function of one value, outside `kept`."""
-        return Joint(self.space, [(part, _condensed(part, term, fineness, kept)) for part, term in self.parts])
+    def condensed(self, fineness: int, exact_range: tuple[float, float] = (np.inf, np.inf)) -> "Joint":
+        """With Gauss rules in place of the rows of each term that is a function of one value, outside `exact_range`."""
+        return Joint(self.space, [(part, _condensed(part, term, fineness, exact_range)) for part, term in self.parts])
 
 
 def likelihood(density: Density, space: Space, sample: Observations, fraction: float = 1.0) -> Joint:
@@ -175,7 +175,7 @@ def _summands(density: Density, axes: tuple[Axis, ...]) -> Summands:
     return Summands(density, Space(axes))
 
 
-def _condensed(density: Density, term: Rows, fineness: int, kept: tuple[float, float]) -> Rows:
+def _condensed(density: Density, term: Rows, fineness: int, exact_range: tuple[float, float]) -> Rows:
     if isinstance(term, Inside) or term.given or term.cost < 2:
         return term
     if isinstance(term, Censored) and (density.discrete or not term.side):
@@ -184,7 +184,7 @@ def _condensed(density: Density, term: Rows, fineness: int, kept: tuple[float, f
     values, places = np.unique(term.values, return_inverse=True)
     weights, y = np.bincount(places, term.weights).astype(float), axis.coordinate(values)
     rules, left, sign = [], np.ones(len(y), bool), np.sign(weights[0])
-    for side in (np.isfinite(y) & (values < kept[0]), np.isfinite(y) & (values > kept[1])):
+    for side in (np.isfinite(y) & (values < exact_range[0]), np.isfinite(y) & (values > exact_range[1])):
         if np.count_nonzero(side) > 1:
             nodes, masses = condensed(y[side], sign * weights[side], fineness)
             rules.append([axis.value(nodes), sign * masses])

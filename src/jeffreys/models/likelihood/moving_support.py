@@ -16,7 +16,7 @@ import sympy
 
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import Margin
 from jeffreys.integrate.tails import Tail
@@ -99,25 +99,27 @@ class Nesting:
         axis = self.space.axes[-1]
         return axis.coordinate(np.clip(offsets / self._width(outer), axis.low, axis.high))
 
-    def target(self, plain: LogDensity) -> LogDensity:
-        """`plain`, which knows nothing of the moving limits, in the coordinates that follow them."""
+    def target(self, in_box: LogDensity) -> LogDensity:
+        """The target `in_box`, which knows nothing of the moving limits, in coordinates that follow them."""
         name, kinks, hints = self.box.names[self.index], {}, []
         for new, place in enumerate(self.outer):
             old, axis = self.box.axes[place], self.space.axes[new]
-            u = axis.coordinate(np.r_[self.corners[place], old.value(plain.kinks.get(place, np.zeros(0)))])
+            u = axis.coordinate(np.r_[self.corners[place], old.value(in_box.kinks.get(place, np.zeros(0)))])
             if np.isfinite(u).any():
                 kinks[new] = np.unique(u[np.isfinite(u)])
-            u = np.r_[plain.hints[place], axis.coordinate(old.value(plain.hints[place]))]
+            u = np.r_[in_box.hints[place], axis.coordinate(old.value(in_box.hints[place]))]
             hints.append(u[np.isfinite(u)])
-        sizes = (u for u, axis in zip(plain.hints, self.box.axes, strict=True) if not axis.is_line)
+        sizes = (u for u, axis in zip(in_box.hints, self.box.axes, strict=True) if not axis.is_line)
         hints.append(np.concatenate([np.empty(0), *sizes]))
-        if self.index in plain.kinks:
-            kinks[len(self.outer)] = plain.kinks[self.index]
-        inside = Sum(self.box, [term for term in plain.terms if name in term.space.names])
-        outside = (term for term in plain.terms if name not in term.space.names)
+        if self.index in in_box.kinks:
+            kinks[len(self.outer)] = in_box.kinks[self.index]
+        inside = Sum(self.box, [term for term in in_box.terms if name in term.space.names])
+        outside = (term for term in in_box.terms if name not in term.space.names)
         terms = [_Nested(self.space, inside, self._in_box), *outside]
-        shifted, suspects = {len(self.outer): self.nested}, possible_poles(terms, self.space)
-        return LogDensity(self.space, terms, plain.observations, kinks, hints, {}, plain.cost, shifted, suspects)
+        moving_kinks, pole_candidates = {len(self.outer): self.nested}, possible_poles(terms, self.space)
+        return LogDensity(
+            self.space, terms, in_box.observations, kinks, hints, {}, in_box.cost, moving_kinks, pole_candidates
+        )
 
 
 class _LocationNesting(Nesting):

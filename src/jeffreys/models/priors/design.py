@@ -17,10 +17,10 @@ import sympy
 from jeffreys.errors import AccuracyError
 from jeffreys.integrate import work
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.integrate.peaks import MOST_NOISE
+from jeffreys.integrate.modes import MOST_NOISE
 from jeffreys.models.priors import closed_forms, fisher
 from jeffreys.models.priors.interpolated import InterpolatedTerm
-from jeffreys.models.priors.tiles import Tiles
+from jeffreys.models.priors.piecewise_chebyshev import PiecewiseChebyshev
 from jeffreys.models.symbolic.density import Density, Design
 from jeffreys.models.symbolic.functions import Expr, F, X
 from jeffreys.models.symbolic.parameters import Space
@@ -37,8 +37,8 @@ _INTERPOLATED, _WORST = 1e-9, 1e-6
 _MOST_ROWS = {"brief": 40, "rough": 200}
 """Where each row needs an integral: enough to show how a prior factorises, and to give it to a few per cent of its
 slope, which moves no posterior of so many rows."""
-_MOST_TILED = 3
-"""In more predictors than this, tiles take more integrals than they save."""
+_MOST_TABULATED = 3
+"""In more predictors than this, a table takes more integrals than it saves."""
 _MOST_OPERATIONS = 400
 """A longer closed form takes SymPy more time to factor than the integrals would take."""
 
@@ -69,7 +69,7 @@ def is_closed(density: Density) -> bool:
 
 
 class DirectTerm(InterpolatedTerm):
-    """A factor that is computed at each point. If it is rough or has one parameter, only where tiles fit it poorly."""
+    """A factor that is computed at each point. If it is rough or has one parameter, only where its table is poor."""
 
     def _evaluate(self, u: Floats) -> tuple[Floats, Floats]:
         if len(self.space) > 1 and not self.rough_axes:
@@ -166,10 +166,10 @@ class _RowInformation:
         if self.closed is not None:
             return self.closed(*inputs), np.zeros(len(inputs[0]))
         inner, size = self._inner(*inputs), len(self._base.space)
-        inner = [self._idle.get(index, row) for index, row in enumerate(inner)]
+        inner = [self._without_effect.get(index, row) for index, row in enumerate(inner)]
         shape = np.broadcast_shapes((len(inputs[0]), 1), *map(np.shape, inner))
         points = np.array([np.broadcast_to(row, shape).ravel() for row in inner])
-        lower, errors = self._interpolated(self._tiles, points) if rough and self._tiles else self._integrated(points)
+        lower, errors = self._interpolated(self._table, points) if rough and self._table else self._integrated(points)
         lower = lower.reshape(size, size, *shape)
         slopes = self._jacobian(*inputs)
         count = len(slopes) // size
@@ -186,10 +186,10 @@ class _RowInformation:
         found, errors = fisher.estimated_matrix(self._base, distinct, effort)
         return _cholesky(found).transpose(1, 2, 0)[..., back.ravel()], errors[back.ravel()]
 
-    def _interpolated(self, tiles: Tiles, points: Floats) -> tuple[Floats, Floats]:
+    def _interpolated(self, table: PiecewiseChebyshev, points: Floats) -> tuple[Floats, Floats]:
         axes, size = self._base.inputs.axes, len(self._base.space)
         v = [np.arcsinh(axes[i].coordinate(points[i]) / (1 if axes[i].is_line else 2)) for i in self._varying]
-        (smooth, errors), lower = tiles(np.array(v)), np.zeros((size, size, points.shape[1]))
+        (smooth, errors), lower = table(np.array(v)), np.zeros((size, size, points.shape[1]))
         lower[np.tril_indices(size)] = smooth
         diagonal, lower = np.exp(np.einsum("iip->ip", lower)), np.sinh(lower)
         lower[np.diag_indices(size)] = 1
@@ -200,7 +200,7 @@ class _RowInformation:
         """What is interpolated: the logs of the factor's diagonal, and the asinh of the rest in its row's units."""
         axes, rows = self._base.inputs.axes, dict(zip(self._varying, np.sinh(v), strict=True))
         varied = {index: axes[index].value(u if axes[index].is_line else 2 * u) for index, u in rows.items()}
-        points = np.broadcast_arrays(*(row for _, row in sorted((self._idle | varied).items())))
+        points = np.broadcast_arrays(*(row for _, row in sorted((self._without_effect | varied).items())))
         lower, errors = self._integrated(np.array(points), "rough")
         diagonal = np.einsum("iip->ip", lower)
         smooth = np.arcsinh(lower / diagonal[:, None])
@@ -209,20 +209,20 @@ class _RowInformation:
 
     @cached_property
     def _varying(self) -> list[int]:
-        return [index for index in range(len(self._base.inputs)) if index not in self._idle]
+        return [index for index in range(len(self._base.inputs)) if index not in self._without_effect]
 
     @cached_property
-    def _tiles(self) -> Tiles | None:
+    def _table(self) -> PiecewiseChebyshev | None:
         """None where one row cannot tell the predictors apart, or they are too many."""
         lower, _ = self._integrated(self._probes)
-        if not (np.einsum("iip->ip", lower).all() and 0 < len(self._varying) <= _MOST_TILED):
+        if not (np.einsum("iip->ip", lower).all() and 0 < len(self._varying) <= _MOST_TABULATED):
             return None
-        return Tiles(self._smooth, len(self._varying), comb(len(lower) + 1, 2), rough=True)
+        return PiecewiseChebyshev(self._smooth, len(self._varying), comb(len(lower) + 1, 2), rough=True)
 
     @cached_property
-    def _idle(self) -> dict[int, Floats]:
+    def _without_effect(self) -> dict[int, Floats]:
         """An ordinary value for each predictor that the information does not change with, as is so of a location."""
-        points, idle = self._probes, {}
+        points, held = self._probes, {}
         usual, errors = fisher.estimated_matrix(self._base, points)
         scale = np.sqrt(np.einsum("pii,pjj->pij", usual, usual))
         for index in range(len(self._base.space)):
@@ -231,8 +231,8 @@ class _RowInformation:
             found, rough = fisher.estimated_matrix(self._base, moved)
             sure = np.maximum(errors, rough) < fisher.TOLERANCE
             if sure.any() and (abs(found - usual) / scale)[sure].max() < 10 * fisher.TOLERANCE:
-                idle[index] = moved[index, sure.argmax()]
-        return idle
+                held[index] = moved[index, sure.argmax()]
+        return held
 
 
 _information: Callable[[Density], _RowInformation] = lru_cache(maxsize=64)(_RowInformation)

@@ -10,11 +10,11 @@ import sympy
 from jeffreys.errors import InputError
 from jeffreys.integrate.terms import Sum
 from jeffreys.models.priors import derive
+from jeffreys.models.priors.by_name import reference_factors
 from jeffreys.models.priors.interpolated import MappedFactor
-from jeffreys.models.priors.kinds import reference_factors
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
-from jeffreys.models.symbolic.change import Change, changes_to
+from jeffreys.models.symbolic.change_of_variable import Change, changes_to
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import Factor

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from jeffreys.integrate.terms import Mapped, Move, Term
-from jeffreys.models.priors.tiles import UNKNOWN, Tiles
+from jeffreys.models.priors.piecewise_chebyshev import UNKNOWN, PiecewiseChebyshev
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.terms import Factor
@@ -14,10 +14,10 @@ from jeffreys.numerics.blocks import Elementwise, Floats
 
 Estimate = Callable[..., tuple[Floats, Floats]]
 
-_MOST_TILED = 4  # in more parameters, a tile takes more points to build than a posterior asks of it
+_MOST_TABULATED = 4  # in more parameters, a cell takes more points to build than a posterior asks of it
 _ROUGH = 1e-3  # the error that still shows the slope of a tail
-_SURE = 1e-5  # only a tile with a smaller error may be continued in a straight line
-_SPAN = 16  # tiles have width 1 in asinh(u) or u/2, so this many on each side cover a factor of 1e14
+_SURE = 1e-5  # only a cell with a smaller error may be continued in a straight line
+_SPAN = 16  # cells have width 1 in asinh(u) or u/2, so this many on each side cover a factor of 1e14
 
 
 class MappedFactor(Mapped, Factor):
@@ -33,7 +33,7 @@ class InterpolatedTerm(Factor):
 
     A function of one parameter continues in a straight line beyond where it can be estimated, with the error that
     this implies. `expression` is its closed form up to a constant, if one is known. A `rough` term is good to about
-    1e-3, on tiles that widen outwards from the parameters' usual values.
+    1e-3, on cells that widen outwards from the parameters' usual values.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class InterpolatedTerm(Factor):
         return np.where(errors <= _ROUGH, values, np.nan)
 
     def _evaluate(self, u: Floats) -> tuple[Floats, Floats]:
-        if len(self.space) > _MOST_TILED:
+        if len(self.space) > _MOST_TABULATED:
             return self._estimate(u)
         v = (u - self._centres) / self._units
         v = np.where(self._widening, np.arcsinh(v), v)
@@ -78,20 +78,20 @@ class InterpolatedTerm(Factor):
 
     @cached_property
     def _ends(self) -> tuple[Floats, Floats, Floats]:
-        """The ends of the tiles that could be estimated, the slopes there, and how much those were still changing."""
-        self._tiles.build([(tile,) for tile in range(-_SPAN, _SPAN)])
-        good = [tile for (tile,), (series, error) in self._tiles.built.items() if series is not None and error < _SURE]
+        """The ends of the cells that could be estimated, the slopes there, and how much those were still changing."""
+        self._table.build([(cell,) for cell in range(-_SPAN, _SPAN)])
+        good = [cell for (cell,), (series, error) in self._table.built.items() if series is not None and error < _SURE]
         ends = np.array([min(good, default=-1), max(good, default=0) + 1 - 1e-9])
         values = self._interpolate((ends[:, None] + np.array([[0, 0.5, 1], [0, -0.5, -1]])).reshape(1, -1))[0]
         slopes = np.diff(values.reshape(2, 3)) * np.array([[2], [-2]])
         return ends, slopes[:, 0], np.fmin(abs(slopes[:, 0] - slopes[:, 1]), 1e9)
 
     @cached_property
-    def _tiles(self) -> Tiles:
-        return Tiles(self._estimate_at, len(self.space), 1, bool(self.rough_axes))
+    def _table(self) -> PiecewiseChebyshev:
+        return PiecewiseChebyshev(self._estimate_at, len(self.space), 1, bool(self.rough_axes))
 
     def _interpolate(self, v: Floats) -> tuple[Floats, Floats]:
-        values, errors = self._tiles(v)
+        values, errors = self._table(v)
         return values[0], errors
 
     def _estimate_at(self, v: Floats) -> tuple[Floats, Floats]:

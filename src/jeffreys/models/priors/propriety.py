@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import FEW_AXES, Peaks
-from jeffreys.integrate.terms import Plain, Term, along
+from jeffreys.integrate.modes import FEW_AXES, Modes
+from jeffreys.integrate.terms import FunctionTerm, Term, along
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.terms import Factor, FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import Floats
@@ -35,11 +35,13 @@ def judge(factors: Sequence[Factor]) -> Verdict:
             undecided.append(f"{', '.join(factor.space.names)} vary together")
         elif not divergent:
             kinks = kinks_of([factor.expression] if isinstance(factor, FormulaTerm) else [], factor.space)
-            density = LogDensity(factor.space, [factor], kinks=kinks, suspects=possible_poles([factor], factor.space))
+            density = LogDensity(
+                factor.space, [factor], kinks=kinks, pole_candidates=possible_poles([factor], factor.space)
+            )
             integrals.append(integral := Integral(density))
             divergent = integral.divergent
             if integral.proper is None and size == 1:
-                divergent = _from_origin(Plain(factor.space, partial(_far, factor)))
+                divergent = _from_origin(FunctionTerm(factor.space, partial(_far, factor)))
             undecided += integral.undecided
         if divergent:
             return Verdict(False, f"its integral diverges as {' and as '.join(divergent)}")
@@ -60,9 +62,9 @@ def _divergent_lines(factor: Factor) -> list[str]:
 
 def _from_origin(term: Term) -> list[str]:
     """The ends at which a function of one parameter diverges, without a search for its mode."""
-    target = LogDensity(term.space, [term], suspects=possible_poles([term], Space(term.space.axes)))
+    target = LogDensity(term.space, [term], pole_candidates=possible_poles([term], Space(term.space.axes)))
     origin = np.full((1, 1), 0.1)
-    return Integral(target, Peaks(origin, np.ones((1, 1, 1)), target.log(origin), np.ones(1, bool))).divergent
+    return Integral(target, Modes(origin, np.ones((1, 1, 1)), target.log(origin), np.ones(1, bool))).divergent
 
 
 def _far(factor: Factor, u: Floats) -> Floats:

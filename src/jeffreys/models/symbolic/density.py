@@ -12,7 +12,7 @@ import sympy
 from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.models.symbolic import formula, limits
+from jeffreys.models.symbolic import domain, formula
 from jeffreys.models.symbolic.functions import Expr, F, X
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program, rounding
@@ -88,7 +88,7 @@ class Density:
         self.log = near.log(expression) + sum(F.branch(near.value(edge), -sympy.oo, 0) for edge in self.edges)
         self._far_log = far.log(expression) + sum(F.branch(far.signed(edge), -sympy.oo, 0) for edge in self.edges)
         roots = {gap.args[1] for gap in self._far_log.atoms(F.gap)}
-        roots.update(map(known.value, limits.crossings(expression)))
+        roots.update(map(known.value, domain.crossings(expression)))
         if not (low == 0 or known.is_positive(low)) and (not roots or self.log.has(F.abs(X), F.logabs(X))):
             roots.add(sympy.S.Zero)
         if len(roots) > MOST_ROOTS:
@@ -98,7 +98,7 @@ class Density:
 
     def _edges(self) -> list[Expr]:
         known = Rewriter(self.positive)
-        unsigned = [part for part in limits.must_be_positive(self.expression) if not known.is_positive(part)]
+        unsigned = [part for part in domain.must_be_positive(self.expression) if not known.is_positive(part)]
         if not unsigned:
             return []
         x, values = self.probes(*WIDE_PROBES)

@@ -6,8 +6,8 @@ from itertools import permutations
 
 import sympy
 
+from jeffreys.models.symbolic.domain import as_line
 from jeffreys.models.symbolic.functions import Expr, F, Function, X
-from jeffreys.models.symbolic.limits import as_line
 
 _ROOT_2 = sympy.sqrt(2)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from jeffreys.integrate.grid import Integral
-from jeffreys.integrate.peaks import summit
+from jeffreys.integrate.integral import Integral
+from jeffreys.integrate.modes import maximise
 from jeffreys.models.likelihood import joint
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.testing.hypothesis import Hypothesis
@@ -57,6 +57,6 @@ def _greatest(hypothesis: Hypothesis) -> tuple[float, dict[str, Floats]]:
     assert isinstance(hypothesis.explored, Integral)
     density, space, modes = hypothesis.density, Space(hypothesis.explored.target.space.axes), hypothesis.explored.modes
     likelihood = joint.likelihood(density, space, hypothesis.sample.informative(density))
-    peaks = summit(likelihood, modes.points, modes.frames, _SHARPENINGS)
+    peaks = maximise(likelihood, modes.points, modes.frames, _SHARPENINGS)
     best = peaks.heights.argmax()
     return float(peaks.heights[best]), dict(zip(space.names, space.values(peaks.points[best]), strict=True))

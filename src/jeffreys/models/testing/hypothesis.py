@@ -11,10 +11,10 @@ import numpy as np
 
 from jeffreys import checks
 from jeffreys.errors import AccuracyError, ImproperError, InputError
-from jeffreys.integrate.peaks import FEW_AXES
+from jeffreys.integrate.modes import FEW_AXES
 from jeffreys.integrate.quasi_random import Estimate
 from jeffreys.models.likelihood import joint
-from jeffreys.models.likelihood.fit import Explored, explore
+from jeffreys.models.likelihood.exploration import Explored, explore
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic.density import Density

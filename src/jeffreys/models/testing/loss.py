@@ -12,10 +12,10 @@ import numpy as np
 
 from jeffreys.errors import AccuracyError, ImproperError, InputError
 from jeffreys.integrate.coordinates import Axis, Box
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import summit
-from jeffreys.integrate.terms import Plain, Term, along
+from jeffreys.integrate.modes import maximise
+from jeffreys.integrate.terms import FunctionTerm, Term, along
 from jeffreys.models.priors import nodes, propriety
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space
@@ -162,11 +162,11 @@ class _Loss(Term):
             gaps = [self._gaps(other, space, rule, b[-1].astype(int), b[:-1]).sum(axis=0) for b in blocks]
             return -self._mean(np.concatenate(gaps))
 
-        term = Plain(Box([*space.axes, Axis("point", -np.inf, np.inf)]), closeness)
+        term = FunctionTerm(Box([*space.axes, Axis("point", -np.inf, np.inf)]), closeness)
         starts = np.concatenate([self._starts(space, rule, u), np.tile(np.arange(count), (1, _STARTS * size + 1, 1))]).T
         best = np.nan_to_num(closeness(starts.reshape(-1, size + 1).T), nan=-np.inf, posinf=-np.inf).reshape(count, -1)
         frames = np.tile(np.eye(size + 1, size) / 4, (count, 1, 1))
-        return summit(term, starts[np.arange(count), best.argmax(axis=1)], frames, _SHARPENINGS).points[:, :-1].T
+        return maximise(term, starts[np.arange(count), best.argmax(axis=1)], frames, _SHARPENINGS).points[:, :-1].T
 
     def _starts(self, space: Space, rule: "_Rule", u: Floats) -> Floats:
         """By axis, start and point: the values of parameters of the same name, then mixes of the sizes of x."""

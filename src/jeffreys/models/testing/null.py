@@ -11,7 +11,7 @@ import sympy
 from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.models.priors import derive, fisher
-from jeffreys.models.priors.kinds import prior_of
+from jeffreys.models.priors.by_name import prior_of
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
 from jeffreys.models.symbolic.density import NEARLY_ZERO

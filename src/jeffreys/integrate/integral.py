@@ -16,9 +16,9 @@ from jeffreys.integrate.conditional_integrals import ConditionalIntegrals
 from jeffreys.integrate.coordinates import Box
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import Margin, MarginalCurve
-from jeffreys.integrate.peaks import FEW_AXES, MOST_NOISE, Peaks, find_modes
+from jeffreys.integrate.modes import FEW_AXES, MOST_NOISE, Modes, find_modes
 from jeffreys.integrate.sampled import LOG_TOTAL_ERROR, ImportanceSample, SampledMargin
-from jeffreys.integrate.terms import Plain
+from jeffreys.integrate.terms import FunctionTerm
 from jeffreys.numerics.blocks import Elementwise, Floats, scalar
 
 _TOLERANCES = {1: 1e-11, 2: 1e-9, 3: 1e-8, 4: 2e-5}  # the relative error of a fine grid, by the number of parameters
@@ -49,7 +49,7 @@ class Integral:
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, target: LogDensity, modes: Peaks | None = None, whole: LogDensity | None = None) -> None:
+    def __init__(self, target: LogDensity, modes: Modes | None = None, whole: LogDensity | None = None) -> None:
         self.target = target
         self.modes = find_modes(target) if modes is None else modes
         usable = np.isfinite(self.modes.log_masses[0])
@@ -237,7 +237,7 @@ class Integral:
 
     def _heavy_mean(self, index: int, margin: Margin) -> float:
         """The mean through a second integral, weighted towards the tails that decide it."""
-        tilt = Plain(Box([margin.axis]), lambda u: _log_distance(margin, u[0]))
+        tilt = FunctionTerm(Box([margin.axis]), lambda u: _log_distance(margin, u[0]))
         tilted = Integral(replace(self.target, terms=[*self.target.terms, tilt]))
         if tilted.divergent:
             return -np.inf if margin.axis.low == -np.inf and margin.axis.high < np.inf else np.inf

@@ -13,7 +13,7 @@ from typing import cast
 import numpy as np
 
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.terms import Plain, Term
+from jeffreys.integrate.terms import FunctionTerm, Term
 from jeffreys.numerics.blocks import Floats, Indices, Mask
 
 _REACH = 0.4
@@ -46,7 +46,7 @@ _DISTINCT = 2
 
 
 @dataclass(frozen=True)
-class Peaks:
+class Modes:
     """Points, with frames whose columns are steps of one standard deviation in the free directions."""
 
     points: Floats
@@ -55,8 +55,8 @@ class Peaks:
     settled: Mask
     """Whether the search converged."""
 
-    def take(self, which: Mask | Indices | slice | list[np.intp]) -> "Peaks":
-        return Peaks(self.points[which], self.frames[which], self.heights[which], self.settled[which])
+    def take(self, which: Mask | Indices | slice | list[np.intp]) -> "Modes":
+        return Modes(self.points[which], self.frames[which], self.heights[which], self.settled[which])
 
     def whitened(self, points: Floats, index: int) -> Floats:
         """Each row of points in its own peak's frame, where coordinate `index` is held. NaN for an absent peak."""
@@ -91,7 +91,7 @@ def climb(
     frames: Floats | None = None,
     patience: int = MOST_STEPS,
     allowed: int | Indices = MOST_STEPS,
-) -> Peaks:
+) -> Modes:
     """Newton's method within the span of each frame, for many starts at once.
 
     Derivatives are differences over a good part of a standard deviation, so kinks and rounding errors do no harm.
@@ -132,13 +132,13 @@ def climb(
         blocked[rows] += ~inside
         goes_on = ~settled & (blocked < patience) & (taken < allowed)
         rows = rows[goes_on[rows] & (abs(frames[rows]).max(axis=(1, 2)) < _LARGEST_FRAME)]
-    return Peaks(points, frames, target.log(points) if target.barriers else heights, settled)
+    return Modes(points, frames, target.log(points) if target.barriers else heights, settled)
 
 
-def summit(term: Term, points: Floats, frames: Floats, factors: Sequence[float]) -> Peaks:
+def maximise(term: Term, points: Floats, frames: Floats, factors: Sequence[float]) -> Modes:
     """The greatest values of a term itself. It is multiplied by each factor in turn, to give them ever more digits."""
     for before, factor in pairwise([1, *factors]):
-        sharp = Plain(term.space, lambda u, factor=factor: factor * term.log(u) - term.space.log_slope(u))  # type: ignore[misc]
+        sharp = FunctionTerm(term.space, lambda u, factor=factor: factor * term.log(u) - term.space.log_slope(u))  # type: ignore[misc]
         frames = frames * np.sqrt(before / factor)
         peaks = climb(LogDensity(term.space, [sharp]), points, frames)
         points, frames = peaks.points, np.where(peaks.settled[:, None, None], peaks.frames, frames)
@@ -181,7 +181,7 @@ def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Flo
     return turn, step, ~too_wide & ((values > least) & (values < most)).all(axis=1)
 
 
-def find_modes(target: LogDensity) -> Peaks:
+def find_modes(target: LogDensity) -> Modes:
     """The distinct modes that hold any mass, the greatest first. Where there is none, one point of fair height."""
     found = climb(target, starts := _starts(target))
     found = found.take(found.settled & (target.noise(found.points) < MOST_NOISE))
@@ -189,7 +189,7 @@ def find_modes(target: LogDensity) -> Peaks:
         # A weak pull towards the best start makes a peak, from which the tails can be followed and judged.
         lines = np.array([axis.is_line for axis in target.space.axes])
         pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.observations / 4)
-        tether = Plain(target.space, lambda u: -pull @ (u - starts[:1].T) ** 2)
+        tether = FunctionTerm(target.space, lambda u: -pull @ (u - starts[:1].T) ** 2)
         return climb(replace(target, terms=[*target.terms, tether]), starts[:1])
     distinct: list[int] = []
     masses = found.log_masses

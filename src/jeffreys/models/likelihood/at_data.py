@@ -11,7 +11,7 @@ from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import find_modes
+from jeffreys.integrate.modes import find_modes
 from jeffreys.models.likelihood import joint
 from jeffreys.models.likelihood.observations import Observations, hints
 from jeffreys.models.priors import design

@@ -11,11 +11,11 @@ import sympy
 
 from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import find_modes
+from jeffreys.integrate.modes import find_modes
 from jeffreys.integrate.tails import Tail
-from jeffreys.models.likelihood import joint, shortcuts
+from jeffreys.models.likelihood import joint, large_samples
 from jeffreys.models.likelihood.moving_support import MovingSupport, nestings
 from jeffreys.models.likelihood.observations import Observations, admissible, hints
 from jeffreys.models.likelihood.sums import Likelihood, Precise
@@ -48,12 +48,12 @@ def explore(density: Density, prior: Sequence[Factor], sample: Observations, fra
             return _with_moving_support(density, target, sample)
         exact, found = cast(joint.Joint, target.terms[0]), None
         has_kinks = bool(_kinks(density, space, sample))
-        if exact.cost > shortcuts.FEW and not (has_kinks and density.given):
-            found = shortcuts.condensed(target, exact, has_kinks)
-        is_smooth = fraction == 1 and not (exact.plain or target.kinks or target.defeats_grid)
+        if exact.cost > large_samples.FEW and not (has_kinks and density.given):
+            found = large_samples.condensed(target, exact, has_kinks)
+        is_smooth = fraction == 1 and not (exact.iid or target.kinks or target.defeats_grid)
         on_rows = partial(_target, density, space, prior, fraction=fraction)
         judged = partial(_judged, density, prior)
-        if found is None and is_smooth and (piloted := shortcuts.piloted(target, sample, on_rows, judged)):
+        if found is None and is_smooth and (piloted := large_samples.piloted(target, sample, on_rows, judged)):
             return piloted
         quick, modes = found or (target, find_modes(target))
         if joint.has_oblique_support(density) and not modes.settled[0]:
@@ -61,11 +61,11 @@ def explore(density: Density, prior: Sequence[Factor], sample: Observations, fra
                 "The likelihood is greatest where a bound of x meets the data. With covariates, such a bound may hold "
                 "only one parameter, unless the density falls to 0 there. Fix the others."
             )
-        plain = exact.plain
-        if plain and len(space) == 1 and plain.summands.are_sufficient and plain.noise(modes.points.T)[0] > _MOST_NOISE:
-            quick = target = replace(target, terms=[Precise(plain), *target.terms[1:]])
+        iid = exact.iid
+        if iid and len(space) == 1 and iid.summands.are_sufficient and iid.noise(modes.points.T)[0] > _MOST_NOISE:
+            quick = target = replace(target, terms=[Precise(iid), *target.terms[1:]])
             modes = find_modes(target)
-        spike = _divergent_spike(density, replace(target, terms=prior), plain, modes.points[0]) if plain else []
+        spike = _divergent_spike(density, replace(target, terms=prior), iid, modes.points[0]) if iid else []
     integral = judged(Integral(quick, modes, whole=target))
     integral.divergent += spike
     if integral.proper:
@@ -87,9 +87,11 @@ def _target(
     corners = (node for node in density.log.atoms(F.abs) if node.has(X) and node.has(*density.given.symbols))
     defeats_grid = joint.has_oblique_support(density) or (any(c.has(*space.symbols) for c in corners) and not at_data)
     # A small fraction of the likelihood of groups, covariates or censored rows is a funnel too deep for a grid.
-    defeats_grid = defeats_grid or (fraction < 1 and len(space) > 2 and not exact.plain)
-    suspects, barriers = possible_poles(prior, space), joint.barriers(density, space, sample)
-    return replace(target, suspects=suspects, is_formula=is_formula, defeats_grid=defeats_grid, barriers=barriers)
+    defeats_grid = defeats_grid or (fraction < 1 and len(space) > 2 and not exact.iid)
+    pole_candidates, barriers = possible_poles(prior, space), joint.barriers(density, space, sample)
+    return replace(
+        target, pole_candidates=pole_candidates, is_formula=is_formula, defeats_grid=defeats_grid, barriers=barriers
+    )
 
 
 @lru_cache(maxsize=32)
@@ -100,9 +102,9 @@ def _merged(prior: tuple[Factor, ...], axes: tuple[Axis, ...]) -> Sequence[Facto
     return [FormulaTerm(sympy.Mul(*(factor.expression for factor in prior)), Space(axes))]
 
 
-def _with_moving_support(density: Density, plain: LogDensity, sample: Observations) -> MovingSupport:
-    ways = nestings(density, cast(Space, plain.space), sample)
-    integrals = [Integral(way.target(plain)) for way in ways]
+def _with_moving_support(density: Density, in_box: LogDensity, sample: Observations) -> MovingSupport:
+    ways = nestings(density, cast(Space, in_box.space), sample)
+    integrals = [Integral(way.target(in_box)) for way in ways]
     if all(integral.proper for integral in integrals):
         fisher.check_mass(density, np.array(ways[0].values(integrals[0].modes.points[:1].T)))
     return MovingSupport(ways, integrals)

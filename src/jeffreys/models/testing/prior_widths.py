@@ -18,7 +18,7 @@ from jeffreys.models.testing.null import Null
 from jeffreys.numerics.blocks import Floats, scalar
 
 _MOST_STEPS = 25
-"""Widths are tried in factors of e, up to so many each way."""
+"""PriorWidths are tried in factors of e, up to so many each way."""
 _NEAR_NULL = 0.01
 """A log Bayes factor this near 0, and still approaching it as the prior narrows, has no peak further in."""
 _TOLERANCE = 1e-4  # in the log of the width
@@ -26,7 +26,7 @@ _FEW_PARAMETERS = 2  # with more, one Bayes factor takes a good part of a second
 
 
 @dataclass(frozen=True)
-class Widths:
+class PriorWidths:
     """A width is a multiple of that of the prior in use.
 
     A fraction b acts as a prior of √(1/b − 1) standard errors, so a fractional Bayes factor is varied through b.

@@ -10,9 +10,9 @@ from typing import cast
 import numpy as np
 
 from jeffreys.integrate.coordinates import Box
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import FEW_AXES, Peaks, climb, find_modes
+from jeffreys.integrate.modes import FEW_AXES, Modes, climb, find_modes
 from jeffreys.integrate.terms import Term
 from jeffreys.models.likelihood.joint import Joint
 from jeffreys.models.likelihood.observations import Observations
@@ -33,18 +33,18 @@ _EDGE = 6.5
 """How many standard deviations a polynomial reaches beyond those at which a normal peak has most of its mass."""
 
 
-def condensed(target: LogDensity, exact: Joint, has_kinks: bool) -> tuple[LogDensity, Peaks] | None:
+def condensed(target: LogDensity, exact: Joint, has_kinks: bool) -> tuple[LogDensity, Modes] | None:
     """The target with Gauss rules in place of its rows, except for those at which the posterior may put a kink."""
-    kept = np.inf, np.inf
+    exact_range = np.inf, np.inf
     if has_kinks:
         modes = find_modes(replace(target, terms=[exact.condensed(2), *target.terms[1:]]))
         modes = climb(target, modes.points, modes.frames)
         steps = _KINK_REACH * np.linalg.norm(modes.frames, axis=2)
         corners = np.concatenate([modes.points - steps, modes.points + steps]).T
         roots = exact.parts[0][0].breaks(np.array(target.space.values(corners)))[1:-1]
-        kept = roots.min(), roots.max()
+        exact_range = roots.min(), roots.max()
     for fineness in _FINENESSES:
-        rules = exact.condensed(fineness, kept)
+        rules = exact.condensed(fineness, exact_range)
         if rules.cost > _WORTHWHILE * exact.cost:
             break
         trial = replace(target, terms=[rules, *target.terms[1:]], cost=rules.cost)
@@ -104,7 +104,7 @@ def piloted(
     return Integral(target, best) if target.sum.rough_axes or len(target.space) > FEW_AXES else None
 
 
-def _fitted(target: LogDensity, mode: Peaks) -> "_Polynomial | None":
+def _fitted(target: LogDensity, mode: Modes) -> "_Polynomial | None":
     """The polynomial of least degree that predicts each of the target's values from the others."""
     size, rng = len(target.space), np.random.default_rng(0)
     reach, steps, logs = np.sqrt(size) + _EDGE, np.empty((size, 0)), np.empty(0)
@@ -135,7 +135,7 @@ class _Polynomial(Term):
     """A log density within `reach` standard deviations of its mode. It falls as a normal one does beyond."""
 
     space: Box
-    mode: Peaks
+    mode: Modes
     reach: float
     degree: int
     coefficients: Floats

@@ -8,7 +8,7 @@ import sympy
 from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.models.priors import derive
-from jeffreys.models.priors.moving import moving_reference
+from jeffreys.models.priors.moving_support import moving_reference
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula
 from jeffreys.models.symbolic.density import Density
@@ -32,7 +32,9 @@ def prior_of(density: Density, model: str, kind: str, order: tuple[str, ...]) ->
     space = density.space
     if kind == "jeffreys":
         require_fixed_support(density, "Fisher information and no Jeffreys prior")
-        return Prior(kind, space, [f for part in _apart(density) for f in derive.jeffreys(part, len(space))], model)
+        return Prior(
+            kind, space, [f for part in _independent_groups(density) for f in derive.jeffreys(part, len(space))], model
+        )
     if kind == "reference":
         return Prior(kind, space, reference_factors(density, order), model, order)
     if kind == "flat":
@@ -46,11 +48,11 @@ def prior_of(density: Density, model: str, kind: str, order: tuple[str, ...]) ->
 
 
 def reference_factors(density: Density, order: Sequence[str]) -> list[Factor]:
-    parts = _apart(density)
+    parts = _independent_groups(density)
     return [f for part in parts for f in (moving_reference(part) if density.moves else derive.reference(part, order))]
 
 
-def _apart(density: Density) -> list[Density]:
+def _independent_groups(density: Density) -> list[Density]:
     """The densities of groups that share no parameter, each as if it were alone. Otherwise the whole."""
     parts = density.parts
     if len(parts) < 2 or sum(len(part.space) for part in parts) > len(density.space):
