@@ -43,6 +43,8 @@ class LogDensity:
     """For an axis, the coordinates at which the density may have a pole."""
     defeats_grid: bool = False
     """Whether it must be sampled, as with kinks that do not lie along the axes."""
+    is_known_finite: bool = False
+    """Whether its integral is already known to be finite, so that tails are followed only as far as they hold mass."""
     is_formula: bool = False
     """Whether no term needs an integral of its own, so that a point which proves useless has cost little."""
     barriers: Sequence[Term] = ()

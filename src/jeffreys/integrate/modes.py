@@ -41,6 +41,8 @@ MOST_NOISE = 1e-3
 """A peak whose log density has more rounding error than this may be made of that error."""
 _NEGLIGIBLE = 25
 """A mode with exp(−25) of the greatest one's mass is below every tolerance."""
+_STRAYED = 20
+"""An objective prior does not move a mode this many standard deviations: such a climb has stalled on a plateau."""
 _DISTINCT = 2
 """Two modes are one unless the squared distance between them, in standard deviations, is above this."""
 
@@ -183,8 +185,11 @@ def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Flo
 
 def find_modes(target: LogDensity) -> Modes:
     """The distinct modes that hold any mass, the greatest first. Where there is none, one point of fair height."""
-    found = climb(target, starts := _starts(target))
-    found = found.take(found.settled & (target.noise(found.points) < MOST_NOISE))
+    is_costly = target.observations and target.sum.is_costly
+    starts, frames = _likelihood_modes(target) if is_costly else (_starts(target), None)
+    found = climb(target, starts)
+    moves = 0 if frames is None else (np.linalg.solve(frames, (found.points - starts)[:, :, None]) ** 2).sum((1, 2))
+    found = found.take(found.settled & (moves < _STRAYED**2) & (target.noise(found.points) < MOST_NOISE))
     if not len(found.points):
         # A weak pull towards the best start makes a peak, from which the tails can be followed and judged.
         lines = np.array([axis.is_line for axis in target.space.axes])
@@ -198,6 +203,17 @@ def find_modes(target: LogDensity) -> Modes:
         if masses[index] > masses.max() - _NEGLIGIBLE and all(gap @ gap > _DISTINCT for gap in apart):
             distinct.append(index)
     return found.take(np.array(distinct[:_MOST_MODES]))
+
+
+def _likelihood_modes(target: LogDensity) -> tuple[Floats, Floats | None]:
+    """Starts and their frames from the likelihood alone, as a numerical prior is slowest at wild points."""
+    # A prior that was flat in a scale, and not in its log, would draw the search far out.
+    alone = replace(target, terms=[target.terms[0], FunctionTerm(target.space, lambda u: -target.space.log_slope(u))])
+    found = climb(alone, starts := _starts(alone))
+    found = found.take(np.argsort(-found.heights))
+    is_high = found.heights > found.heights[0] - 2 * _NEGLIGIBLE
+    found = found.take(found.settled & is_high & (alone.noise(found.points) < MOST_NOISE))
+    return (found.points, found.frames) if len(found.points) else (starts, None)
 
 
 def _starts(target: LogDensity) -> Floats:

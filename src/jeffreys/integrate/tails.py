@@ -206,7 +206,7 @@ def start(target: LogDensity, mode: Modes) -> list[Tail]:
     """Both tails of every axis, lower then upper, at their first point."""
     centre, size, tails = mode.points[:1], len(target.space), []
     depth = _DEPTH if target.is_formula or size <= FEW_AXES else _COSTLY_DEPTH
-    deep = depth * (target.observations + 2)
+    deep = 3 * _NEGLIGIBLE_FALL if target.is_known_finite else depth * (target.observations + 2)
     held = [conditional_frame(mode.frames[0], index) for index in range(size)]
     frames, heights = np.array([rest for *_, rest in held]), target.log(centre).repeat(size)
     firsts = Modes(centre.repeat(size, 0), frames, heights, np.ones(size, bool))

@@ -101,7 +101,8 @@ def piloted(
         return Integral(LogDensity(target.space, [term]), best)
     if is_whole:
         return pilot
-    return Integral(target, best) if target.sum.rough_axes or len(target.space) > FEW_AXES else None
+    is_sampled = target.sum.rough_axes or len(target.space) > FEW_AXES
+    return Integral(replace(target, is_known_finite=True), best) if is_sampled else None
 
 
 def _fitted(target: LogDensity, mode: Modes) -> "_Polynomial | None":

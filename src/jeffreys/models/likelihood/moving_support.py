@@ -259,5 +259,7 @@ class MovingSupport:
     def log_total(self) -> float:
         first, second = (each.log_total(1) for each in self.integrals)
         if not abs(first - second) < max(integral.slack for integral in self.integrals):
-            raise AccuracyError("Two integrals of the posterior disagree on its total mass, so neither is certified.")
+            raise AccuracyError(
+                "Two computations of the posterior disagree on its total mass, so neither is certified."
+            )
         return first
