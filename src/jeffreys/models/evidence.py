@@ -17,7 +17,7 @@ from jeffreys.models.testing import classical, loss
 from jeffreys.models.testing.hypothesis import Hypothesis, log_evidences, method
 from jeffreys.models.testing.loss import ModelPrior
 from jeffreys.models.testing.null import Null
-from jeffreys.models.testing.widths import Widths
+from jeffreys.models.testing.prior_widths import PriorWidths
 from jeffreys.numerics.blocks import scalar
 from jeffreys.paradox.calibration import significant
 from jeffreys.results import apa, words
@@ -91,8 +91,8 @@ class ModelTest(BayesFactor):
         return math.exp(self.log_p_value)
 
     @cached_property
-    def _widths(self) -> Widths:
-        return Widths(self._wider, self._restricted, self._null, self.training, self.log_bf10)
+    def _widths(self) -> PriorWidths:
+        return PriorWidths(self._wider, self._restricted, self._null, self.training, self.log_bf10)
 
     @cached_property
     def paradox(self) -> Diagnosis:
@@ -121,10 +121,10 @@ class ModelTest(BayesFactor):
 
     def view(self) -> View:
         factors = f"BF10 = {words.from_log(self.log_bf10)}, BF01 = {words.from_log(-self.log_bf10)}"
-        sided, prior = f"{self.alternative_text}; " * bool(self._null.side), self._whole.prior or self.prior
+        sided, prior = f"{self.alternative_text}; " if self._null.side else "", self._whole.prior or self.prior
         facts = [
             ("Model", self.model),
-            ("H0", self.null_text + ", on the boundary" * bool(self._null.at_bounds)),
+            ("H0", self.null_text + (", on the boundary" if self._null.at_bounds else "")),
             ("H1", f"{sided}{prior.described()}"),
             *prior.bounds_facts(),
             rows_fact(self.n, self.dropped),
@@ -149,7 +149,7 @@ class ModelTest(BayesFactor):
 
     def conclusion(self) -> str:
         if not self.fractional:
-            alternative = self.alternative_text + " is needed" * (not self._null.side)
+            alternative = self.alternative_text + ("" if self._null.side else " is needed")
             return wording.conclusion(self.log_bf10, self.null_text, alternative)
         return (
             f"The data give {words.verdict(self.log_bf10)}, where H0 is {self.null_text}: the fractional Bayes factor "

@@ -16,13 +16,14 @@ from jeffreys.errors import AccuracyError, InputError
 from jeffreys.integrate.coordinates import Axis
 from jeffreys.models import default
 from jeffreys.models.evidence import ModelTest
-from jeffreys.models.likelihood import reading, setting
+from jeffreys.models.likelihood import reading
+from jeffreys.models.likelihood.at_data import at_data
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.options import DataOptions
 from jeffreys.models.posterior import Posterior
 from jeffreys.models.priors import fisher
+from jeffreys.models.priors.by_name import KINDS, prior_of, require_fixed_support
 from jeffreys.models.priors.interest import reference_prior
-from jeffreys.models.priors.kinds import KINDS, prior_of, require_fixed_support
 from jeffreys.models.priors.prior import Prior
 from jeffreys.models.symbolic import formula, printing, symmetry
 from jeffreys.models.symbolic.density import Bounds, Density, read, read_given, read_space
@@ -124,7 +125,8 @@ class Model:
         require_fixed_support(self._density, "Fisher information")
         inputs, size = self._density.inputs, len(self.params)
         points, shape = inputs.checked(values)
-        inputs.require_inside(points)
+        for axis, row in zip(inputs.axes, points, strict=True):
+            checks.within(axis.name, row, axis.low, axis.high, strict=True)
         return fisher.matrix(self._density, points).reshape(*shape, size, size)
 
     def prior(
@@ -240,7 +242,7 @@ class Model:
 
     def at(self, observed: Observations, shared: Sequence[str] | None) -> "Model":
         """This model for these rows: with parameters for each group, and the design that its priors depend on."""
-        if (density := setting.at_data(self._density, observed, shared)) is self._density:
+        if (density := at_data(self._density, observed, shared)) is self._density:
             return self
         model = copy.copy(self)
         model._adopt(density, self.density, self.name)
@@ -277,21 +279,21 @@ class Model:
         for name in formulas:
             checks.choice("A parameter to replace", name, old.names)
         declared = read_space(params).bounds
-        kept = {name: pair for name, pair in old.bounds.items() if name not in formulas and name not in declared}
-        space = read_space(declared | kept)
+        unchanged = {name: pair for name, pair in old.bounds.items() if name not in formulas and name not in declared}
+        space = read_space(declared | unchanged)
         covariates = read_given([*self.given, *read_given(given, space).names], space)
         replacements = {
             sympy.Symbol(name): formula.parse(text, space.names + covariates.names, f"The formula for {name}")
             for name, text in formulas.items()
         }
-        points = space.values(space.probes(40, 4.0))
+        points = space.probe_values(40, 4.0)
         images = Program(space.symbols, [replacements.get(symbol, symbol) for symbol in old.symbols])(*points)
         for axis, image, symbol in zip(old.axes, images, old.symbols, strict=True):
             if replacements.get(symbol, symbol).has(*covariates.symbols):
                 continue  # the density is checked once the covariates' values are known
-            if np.any(outside := ~((image >= axis.low) & (image <= axis.high)) & np.ones(40, bool)):
+            if np.any(outside := ~((image >= axis.low) & (image <= axis.high)) & np.ones(points.shape[1], bool)):
                 raise InputError(
-                    f"At {space.describe(np.array(points)[:, outside.argmax()])}, {axis.name} would lie outside its "
+                    f"At {space.describe(points[:, outside.argmax()])}, {axis.name} would lie outside its "
                     f"bounds ({axis.low:g}, {axis.high:g}). Check its formula and the new bounds."
                 )
         said = ", ".join(f"{name} = {' '.join(text.split())}" for name, text in formulas.items())
@@ -307,11 +309,10 @@ class Model:
         self, prior: str | Prior | None, order: Sequence[str] | None, bounds: Mapping[str, Bounds] | None
     ) -> Iterator[Prior]:
         """The prior that the user names, or else the default ones. An order names the reference prior."""
-        limits, is_default = self._limits(bounds), prior is None and order is None
-        priors = (
-            self._default_priors() if is_default else [self._chosen("reference" if prior is None else prior, order)]
-        )
-        return (each.within(limits) for each in priors)
+        limits = self._limits(bounds)
+        if prior is None and order is None:
+            return (each.within(limits) for each in self._default_priors())
+        return iter([self._chosen("reference" if prior is None else prior, order).within(limits)])
 
     def _default_priors(self) -> Iterator[Prior]:
         """Those that exist, in the order in which they are tried."""
@@ -331,9 +332,8 @@ class Model:
             raise absent[0 if self._density.moves else -1]
 
     def _conventional(self, text: str) -> Prior:
-        return Prior(
-            "conventional", self._density.space, prior_of(self._density, self.name, text, ()).factors, self.name
-        )
+        factors = prior_of(self._density, self.name, text, ()).factors
+        return Prior("conventional", self._density.space, factors, self.name)
 
     def _order(self, kind: str, order: Sequence[str] | None) -> tuple[str, ...]:
         names = self._density.space.names

@@ -13,7 +13,7 @@ from numpy.polynomial import legendre
 from scipy import special
 
 from jeffreys.errors import AccuracyError
-from jeffreys.models.derived.points import Points
+from jeffreys.models.derived.points import PosteriorPoints
 from jeffreys.models.derived.predictive import Population, populations
 from jeffreys.models.likelihood.observations import Observations
 from jeffreys.models.symbolic.density import GROUP, Density
@@ -30,7 +30,7 @@ _ALONG_COVARIATE = (3, 1, 0, 0)
 """For the polynomials of location, spread, skew and tails, the degree of each one's trend in a covariate."""
 _NODES, _WEIGHTS = legendre.leggauss(len(_ALONG_COVARIATE) + 1)
 _NORMS = np.sqrt(2 * np.arange(1, len(_ALONG_COVARIATE) + 1) + 1)
-_REACH = 0.5
+_REACH = 0.5  # in posterior standard deviations: the step of the differences that give the sums' slopes
 _LEAST_VARIANCE = 0.2
 """Fitting leaves some sums almost no variance, which is then poorly known. None counts as less than this share."""
 
@@ -77,7 +77,7 @@ class FitCheck(Result):
 
 
 @np.errstate(all="ignore")
-def check(density: Density, sample: Observations, points: Points, model: str) -> FitCheck:
+def check(density: Density, sample: Observations, points: PosteriorPoints, model: str) -> FitCheck:
     """The test at the posterior mode."""
     sample, values = sample.informative(density).thinned(MOST_ROWS), points.about_mode(_REACH)
     groups = [group for group in populations(density, sample) if group.rows.n]
@@ -91,12 +91,8 @@ def check(density: Density, sample: Observations, points: Points, model: str) ->
     means = np.einsum("n,rpnd->rpd", weights, polynomials)
     trends, degrees = _trends(groups, counts)
     sums = np.einsum("r,rc,rpc->pc", counts, trends, means[:, :, degrees])
-    hidden = (
-        (polynomials[:, 0] - means[:, :1])[..., degrees]
-        * trends[:, None]
-        * np.sqrt(np.outer(counts, weights))[..., None]
-    )
-    hidden = hidden.reshape(-1, len(degrees))
+    within_interval = (polynomials[:, 0] - means[:, :1])[..., degrees] * trends[:, None]
+    hidden = (within_interval * np.sqrt(np.outer(counts, weights))[..., None]).reshape(-1, len(degrees))
     # Each sum has variance 1, less what censoring hides of it, less what fitting the parameters takes up.
     seen = np.eye(len(degrees)) - hidden.T @ hidden
     slopes = np.subtract(*np.split(sums[1:], 2)) / (2 * _REACH)
@@ -113,7 +109,7 @@ def _tail_interval(group: Population, values: Floats) -> Floats:
     """For each row and point, the probabilities of more than its observation, and of as much or more."""
     rows, gap = group.rows, group.density.discrete
     group = replace(group, given=[column[:, None] for column in rows.columns(group.density)])
-    lower, upper = (rows.values, rows.values) if rows.ends is None else rows.ends
+    lower, upper = rows.intervals
     more = group.log_tail(1, np.floor(upper[:, None]) + 1 if gap else upper[:, None], values)
     logs = np.array([more, group.log_tail(1, lower[:, None], values) if gap or rows.ends is not None else more])
     logs = logs - (0 if rows.entry is None else group.log_tail(1, rows.entry[:, None], values))

@@ -16,7 +16,7 @@ import sympy
 
 from jeffreys.errors import AccuracyError, InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.log_density import LogDensity
 from jeffreys.integrate.marginal import Margin
 from jeffreys.integrate.tails import Tail
@@ -59,12 +59,12 @@ class Nesting:
         edges = np.r_[axis.low, self.corners[place], axis.high]
         cells = [Axis(axis.name, *pair) for pair in pairwise(edges)]
         others = self.box.values(self.box.probes(200, 1.0) * np.geomspace(1, 100, 200))
-        roomy = [
-            cell
-            for cell in cells
-            if np.any(self._width([cell.value(np.zeros(1)) if i == place else others[i] for i in self.outer]) > 0)
-        ]
-        if not roomy:
+
+        def has_room(cell: Axis) -> bool:
+            outer = [cell.value(np.zeros(1)) if index == place else others[index] for index in self.outer]
+            return bool(np.any(self._width(outer) > 0))
+
+        if not (roomy := list(filter(has_room, cells))):
             raise InputError("No values of the parameters put all the data inside the support. Widen their bounds.")
         return replace(axis, low=float(roomy[0].low), high=float(roomy[-1].high))
 
@@ -99,27 +99,27 @@ class Nesting:
         axis = self.space.axes[-1]
         return axis.coordinate(np.clip(offsets / self._width(outer), axis.low, axis.high))
 
-    def target(self, plain: LogDensity) -> LogDensity:
-        """`plain`, which knows nothing of the moving limits, in the coordinates that follow them."""
+    def target(self, in_box: LogDensity) -> LogDensity:
+        """The target `in_box`, which knows nothing of the moving limits, in coordinates that follow them."""
         name, kinks, hints = self.box.names[self.index], {}, []
         for new, place in enumerate(self.outer):
             old, axis = self.box.axes[place], self.space.axes[new]
-            u = axis.coordinate(np.r_[self.corners[place], old.value(plain.kinks.get(place, np.zeros(0)))])
+            u = axis.coordinate(np.r_[self.corners[place], old.value(in_box.kinks.get(place, np.zeros(0)))])
             if np.isfinite(u).any():
                 kinks[new] = np.unique(u[np.isfinite(u)])
-            u = np.r_[plain.hints[place], axis.coordinate(old.value(plain.hints[place]))]
+            u = np.r_[in_box.hints[place], axis.coordinate(old.value(in_box.hints[place]))]
             hints.append(u[np.isfinite(u)])
-        sizes = (u for u, axis in zip(plain.hints, self.box.axes, strict=True) if not axis.is_line)
+        sizes = (u for u, axis in zip(in_box.hints, self.box.axes, strict=True) if not axis.is_line)
         hints.append(np.concatenate([np.empty(0), *sizes]))
-        if self.index in plain.kinks:
-            kinks[len(self.outer)] = plain.kinks[self.index]
-        inside = Sum(self.box, [term for term in plain.terms if name in term.space.names])
-        terms = [
-            _Nested(self.space, inside, self._in_box),
-            *(term for term in plain.terms if name not in term.space.names),
-        ]
-        shifted, suspects = {len(self.outer): self.nested}, possible_poles(terms, self.space)
-        return LogDensity(self.space, terms, plain.weight, kinks, hints, {}, plain.cost, shifted, suspects)
+        if self.index in in_box.kinks:
+            kinks[len(self.outer)] = in_box.kinks[self.index]
+        inside = Sum(self.box, [term for term in in_box.terms if name in term.space.names])
+        outside = (term for term in in_box.terms if name not in term.space.names)
+        terms = [_Nested(self.space, inside, self._in_box), *outside]
+        moving_kinks, pole_candidates = {len(self.outer): self.nested}, possible_poles(terms, self.space)
+        return LogDensity(
+            self.space, terms, in_box.observations, kinks, hints, {}, in_box.cost, moving_kinks, pole_candidates
+        )
 
 
 class _LocationNesting(Nesting):
@@ -199,9 +199,8 @@ def _nestings(box: Space, sample: Observations, gaps: list[Expr]) -> Iterator[Ne
         if all(len(part.free_symbols) == 1 and sympy.degree(part, *part.free_symbols) == 1 for part in parts):
             given = box, index, limits[1], limits[-1], zeros(parts, box)
             if axis.is_line and not (limits[1] and limits[-1]):
-                yield _LocationNesting(
-                    *given, centre=np.median(sample.values), spread=float(np.std(sample.values)) or 1
-                )
+                spread = float(np.std(sample.values)) or 1
+                yield _LocationNesting(*given, centre=np.median(sample.values), spread=spread)
             else:
                 yield Nesting(*given)
 

@@ -4,23 +4,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.errors import ImproperError, InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.models.priors import fisher
 from jeffreys.models.symbolic import printing
 from jeffreys.models.symbolic.density import GROUP, Density
 from jeffreys.models.symbolic.functions import Expr
 from jeffreys.models.symbolic.parameters import Space, symbol_of
 from jeffreys.models.symbolic.program import Program
-from jeffreys.numerics.blocks import Floats, Indices
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 from jeffreys.results import words
 
-_SCAN = np.sinh(np.linspace(-6.5, 6.5, 261))
+_SCAN = 2 * np.sinh(np.linspace(-6.5, 6.5, 261))  # logs of sizes, out to 1e±289, where a bound of x is tried
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,14 @@ class Observations:
         return int(self.counts.sum())
 
     @property
-    def is_exact(self) -> NDArray[np.bool_]:
-        return np.ones(len(self.values), bool) if self.ends is None else self.ends[0] == self.ends[1]
+    def intervals(self) -> tuple[Floats, Floats]:
+        """The least and the greatest value that each observation may have."""
+        return (self.values, self.values) if self.ends is None else (self.ends[0], self.ends[1])
+
+    @property
+    def is_exact(self) -> Mask:
+        lower, upper = self.intervals
+        return cast(Mask, lower == upper)
 
     @property
     def effective_n(self) -> int:
@@ -56,9 +61,7 @@ class Observations:
 
         One that is open above and one that is open below make one more. Where that leaves none, it is `n`.
         """
-        if self.ends is None:
-            return self.n
-        return self.n - int(np.max(np.isinf(self.ends) @ self.counts)) or self.n
+        return self.n - int(np.max(np.isinf(self.intervals) @ self.counts)) or self.n
 
     def quantiles(self, levels: Floats) -> Floats:
         return self.values[np.searchsorted(np.cumsum(self.counts), levels * self.n)]
@@ -90,7 +93,7 @@ class Observations:
         """
         if not (density.discrete and density.given):
             return self
-        values = [*density.space.values(density.space.probes(2, 1.0)), *(z[:, None] for z in self.columns(density))]
+        values = [*density.space.probe_values(2, 1.0), *(z[:, None] for z in self.columns(density))]
         logs, chances = density.log_at(self.values[:, None], values), density.as_typed(self.values[:, None], *values)[0]
         certain = (np.isnan(logs) & (abs(chances - 1) < 1e-12)).all(axis=1) & self.is_exact
         return self.take(~certain) if certain.any() and not certain.all() else self
@@ -134,18 +137,14 @@ class Observations:
             facts.append(("Counts", f"each row is repeated as often as {self.called['count']} says"))
         if self.levels:
             numbered = "; ".join(f"{index} is {level}" for index, level in enumerate(self.levels, 1))
-            others = f". Other groups hold {words.counted(self.in_other_groups, 'row')}" * bool(self.in_other_groups)
+            others = f". Other groups hold {words.counted(self.in_other_groups, 'row')}" if self.in_other_groups else ""
             facts.append(("Groups", f"{self.called['group']}: {numbered}{others}"))
-        kinds = []
-        if self.ends is not None:
-            above, below = self.ends[1] == np.inf, self.ends[0] == -np.inf
-            named = {
-                "right-censored": above,
-                "left-censored": below,
-                "in an interval": ~(self.is_exact | above | below),
-            }
-            kinds = [f"{self.counts[which].sum():,.0f} {kind}" for kind, which in named.items() if which.any()]
-        if kinds := kinds + [f"late entry at {self.called.get('entry')}"] * (self.entry is not None):
+        below, above = np.isinf(self.intervals)
+        named = {"right-censored": above, "left-censored": below, "in an interval": ~(self.is_exact | above | below)}
+        kinds = [f"{self.counts[which].sum():,.0f} {kind}" for kind, which in named.items() if which.any()]
+        if self.entry is not None:
+            kinds.append(f"late entry at {self.called.get('entry')}")
+        if kinds:
             facts.append(("Censoring", f"{', '.join(kinds)}. The prior is that of complete data"))
         return facts
 
@@ -157,7 +156,7 @@ class Observations:
         except ImproperError:
             for part, level in zip(self.parts(), self.levels or [None], strict=True):
                 for end, side in enumerate(("left", "right")):
-                    if part.ends is not None and np.isinf(part.ends[end]).all():
+                    if np.isinf(part.intervals[end]).all():
                         which = "" if level is None else f" with {self.called['group']} = {level}"
                         other = "" if level is None else ", leave that group out with levels, or use a covariate"
                         raise ImproperError(
@@ -166,7 +165,7 @@ class Observations:
                         ) from None
             raise
 
-    def refuse(self, bad: Any, problem: str) -> None:
+    def refuse(self, bad: Mask, problem: str) -> None:
         """Name the first row with a `bad` value, if there is one."""
         if np.any(bad):
             first = np.flatnonzero(bad)[self.rows[bad].argmin()]
@@ -175,7 +174,7 @@ class Observations:
             at = "".join(f" at {name} = {z[first]:.10g}" for name, z in self.given.items() if name != GROUP)
             raise InputError(
                 f"Row {self.rows[first]:,} of the data is {self.values[first]:.15g}{at}, which is {problem}.{more} "
-                f"Correct the data, {'leave such rows out with where, ' * bool(at)}or choose another model."
+                f"Correct the data, {'leave such rows out with where, ' if at else ''}or choose another model."
             )
 
 
@@ -199,14 +198,14 @@ def _admissible(density: Density, sample: Observations, axes: list[Axis]) -> lis
             continue
         if held:
             # A censored observation is possible as long as its interval reaches the support.
-            reach = sample if sample.ends is None else replace(sample, values=sample.ends[int(sign > 0)])
+            reach = replace(sample, values=sample.intervals[sign > 0])
             axes[held[0]] = _narrowed(axes[held[0]], density, bound, sign, reach)
         else:
             limits = Program(density.given.symbols, [bound])(*sample.columns(density))[0]
             shown = f"{limits:.10g}" if not np.ndim(limits) else printing.text(bound)
             sample.refuse(sign * sample.values < sign * limits, f"{word} value that the model allows, {shown}")
     space, x = Space(axes), exact.values[:, None]
-    probes = space.values(space.probes(3, 1.0)) if density.moves else fisher.probe_values(density, 3)[: len(space)]
+    probes = space.probe_values(3, 1.0) if density.moves else density.ordinary_values(3)[: len(space)]
     values = [*probes, *(column[:, None] for column in exact.columns(density))]
     logs = density.log_at(x, values) + np.zeros((len(x), 1))
     low, high = density.ends(*values)
@@ -230,7 +229,6 @@ def hints(space: Space, sample: Observations) -> list[Floats]:
     found = []
     for axis in space.axes:
         u = axis.coordinate(likely) if axis.is_line else np.r_[axis.coordinate(places), np.log(sizes), -np.log(sizes)]
-        u = np.r_[u, axis.usual[0]] if axis.usual[0] else u
         found.append(u[np.isfinite(u)])
     return found
 
@@ -238,20 +236,19 @@ def hints(space: Space, sample: Observations) -> list[Floats]:
 def _narrowed(axis: Axis, density: Density, bound: Expr, sign: int, sample: Observations) -> Axis:
     """The part of `axis` on which a bound of x leaves every observation inside."""
     program, given = Program([symbol_of(axis), *density.given.symbols], [bound]), sample.columns(density)
-    scan = np.sinh(2 * _SCAN) if axis.is_line else np.unique(axis.value(2 * _SCAN))
+    scan = np.sinh(_SCAN) if axis.is_line else np.unique(axis.value(_SCAN))
     x = sign * sample.values if bound.has(*density.given.symbols) else np.min(sign * sample.values)
 
     def limits(value: Floats) -> Floats:
         return sign * program(value, *given)[0]
 
-    sample.refuse(
-        ~(sign * sample.values > reduce(np.fmin, map(limits, scan))), f"outside the support for every {axis.name}"
-    )
+    is_possible = sign * sample.values > reduce(np.fmin, map(limits, scan))
+    sample.refuse(~is_possible, f"outside the support for every {axis.name}")
     allowed = np.array([np.all(limits(value) <= x) for value in scan])
     changes = np.flatnonzero(allowed[1:] != allowed[:-1])
     if len(changes) > 1:
         raise InputError(f"For a posterior, a bound of x must rise or fall steadily with {axis.name}.")
-    for change in changes:
+    for change in changes:  # bisect to the last float that is allowed, which a root finder would not promise
         inside, outside = scan[change : change + 2][:: 1 if allowed[change] else -1]
         while (middle := inside + (outside - inside) / 2) not in (inside, outside):
             inside, outside = (middle, outside) if np.all(limits(middle) <= x) else (inside, middle)

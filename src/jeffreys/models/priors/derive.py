@@ -20,7 +20,8 @@ from jeffreys.models.symbolic.program import Program
 from jeffreys.models.symbolic.terms import Factor, FormulaTerm
 from jeffreys.numerics.blocks import Floats
 
-_SURE = 1e-8
+_SURE = 1e-8  # a log pivot with a smaller error can show how a prior factorises. Fits may be ten times as far off
+_LEAST_PROBES = 8  # a closed form or a power is believed only if it fits so many
 _MOST_EXACT = 2
 """With more parameters than this, a factor in several is known roughly: a fine grid would need too many integrals."""
 _FAR_NOISE = 1e-4
@@ -29,27 +30,29 @@ _FAR_NOISE = 1e-4
 
 @dataclass(frozen=True)
 class _Pivots:
-    """Half the sum of the log pivots of the information on the first `count` parameters in `order`."""
+    """Half the sum of the first `count` log pivots: the information on each parameter that later ones leave over.
+
+    With all of them, this is the log of the Jeffreys prior. With one, it is a step of the reference prior.
+    """
 
     density: Density
     order: list[int]
     count: int
     effort: fisher.Effort = "full"
+    rough: bool = False
+    """Whether a numerical factor in several parameters need only be known roughly."""
 
     def estimate(self, u: Floats, far: bool = False) -> tuple[Floats, Floats]:
         values = np.array(self.density.space.values(u))
-        if self.density.design is None:
-            pivots, errors = fisher.estimated_log_pivots(
-                self.density, values, self.order, "far" if far else self.effort
-            )
-        else:
-            pivots, errors = design.log_pivots(self.density, values, self.order, self.effort)
+        source = fisher if self.density.design is None else design
+        effort = "far" if far and source is fisher else self.effort
+        pivots, errors = source.estimated_log_pivots(self.density, values, self.order, effort)
         # Next to a bound, a value cannot be placed exactly where its coordinate is.
         misplaced = abs(self.density.space.coordinates(values) - u).sum(axis=0)
         return pivots[: self.count].sum(axis=0) / 2, errors + misplaced
 
     def certified(self, values: Floats) -> Floats:
-        certified = fisher.log_pivots if self.density.design is None else design.certified_log_pivots
+        certified = fisher.log_pivots if self.density.design is None else design.log_pivots
         return cast(Floats, certified(self.density, values, self.order)[: self.count].sum(axis=0) / 2)
 
     def interactions(self, pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -59,9 +62,8 @@ class _Pivots:
         spreads = np.repeat([1.0, 2.5, 6.0], 5)
         first, second = space.probes(15, spreads, seed=1), space.probes(15, spreads, seed=2)
         for pair in pairs or [(0, 0)]:
-            corners = [
-                np.where(np.isin(np.arange(len(space)), moved)[:, None], second, first) for moved in ((), *pair, pair)
-            ]
+            moves = (np.isin(np.arange(len(space)), moved)[:, None] for moved in ((), *pair, pair))
+            corners = [np.where(is_moved, second, first) for is_moved in moves]
             logs, errors = (row.reshape(4, -1) for row in quick.estimate(np.concatenate(corners, axis=1)))
             sure = errors.max(axis=0) < _SURE
             if np.count_nonzero(sure) < 3:
@@ -111,7 +113,7 @@ class _Section:
         logs, errors = self.estimate(u)
         near = np.count_nonzero(errors[:16] < _SURE)
         u, logs, found = u[:, errors < _SURE], logs[errors < _SURE], None
-        if near > 7:
+        if near >= _LEAST_PROBES:
             simple = closed_forms.power_laws(space.axes[0], u[:, :near], logs[:near]) if len(space) == 1 else ()
             derived = closed_forms.from_information(density, space.names, (order, order[self.pivots.count :]))
             found = next(filter(None, (_verified(each, space, u, logs) for each in chain(simple, derived))), None)
@@ -128,7 +130,7 @@ class _Section:
         density, is_alone = self.pivots.density, len(self.group) == 1
         if density.design is not None and (is_alone or design.is_closed(density)):
             return design.DirectTerm(self.space, self.estimate, self.certified)
-        rough = not is_alone and len(self.base) > _MOST_EXACT
+        rough = self.pivots.rough and not is_alone
         effort: fisher.Effort = "rough" if rough else "full" if is_alone or density.design is not None else "brief"
         quick = replace(self, pivots=replace(self.pivots, effort=effort))
         made = design.DirectTerm if rough and density.design is not None else InterpolatedTerm
@@ -150,7 +152,7 @@ class _Section:
         at_unit, errors = rest.estimate(in_units(0, u)[0])
         steps, changes = u[index, errors < _SURE], (logs - at_unit)[errors < _SURE]
         degree = float(np.round(12 * (steps @ changes) / (steps @ steps))) / 12
-        if len(steps) > 7 and abs(changes - degree * steps).max() < 10 * _SURE:
+        if len(steps) >= _LEAST_PROBES and abs(changes - degree * steps).max() < 10 * _SURE:
             return MappedFactor(space, rest._numerical(), partial(in_units, degree), self.certified, expression)
         return None
 
@@ -175,10 +177,10 @@ def _verified(candidate: Expr, space: Space, u: Floats, logs: Floats) -> Formula
 
 
 @np.errstate(all="ignore")
-def jeffreys(density: Density) -> list[Factor]:
-    """The factors of the square root of the information's determinant."""
+def jeffreys(density: Density, all_parameters: int) -> list[Factor]:
+    """The factors of the square root of the information's determinant. `all_parameters` counts other groups' too."""
     size = len(density.space)
-    pivots = _Pivots(density, list(range(size)), size)
+    pivots = _Pivots(density, list(range(size)), size, rough=all_parameters > _MOST_EXACT)
     return [pivots.factor(group) for group in _groups(size, pivots.interactions(list(combinations(range(size), 2))))]
 
 
@@ -186,13 +188,11 @@ def split(expression: Expr, space: Space) -> list[Factor]:
     """The factors of a formula. Its constant goes with the first."""
     parts = sympy.Mul.make_args(expression)
     held = [[index for index, symbol in enumerate(space.symbols) if part.has(symbol)] or [0] for part in parts]
-    return [
-        FormulaTerm(
-            sympy.Mul(*(part for part, indices in zip(parts, held, strict=True) if indices[0] in group)),
-            Space([space.axes[index] for index in group]),
-        )
-        for group in _groups(len(space), held)
-    ]
+    factors: list[Factor] = []
+    for group in _groups(len(space), held):
+        own = (part for part, indices in zip(parts, held, strict=True) if indices[0] in group)
+        factors.append(FormulaTerm(sympy.Mul(*own), Space([space.axes[index] for index in group])))
+    return factors
 
 
 def narrowed(factor: Factor, limits: Space) -> Factor:

@@ -65,8 +65,9 @@ class Prior(Result):
             for name, (low, high) in self.params.items()
             if (low, high) != self._declared.get(name, (low, high))
         ]
+        facts = [("Bounds", ", ".join(narrower))] if narrower else []
         why = f"the posterior {'; it '.join(self.cuts)}. It falls under a millionth of its peak before each cut"
-        return [("Bounds", ", ".join(narrower))] * bool(narrower) + [("Cut", f"because {why}")] * bool(self.cuts)
+        return [*facts, ("Cut", f"because {why}")] if self.cuts else facts
 
     @cached_property
     def expression(self) -> Expr | None:
@@ -113,7 +114,7 @@ class Prior(Result):
         inside = ((points > low) & (points < high)).all(axis=0)
         logs = np.where(np.isnan(points).any(axis=0), np.nan, np.where(inside, -self.log_constant, -np.inf))
         for factor in self.factors:
-            rows = [self._space.names.index(name) for name in factor.space.names]
+            rows = self._space.positions(factor.space)
             distinct, back = np.unique(points[rows][:, inside], axis=1, return_inverse=True)
             logs[inside] += factor.certified(distinct)[back.ravel()]
         if np.isnan(logs[inside]).any():
@@ -150,9 +151,8 @@ class Prior(Result):
             factor.expression if factor.expression is not None else sympy.Symbol(f"f({', '.join(factor.space.names)})")
             for factor in self.factors
         ]
-        return printing.text(printing.in_typed_functions(sympy.Mul(*parts))) + (
-            ", with f computed numerically" if self._numerical() else ""
-        )
+        text = printing.text(printing.in_typed_functions(sympy.Mul(*parts)))
+        return f"{text}, with f computed numerically" if self._numerical() else text
 
     def described(self) -> str:
         """The title and the formula."""

@@ -19,6 +19,9 @@ from jeffreys.numerics.special import LOG_2, LOG_SQRT_2PI
 Expr = Any
 """A SymPy expression."""
 
+X = sympy.Symbol("x")
+"""The observation."""
+
 mp = mpmath.mp.clone()
 mp.dps = 70
 
@@ -30,9 +33,10 @@ TYPED = (
     *("erf", "erfc", "Phi", "phi", "gamma", "loggamma", "digamma", "trigamma", "beta", "factorial", "binomial"),
     *("besseli", "min", "max"),
 )
-"""Those that a user may type."""
+"""The functions that a user may type."""
 
 _HALF = sympy.S.Half
+_STIRLING = 100  # above this, three terms of Stirling's series are exact to a float
 _WORK = {
     **dict.fromkeys(("sin", "cos", "erf", "erfc", "Phi", "logPhi", "mills"), 15),
     **dict.fromkeys(("gamma", "loggamma", "digamma", "trigamma"), 15),
@@ -87,6 +91,10 @@ def _log_add_exp(a: Any, b: Any) -> Any:
     return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-abs(a - b), 0)))
 
 
+def _offset(anchor: Any, root: Any, step: Any) -> Any:
+    return anchor - root + step
+
+
 def _log_offset(anchor: Any, root: Any, step: Any, log_step: Any) -> Any:
     base = anchor - root
     if not np.any(base):
@@ -119,14 +127,14 @@ def _log_pochhammer(a: Any, d: Any) -> Any:
     b = a + d
     rests = [(1 / 12 - (1 / 360 - 1 / (1260 * z * z)) / (z * z)) / z for z in (a, b)]
     large = (a - 0.5) * np.log1p(d / a) + d * (np.log(b) - 1) + (rests[1] - rests[0])
-    return np.where((a > 100) & (b > 100), large, special.gammaln(b) - special.gammaln(a))
+    return np.where((a > _STIRLING) & (b > _STIRLING), large, special.gammaln(b) - special.gammaln(a))
 
 
 def _digamma_step(a: Any, d: Any) -> Any:
     b = a + d
     rests = [(1 / 12 - (1 / 120 - 1 / (252 * z * z)) / (z * z)) / (z * z) for z in (a, b)]
     large = np.log1p(d / a) + d / a / (2 * b) + (rests[0] - rests[1])
-    return np.where((a > 100) & (b > 100), large, special.digamma(b) - special.digamma(a))
+    return np.where((a > _STIRLING) & (b > _STIRLING), large, special.digamma(b) - special.digamma(a))
 
 
 def _trigamma(z: Any) -> Any:
@@ -236,12 +244,7 @@ _define("max", np.maximum, max, lambda a, b: (F.branch(b - a, 1, 0), F.branch(b 
 # The rest appear only when a formula is rewritten in logs.
 _define("sign", np.sign, mp.sign, lambda z: 0)
 _define("logabs", _log_abs, lambda z: mp.log(abs(z)), lambda z: 1 / z)
-_define(
-    "log1pabs",
-    _log1p_abs,
-    lambda z: mp.log1p(max(z, -2 - z)),
-    lambda z: 1 / (1 + z),
-)
+_define("log1pabs", _log1p_abs, lambda z: mp.log1p(max(z, -2 - z)), lambda z: 1 / (1 + z))  # log |1 + z|
 _define(
     "logatom",  # log 0^z, for an extra mass at z = 0
     lambda z: np.where(z == 0, 0, -np.inf * z),
@@ -283,12 +286,7 @@ _define(
     lambda z: F.phi.digits(z) / mp.ncdf(z) if abs(z) < 1e4 else mp.mpf(_mills(float(z))),
     lambda z: -F.mills(z) * (z + F.mills(z)),
 )
-_define(
-    "logbeta",
-    _log_beta,
-    _mp_log_beta,
-    lambda a, b: (-F.psistep(a, b), -F.psistep(b, a)),
-)
+_define("logbeta", _log_beta, _mp_log_beta, lambda a, b: (-F.psistep(a, b), -F.psistep(b, a)))
 _define(
     "logpoch",
     _log_pochhammer,
@@ -315,9 +313,8 @@ _define(
 )
 # x − root. With x given as an anchor and a step from it, the difference stays exact however close x is to the root.
 _define("gap", np.subtract, mp.fsub, lambda x, root: (1, -1))
-_define(
-    "offset", lambda anchor, root, step: anchor - root + step, lambda anchor, root, step: anchor - root + step, None
-)
+_define("offset", _offset, _offset, None)
+_define("logoffset", _log_offset, _mp_log_offset, None)
 _define("loggammatail", _log_gamma_tail, lambda a, z: mp.log(mp.gammainc(a, z, regularized=True)), None)
 # A group's own parameter, by the group's number.
 _define(
@@ -326,7 +323,6 @@ _define(
     lambda group, *own: own[int(group)],
     lambda group, *own: (0, *(F.pick(group, *row) for row in sympy.eye(len(own)).tolist())),
 )
-_define("logoffset", _log_offset, _mp_log_offset, None)
 
 SPELT_OUT: dict[str, Callable[..., Expr]] = {
     "sqrt": sympy.sqrt,

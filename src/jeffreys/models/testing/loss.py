@@ -12,36 +12,33 @@ import numpy as np
 
 from jeffreys.errors import AccuracyError, ImproperError, InputError
 from jeffreys.integrate.coordinates import Axis, Box
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import summit
-from jeffreys.integrate.terms import Plain, Term, along
+from jeffreys.integrate.modes import maximise
+from jeffreys.integrate.terms import FunctionTerm, Term, along
 from jeffreys.models.priors import nodes, propriety
 from jeffreys.models.symbolic.density import Density
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.testing.hypothesis import Hypothesis
-from jeffreys.numerics.blocks import Floats, Indices
+from jeffreys.numerics.blocks import BLOCK, Floats, Indices
 
 ModelPrior = Literal["uniform", "villa-walker"]
 
 _UNCHANGED = 1e-3
 """A loss that varies by less than this does not depend on a parameter. It moves no probability by 0.1%."""
-_SHARPENINGS = 30, 3e4
-_SEARCH_ERROR = 1e-6
-_STARTS = 12
-"""For each parameter of the other model."""
-_MOST_ON_GRID = 2
-"""Each point of the mean takes a search, so a mean over more parameters than this is sampled."""
+_SHARPENINGS = 30, 3e4  # multiples of the divergence, which place its minimum ever more finely
+_SEARCH_ERROR = 1e-6  # what the last of those leaves
+_STARTS = 12  # for each parameter of the other model
+_MOST_ON_GRID = 2  # each point of the mean takes a search, so a mean over more parameters is sampled
 _FAR, _NEGLIGIBLE = 1e-20, 1e-30
 """Masses of nodes. Those below the second are left out. If those below the first matter, a divergence is infinite."""
-_CELLS = 2**15
 _MOST_TERMS = 1e9
 """A limit on the evaluations of densities, which is reached in well under a minute."""
 
 
 @np.errstate(all="ignore")
 def worth(hypothesis: Hypothesis, others: Sequence[Hypothesis]) -> float:
-    """The prior mean of the least divergence. Under an improper factor it has one only if that factor is idle."""
+    """The prior mean of the least divergence. It must not vary with the parameters of an improper factor."""
     prior, name = hypothesis.prior, hypothesis.name
     assert prior is not None
     space = hypothesis.space
@@ -118,9 +115,8 @@ class _Loss(Term):
         logs = density.stepped_log(*x, *values)[0]
         weights = np.nan_to_num(np.exp(logs + log_weights))
         used = (weights > _NEGLIGIBLE).any(axis=1)
-        rule = _Rule(
-            np.array(x)[:, used], np.where(weights > _NEGLIGIBLE, weights, 0)[used], (logs + 0 * weights)[used]
-        )
+        weights = np.where(weights > _NEGLIGIBLE, weights, 0)
+        rule = _Rule(np.array(x)[:, used], weights[used], (logs + 0 * weights)[used])
         coarse, (low, high) = np.concatenate([p.coarse for p in parts])[used], density.ends(*values)
         found = np.full((2, u.shape[1]), np.inf)
         for other in self._others:
@@ -140,9 +136,8 @@ class _Loss(Term):
     def _on_rows(self, density: Density, values: Sequence[Floats], count: int = 0) -> Floats:
         """Each point's parameters beside each row's covariates, with the rows changing fastest."""
         count, rows = len(values[0]) if len(values) else count, len(self._shares)
-        columns = [np.repeat(row, rows) for row in values] + [
-            np.tile(self._given[n], count) for n in density.given.names
-        ]
+        columns = [np.repeat(row, rows) for row in values]
+        columns += [np.tile(self._given[name], count) for name in density.given.names]
         return np.reshape(columns, (len(columns), count * rows))
 
     def _mean(self, by_row: Floats) -> Floats:
@@ -163,15 +158,15 @@ class _Loss(Term):
         size, count = len(space), u.shape[1]
 
         def closeness(points: Floats) -> Floats:
-            blocks = np.array_split(points, 1 + points.shape[1] * rule.weights.size // (count * _CELLS), axis=1)
+            blocks = np.array_split(points, 1 + points.shape[1] * rule.weights.size // (count * BLOCK), axis=1)
             gaps = [self._gaps(other, space, rule, b[-1].astype(int), b[:-1]).sum(axis=0) for b in blocks]
             return -self._mean(np.concatenate(gaps))
 
-        term = Plain(Box([*space.axes, Axis("point", -np.inf, np.inf)]), closeness)
+        term = FunctionTerm(Box([*space.axes, Axis("point", -np.inf, np.inf)]), closeness)
         starts = np.concatenate([self._starts(space, rule, u), np.tile(np.arange(count), (1, _STARTS * size + 1, 1))]).T
         best = np.nan_to_num(closeness(starts.reshape(-1, size + 1).T), nan=-np.inf, posinf=-np.inf).reshape(count, -1)
         frames = np.tile(np.eye(size + 1, size) / 4, (count, 1, 1))
-        return summit(term, starts[np.arange(count), best.argmax(axis=1)], frames, _SHARPENINGS).points[:, :-1].T
+        return maximise(term, starts[np.arange(count), best.argmax(axis=1)], frames, _SHARPENINGS).points[:, :-1].T
 
     def _starts(self, space: Space, rule: "_Rule", u: Floats) -> Floats:
         """By axis, start and point: the values of parameters of the same name, then mixes of the sizes of x."""

@@ -11,31 +11,31 @@ import sympy
 
 from jeffreys.errors import InputError
 from jeffreys.integrate.coordinates import Axis
-from jeffreys.integrate.grid import Integral
+from jeffreys.integrate.integral import Integral
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.peaks import find_modes
+from jeffreys.integrate.modes import find_modes
 from jeffreys.integrate.tails import Tail
-from jeffreys.models.likelihood import joint, shortcuts
+from jeffreys.models.likelihood import joint, large_samples
 from jeffreys.models.likelihood.moving_support import MovingSupport, nestings
 from jeffreys.models.likelihood.observations import Observations, admissible, hints
 from jeffreys.models.likelihood.sums import Likelihood, Precise
 from jeffreys.models.priors import fisher, propriety
 from jeffreys.models.symbolic.density import Density
-from jeffreys.models.symbolic.functions import F
+from jeffreys.models.symbolic.functions import F, X
 from jeffreys.models.symbolic.parameters import Space
 from jeffreys.models.symbolic.program import Program
-from jeffreys.models.symbolic.rewriting import X
 from jeffreys.models.symbolic.terms import Factor, FormulaTerm, kinks_of, possible_poles
 from jeffreys.numerics.blocks import ZERO, Floats
 
 Explored = Integral | MovingSupport
 
-_LEVEL = 0.5
-"""A log likelihood that changes by less than this in a step far out in a tail has all but reached its limit."""
-_RULED_OUT = 11
-"""A fall in a log marginal to 2e-5, below the error of a coarse grid."""
-_FAR_DOWN = 20
-"""A fall in a log marginal that leaves less than the error of any integral."""
+_LEVEL = 0.5  # a log likelihood that changes by less in a step far out has all but reached its limit
+_RULED_OUT = 11  # a fall in a log marginal to 2e-5, below the error of a coarse grid
+_FAR_DOWN = 20  # a fall in a log marginal that leaves less than the error of any integral
+_MOST_NOISE = 1e-7  # a log likelihood with more rounding error at its mode is computed in more digits
+_FEW_VALUES = 12  # with no more than these, a location can have a narrow peak at each observation
+_SHRINKINGS = np.array([40, 80, 120])  # in the log of a scale: so far out, a spike's mass has its final slope
+_EXTREMES = -13, 13  # coordinates at which the other bounded parameters are tried beside a spike
 
 
 def explore(density: Density, prior: Sequence[Factor], sample: Observations, fraction: float = 1.0) -> Explored:
@@ -48,12 +48,12 @@ def explore(density: Density, prior: Sequence[Factor], sample: Observations, fra
             return _with_moving_support(density, target, sample)
         exact, found = cast(joint.Joint, target.terms[0]), None
         has_kinks = bool(_kinks(density, space, sample))
-        if exact.cost > shortcuts.FEW and not (has_kinks and density.given):
-            found = shortcuts.condensed(target, exact, has_kinks)
-        is_smooth = fraction == 1 and not (exact.plain or target.kinks or target.defeats_grid)
+        if exact.cost > large_samples.FEW and not (has_kinks and density.given):
+            found = large_samples.condensed(target, exact, has_kinks)
+        is_smooth = fraction == 1 and not (exact.iid or target.kinks or target.defeats_grid)
         on_rows = partial(_target, density, space, prior, fraction=fraction)
         judged = partial(_judged, density, prior)
-        if found is None and is_smooth and (piloted := shortcuts.piloted(target, sample, on_rows, judged)):
+        if found is None and is_smooth and (piloted := large_samples.piloted(target, sample, on_rows, judged)):
             return piloted
         quick, modes = found or (target, find_modes(target))
         if joint.has_oblique_support(density) and not modes.settled[0]:
@@ -61,11 +61,11 @@ def explore(density: Density, prior: Sequence[Factor], sample: Observations, fra
                 "The likelihood is greatest where a bound of x meets the data. With covariates, such a bound may hold "
                 "only one parameter, unless the density falls to 0 there. Fix the others."
             )
-        plain = exact.plain
-        if plain and len(space) == 1 and plain.summands.are_sufficient and plain.noise(modes.points.T)[0] > 1e-7:
-            quick = target = replace(target, terms=[Precise(plain), *target.terms[1:]])
+        iid = exact.iid
+        if iid and len(space) == 1 and iid.summands.are_sufficient and iid.noise(modes.points.T)[0] > _MOST_NOISE:
+            quick = target = replace(target, terms=[Precise(iid), *target.terms[1:]])
             modes = find_modes(target)
-        spike = _divergent_spike(density, replace(target, terms=prior), plain, modes.points[0]) if plain else []
+        spike = _divergent_spike(density, replace(target, terms=prior), iid, modes.points[0]) if iid else []
     integral = judged(Integral(quick, modes, whole=target))
     integral.divergent += spike
     if integral.proper:
@@ -79,16 +79,19 @@ def _target(
     exact, at_data = joint.likelihood(density, space, sample, fraction), _kinks(density, space, sample)
     fixed = kinks_of([density.expression, *(f.expression for f in prior if isinstance(f, FormulaTerm))], space)
     kinks = {index: np.r_[at_data.get(index, ()), fixed.get(index, ())] for index in at_data | fixed}
-    spikes = _located(density, space, density.log.atoms(F.gap), sample.values) if len(sample.values) < 13 else {}
+    gaps = density.log.atoms(F.gap) if len(sample.values) <= _FEW_VALUES else set()
+    spikes = _located(density, space, gaps, sample.values)
     terms = prior if density.moves else _merged(tuple(prior), space.axes)
     target = LogDensity(space, [exact, *terms], sample.n * fraction, kinks, hints(space, sample), spikes, exact.cost)
     is_formula = all(isinstance(factor, FormulaTerm) for factor in prior)
     corners = (node for node in density.log.atoms(F.abs) if node.has(X) and node.has(*density.given.symbols))
     defeats_grid = joint.has_oblique_support(density) or (any(c.has(*space.symbols) for c in corners) and not at_data)
     # A small fraction of the likelihood of groups, covariates or censored rows is a funnel too deep for a grid.
-    defeats_grid = defeats_grid or (fraction < 1 and len(space) > 2 and not exact.plain)
-    suspects, barriers = possible_poles(prior, space), joint.barriers(density, space, sample)
-    return replace(target, suspects=suspects, is_formula=is_formula, defeats_grid=defeats_grid, barriers=barriers)
+    defeats_grid = defeats_grid or (fraction < 1 and len(space) > 2 and not exact.iid)
+    pole_candidates, barriers = possible_poles(prior, space), joint.barriers(density, space, sample)
+    return replace(
+        target, pole_candidates=pole_candidates, is_formula=is_formula, defeats_grid=defeats_grid, barriers=barriers
+    )
 
 
 @lru_cache(maxsize=32)
@@ -99,9 +102,9 @@ def _merged(prior: tuple[Factor, ...], axes: tuple[Axis, ...]) -> Sequence[Facto
     return [FormulaTerm(sympy.Mul(*(factor.expression for factor in prior)), Space(axes))]
 
 
-def _with_moving_support(density: Density, plain: LogDensity, sample: Observations) -> MovingSupport:
-    ways = nestings(density, cast(Space, plain.space), sample)
-    integrals = [Integral(way.target(plain)) for way in ways]
+def _with_moving_support(density: Density, in_box: LogDensity, sample: Observations) -> MovingSupport:
+    ways = nestings(density, cast(Space, in_box.space), sample)
+    integrals = [Integral(way.target(in_box)) for way in ways]
     if all(integral.proper for integral in integrals):
         fisher.check_mass(density, np.array(ways[0].values(integrals[0].modes.points[:1].T)))
     return MovingSupport(ways, integrals)
@@ -122,7 +125,7 @@ def _is_bounded(integral: Integral) -> bool:
     """Whether the likelihood is far down and not rising in every undecided tail. A proper prior then settles them."""
     tails = [tail for tail in integral.tails if tail.converges() is None]
     logs = [integral.target.terms[0].log(np.transpose(tail.points)) for tail in tails]
-    return all(len(log) > 3 and log[-1] < min(log[0] - 40, log[-2] + 0.01) for log in logs)
+    return all(len(log) > 3 and log[-1] < min(log[0] - 2 * _FAR_DOWN, log[-2] + 0.01) for log in logs)
 
 
 @np.errstate(all="ignore")
@@ -179,7 +182,7 @@ def _kinks(density: Density, space: Space, sample: Observations) -> dict[int, Fl
 
 
 def _divergent_spike(density: Density, prior: LogDensity, likelihood: Likelihood, mode: Floats) -> list[str]:
-    """Find the divergence that lies off every ridge: a location on an observation, while a scale shrinks.
+    """Find the divergence that no tail's path meets: a location on an observation, while a scale shrinks.
 
     The spike's width is 1/density at that observation, so its mass is the posterior with one copy of it left out.
     """
@@ -188,9 +191,9 @@ def _divergent_spike(density: Density, prior: LogDensity, likelihood: Likelihood
     for place, u in _located(density, space, density.log.atoms(F.gap), x).items():
         others = [index for index in range(len(space)) if index != place and not space.axes[index].is_line]
         for scale, side in product(others, (-1, 1)):
-            choices = [(mode[i], -13, 13) if i in others and i != scale else (mode[i],) for i in range(len(space))]
+            choices = [(mode[i], *_EXTREMES) if i in others and i != scale else (mode[i],) for i in range(len(space))]
             usual = np.tile(mode, (3, 1))
-            usual[:, scale] += side * np.array([40, 80, 120])
+            usual[:, scale] += side * _SHRINKINGS
             points = np.tile(list(product(*choices)), (3, 1, 1))
             points[:, :, scale] = usual[:, [scale]]
             flat = points.reshape(-1, len(space)).T.copy()

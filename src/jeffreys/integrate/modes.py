@@ -4,26 +4,27 @@ Each mode comes with a *frame*: a matrix whose columns are steps of one standard
 the peak. In those steps the peak looks like a standard normal, so one grid and one set of tolerances serve all peaks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from jeffreys.integrate.log_density import LogDensity
-from jeffreys.integrate.terms import Plain, Term
-from jeffreys.numerics.blocks import Floats, Indices
+from jeffreys.integrate.terms import FunctionTerm, Term
+from jeffreys.numerics.blocks import Floats, Indices, Mask
 
 _REACH = 0.4
 """The step of the finite differences, in standard deviations."""
+_SHORT_STEP = 0.01  # in standard deviations; a change of coordinates is straight over such a step
 _LENGTHS = np.array([1 / 256, 1 / 32, 1 / 8, 0.5, 1, 2, 6, 24])
 """The multiples of Newton's step that are tried at once, in place of a line search."""
-_MOST_MODES, _MOST_STARTS = 6, 40
-MOST_STEPS = 50
+_MOST_MODES, _MOST_STARTS = 6, 40  # each mode adds a grid to every slice, and each start a climb
+MOST_STEPS = 50  # of Newton's method
 FEW_AXES = 4
-"""Random starts can fill a space of up to this many axes."""
+"""A grid can cover, and random starts can fill, a space of up to this many axes."""
 _USUAL = np.array([0.0, 0.6, -0.7, 1.5, -1.6, 3.5, -3.4])
 """Starting coordinates. They are not symmetric, so that no start lies on a saddle of a symmetric density."""
 _SMALL_GAIN = 0.02
@@ -41,37 +42,41 @@ MOST_NOISE = 1e-3
 _NEGLIGIBLE = 25
 """A mode with exp(−25) of the greatest one's mass is below every tolerance."""
 _STRAYED = 20
-"""An objective prior does not move a mode this many standard deviations: such a climb has stalled on a ridge."""
+"""An objective prior does not move a mode this many standard deviations: such a climb has stalled on a plateau."""
 _DISTINCT = 2
 """Two modes are one unless the squared distance between them, in standard deviations, is above this."""
 
 
 @dataclass(frozen=True)
-class Peaks:
+class Modes:
     """Points, with frames whose columns are steps of one standard deviation in the free directions."""
 
     points: Floats
     frames: Floats
     heights: Floats
-    settled: Any
+    settled: Mask
+    """Whether the search converged."""
 
-    def take(self, which: Any) -> "Peaks":
-        return Peaks(self.points[which], self.frames[which], self.heights[which], self.settled[which])
+    def take(self, which: Mask | Indices | slice | list[np.intp]) -> "Modes":
+        return Modes(self.points[which], self.frames[which], self.heights[which], self.settled[which])
 
     def whitened(self, points: Floats, index: int) -> Floats:
         """Each row of points in its own peak's frame, where coordinate `index` is held. NaN for an absent peak."""
         frames, present = np.delete(self.frames, index, axis=1), np.isfinite(self.log_masses)[:, None, None]
         inverses = np.linalg.inv(np.where(present, frames, np.eye(frames.shape[1])))
-        return np.delete(points - self.points[:, None], index, axis=2) @ np.where(present, inverses, np.nan).swapaxes(
-            1, 2
-        )
+        offsets = np.delete(points - self.points[:, None], index, axis=2)
+        return offsets @ np.where(present, inverses, np.nan).mT
+
+    def mapped(self, function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """The points and frames in other coordinates. `function` converts points that are columns."""
+        size, points = self.points.shape[1], function(self.points.T).T
+        stepped = (self.points[:, None] + self.frames.mT * _SHORT_STEP).reshape(-1, size)
+        return points, (function(stepped.T).T.reshape(-1, size, size) - points[:, None]).mT / _SHORT_STEP
 
     @property
     def log_volumes(self) -> Floats:
         """The log of each frame's volume."""
         size, free = self.frames.shape[1:]
-        if not free:
-            return np.zeros(len(self.points))
         rows = np.sort(np.argsort(~self.frames.any(axis=2), axis=1, kind="stable")[:, :free]) if free < size else None
         square = self.frames if rows is None else np.take_along_axis(self.frames, rows[:, :, None], axis=1)
         return cast(Floats, np.linalg.slogdet(square)[1])
@@ -86,9 +91,9 @@ def climb(
     target: LogDensity,
     points: Floats,
     frames: Floats | None = None,
-    patience: int = 50,
+    patience: int = MOST_STEPS,
     allowed: int | Indices = MOST_STEPS,
-) -> Peaks:
+) -> Modes:
     """Newton's method within the span of each frame, for many starts at once.
 
     Derivatives are differences over a good part of a standard deviation, so kinks and rounding errors do no harm.
@@ -98,7 +103,7 @@ def climb(
     frames = np.tile(np.eye(points.shape[1]) / 4, (len(points), 1, 1)) if frames is None else frames
     log, free = target.log_guided, frames.shape[2]
     points, frames, heights = points.copy(), frames.copy(), log(points)
-    settled: Any = np.isfinite(heights) & (free == 0)
+    settled = np.isfinite(heights) & (free == 0)
     rows = np.flatnonzero(np.isfinite(heights) & ~settled)
     bounded = np.array([not axis.is_line for axis in target.space.axes])
     # At a cliff or a kink the frame swings to and fro, so each swing damps its changes.
@@ -120,7 +125,7 @@ def climb(
         gain = np.maximum(gains[index, best], 0)
         points[rows] += np.where(gain[:, None] > 0, np.concatenate([moves, around], axis=1)[index, best], 0)
         heights[rows], frames[rows] = height + gain, frame @ turn
-        still: Any = gain < _SMALL_GAIN + 1e-9 * abs(height)
+        still = gain < _SMALL_GAIN + 1e-9 * abs(height)
         shrinks, inside = np.linalg.det(turn) ** 2 < 1, np.isfinite(rises).all(axis=1)
         # The edge of what can be evaluated is no peak.
         swings[rows] = (swings[rows] + (still & (shrinks != shrinking[rows]))) * inside
@@ -129,13 +134,13 @@ def climb(
         blocked[rows] += ~inside
         goes_on = ~settled & (blocked < patience) & (taken < allowed)
         rows = rows[goes_on[rows] & (abs(frames[rows]).max(axis=(1, 2)) < _LARGEST_FRAME)]
-    return Peaks(points, frames, target.log(points) if target.barriers else heights, settled)
+    return Modes(points, frames, target.log(points) if target.barriers else heights, settled)
 
 
-def summit(term: Term, points: Floats, frames: Floats, factors: Sequence[float]) -> Peaks:
+def maximise(term: Term, points: Floats, frames: Floats, factors: Sequence[float]) -> Modes:
     """The greatest values of a term itself. It is multiplied by each factor in turn, to give them ever more digits."""
     for before, factor in pairwise([1, *factors]):
-        sharp = Plain(term.space, lambda u, factor=factor: factor * term.log(u) - term.space.log_slope(u))  # type: ignore[misc]
+        sharp = FunctionTerm(term.space, lambda u, factor=factor: factor * term.log(u) - term.space.log_slope(u))  # type: ignore[misc]
         frames = frames * np.sqrt(before / factor)
         peaks = climb(LogDensity(term.space, [sharp]), points, frames)
         points, frames = peaks.points, np.where(peaks.settled[:, None, None], peaks.frames, frames)
@@ -178,19 +183,18 @@ def _newton(rises: Floats, free: int, pace: Floats) -> tuple[Floats, Floats, Flo
     return turn, step, ~too_wide & ((values > least) & (values < most)).all(axis=1)
 
 
-def find_modes(target: LogDensity) -> Peaks:
+def find_modes(target: LogDensity) -> Modes:
     """The distinct modes that hold any mass, the greatest first. Where there is none, one point of fair height."""
-    starts, widths = _likely_starts(target) if target.weight and target.sum.is_costly else (_starts(target), None)
+    is_costly = target.observations and target.sum.is_costly
+    starts, frames = _likelihood_modes(target) if is_costly else (_starts(target), None)
     found = climb(target, starts)
-    near = (
-        widths is None
-        or (np.linalg.solve(widths, (found.points - starts)[:, :, None]) ** 2).sum(axis=(1, 2)) < _STRAYED**2
-    )
-    found = found.take(found.settled & near & (target.noise(found.points) < MOST_NOISE))
+    moves = 0 if frames is None else (np.linalg.solve(frames, (found.points - starts)[:, :, None]) ** 2).sum((1, 2))
+    found = found.take(found.settled & (moves < _STRAYED**2) & (target.noise(found.points) < MOST_NOISE))
     if not len(found.points):
+        # A weak pull towards the best start makes a peak, from which the tails can be followed and judged.
         lines = np.array([axis.is_line for axis in target.space.axes])
-        pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.weight / 4)
-        tether = Plain(target.space, lambda u: -pull @ (u - starts[:1].T) ** 2)
+        pull = np.where(lines, 1e-4 / (1 + starts[0] ** 2), 0.5 + target.observations / 4)
+        tether = FunctionTerm(target.space, lambda u: -pull @ (u - starts[:1].T) ** 2)
         return climb(replace(target, terms=[*target.terms, tether]), starts[:1])
     distinct: list[int] = []
     masses = found.log_masses
@@ -201,19 +205,14 @@ def find_modes(target: LogDensity) -> Peaks:
     return found.take(np.array(distinct[:_MOST_MODES]))
 
 
-def _likely_starts(target: LogDensity) -> tuple[Floats, Floats | None]:
-    """Starts from the likelihood alone, as a prior that needs integrals of its own is slowest at wild points.
-
-    They are its modes, with their frames, if it has any.
-    """
+def _likelihood_modes(target: LogDensity) -> tuple[Floats, Floats | None]:
+    """Starts and their frames from the likelihood alone, as a numerical prior is slowest at wild points."""
     # A prior that was flat in a scale, and not in its log, would draw the search far out.
-    alone = replace(target, terms=[target.terms[0], Plain(target.space, lambda u: -target.space.log_slope(u))])
+    alone = replace(target, terms=[target.terms[0], FunctionTerm(target.space, lambda u: -target.space.log_slope(u))])
     found = climb(alone, starts := _starts(alone))
     found = found.take(np.argsort(-found.heights))
-    highest = found.heights[0]
-    found = found.take(
-        found.settled & (alone.noise(found.points) < MOST_NOISE) & (found.heights > highest - 2 * _NEGLIGIBLE)
-    )
+    is_high = found.heights > found.heights[0] - 2 * _NEGLIGIBLE
+    found = found.take(found.settled & is_high & (alone.noise(found.points) < MOST_NOISE))
     return (found.points, found.frames) if len(found.points) else (starts, None)
 
 
@@ -221,9 +220,8 @@ def _starts(target: LogDensity) -> Floats:
     """Starts for the search: for each axis and each of its likeliest values, the highest point found that has it."""
     rng, size = np.random.default_rng(0), len(target.space)
     choices = [np.unique(np.r_[_USUAL, target.hints[index] if target.hints else ()]) for index in range(size)]
-    points = np.stack(
-        [rng.choice(values, 40 * 3 ** min(size, FEW_AXES) if target.hints else 30) for values in choices], axis=1
-    )
+    count = 40 * 3 ** min(size, FEW_AXES) if target.hints else 30
+    points = np.stack([rng.choice(values, count) for values in choices], axis=1)
     heights = target.log(points)
     # With many axes, all the highest points are variations of one, so some that were drawn at random start too.
     scattered = points[np.argsort(-heights)[: 2 * size if size > FEW_AXES else 0]]
