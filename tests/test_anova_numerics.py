@@ -165,6 +165,15 @@ def test_completing_a_design_has_an_honest_error(completed, effect):
     assert 0.4 < np.sqrt(np.mean(np.square(scores))) < 1.6
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_factor_that_varies_within_few_subjects_meets_the_definition(seed):
+    data = design(12, {"a": 2}, trials=3, effect=2, seed=seed)
+    subject, level = (data[name].factorize()[0] for name in ("id", "a"))
+    data = data.assign(y=data.y + 3 * np.sin(subject))[(subject < 2) | (level == subject % 2)]
+    result = as_defined("y ~ a", data, random="id", random_prior="inverse-gamma")
+    assert result.log_bf10(["a"]) == pytest.approx(by_definition(data, ["a"], result), abs=4 * result.error.max())
+
+
 def test_a_hard_design_falls_back_on_the_wider_tolerance(monkeypatch):
     monkeypatch.setattr(quasi_random, "_MOST_BLOCKS", 1)
     data = design(8, {"a": 2, "b": 2}).iloc[3:]

@@ -21,6 +21,7 @@ SCRAMBLINGS = 16
 _BLOCK = 128  # points of each scrambling
 _CACHED_BLOCKS = 16  # most integrals need no more
 _MOST_BLOCKS = 1024  # two million points in all
+_FEWEST_TO_GIVE_UP = 16  # blocks; before that, one extreme point can make a reachable tolerance look hopeless
 _BITS = 30  # of a Sobol' coordinate. Half of the last is added, so that none is 0
 
 
@@ -75,7 +76,7 @@ class Points:
 def log_integral(points: Points, weigh: Callable[[Block], Floats | None], allowed: float) -> Estimate | None:
     """The log of the mean weight, from ever more points until its error is `allowed`.
 
-    The result is None if the points run out first, or if `weigh` gives up by returning None.
+    The result is None if the points cannot reach that, or if `weigh` gives up by returning None.
     """
     sums, extreme = np.zeros(SCRAMBLINGS), 0.0
     for blocks in range(1, _MOST_BLOCKS + 1):
@@ -87,4 +88,6 @@ def log_integral(points: Points, weigh: Callable[[Block], Floats | None], allowe
         error = np.hypot(sums.std(ddof=1) * np.sqrt(SCRAMBLINGS), extreme) / sums.sum()
         if blocks.bit_count() == 1 and 0 <= error <= allowed:  # Sobol' points are even at powers of two
             return Estimate(float(np.log(sums.mean() / (blocks * _BLOCK))), float(error))
+        if blocks >= _FEWEST_TO_GIVE_UP and error * blocks / _MOST_BLOCKS > allowed:  # it falls as 1/points at best
+            break
     return None

@@ -159,6 +159,8 @@ class Model:
         if data is not None:
             observed = reading.read(data, options, self.given, needs_value=False)
             return self.at(observed, options.get("shared")).prior(kind, order=order, interest=interest)
+        for option in sorted(options.keys() - DataOptions.__annotations__.keys()):
+            raise InputError(f'prior has no option {option!r}. Its kind comes first, as in prior("reference").')
         if options or (self.given and self._density.design is None):
             raise InputError("A prior for given columns or for groups depends on their rows. Give those as data.")
         if interest is not None:

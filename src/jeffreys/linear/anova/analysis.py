@@ -94,7 +94,7 @@ def anova(
         random_scale: That on random terms.
         covariate_scale: That on covariates.
         tolerance: The largest standard error of a sampled log Bayes factor. By default it is 0.00025, or 0.0025 with
-            over 19 models or several random factors.
+            over 19 models, several random factors, or a factor that varies within few of the subjects.
         seed: Fixes the quasi-random points.
         **file: How to read a path.
 

@@ -42,7 +42,8 @@ def fit(layout: Layout, models: Mask, scales: Scales, seed: int, tolerance: floa
             *log_bayes_factors(layout, products, models, scales, seed, tolerance), strata is not None, tests
         )
 
-    if tolerance is None and len(models) <= _MANY_MODELS and len(layout.random_factors) <= 1:
-        with suppress(AccuracyError):  # as where a factor varies within only a few of the subjects
+    is_large = len(models) > _MANY_MODELS or len(layout.random_factors) > 1
+    if tolerance is None and not is_large and not layout.has_scarce_slopes:
+        with suppress(AccuracyError):
             return sampled(_TOLERANCE)
     return sampled(tolerance or _LARGE_TOLERANCE)

@@ -100,6 +100,13 @@ class Layout:
         subjects = self.random_factors
         return len(subjects) < 2 and not any(self.varies_within(x, name) for name in subjects for x in self.covariates)
 
+    @cached_property
+    def has_scarce_slopes(self) -> bool:
+        """Whether most subjects have only one level of some factor that has random slopes."""
+        slopes = {(term.random, name) for term in self.random for name in term.factors if term.random}
+        levels = (np.bincount(self.factors[slope[0]].codes[self.crossing(slope)[0]]) for slope in slopes)
+        return any(np.median(own) < 2 for own in levels)
+
     def table(self, rows: Indices, columns: Indices, height: int) -> Floats:
         """The mean response in a two-way table, given each cell's row and column. An empty place is NaN."""
         shape = height, columns.max() + 1

@@ -65,6 +65,18 @@ def proposals_for(likelihood: Likelihood, start: Floats) -> list["Proposal"]:
     return found
 
 
+def along_arms(likelihood: Likelihood, first: "Proposal") -> list["Proposal"]:
+    """More proposals for a posterior that is bent like an L, with each random term in turn held low.
+
+    Where a factor varies within few of the subjects, their slopes and their intercepts can stand in for each other.
+    """
+    low, each_random = 2 * np.log(likelihood.priors.scales), np.eye(len(first.peak), dtype=bool)[~_is_fixed(likelihood)]
+    found = [Proposal(likelihood, np.where(held, low, first.peak), held) for held in each_random]
+    likelihood.expand(first.peak, 3)
+    elsewhere = (other for other in found if np.any(abs(other.peak - first.peak) > first.deviations))
+    return [other for other in elsewhere if other.log_mass > first.log_mass + _NEGLIGIBLE]
+
+
 def _with_rivals(likelihood: Likelihood, first: "Proposal") -> list["Proposal"]:
     """The peaks at which other random terms have taken over the variance of a strong one, the largest first."""
     found, is_random = [first], ~_is_fixed(likelihood)

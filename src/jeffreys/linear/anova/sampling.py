@@ -17,7 +17,7 @@ from jeffreys.linear.anova.crossed import likelihoods
 from jeffreys.linear.anova.layout import Layout, Scales, Term
 from jeffreys.linear.anova.likelihood import Likelihood
 from jeffreys.linear.anova.products import Products
-from jeffreys.linear.anova.proposal import Proposal, proposals_for
+from jeffreys.linear.anova.proposal import Proposal, along_arms, proposals_for
 from jeffreys.numerics.blocks import Floats, Mask
 from jeffreys.numerics.quadrature import log_integral_line
 from jeffreys.results.progress import progress
@@ -53,6 +53,8 @@ def log_bayes_factors(
             continue
         proposals = proposals_for(likelihood, np.array([peaks.get(term, 0.0) for term in likelihood.terms]))
         peaks.update(zip(likelihood.terms, proposals[0].peak, strict=True))
+        if layout.has_scarce_slopes:
+            proposals += along_arms(likelihood, proposals[0])
         if len(likelihood.terms) == 1:
             values[index] = _by_quadrature(likelihood, proposals[0])
         else:
