@@ -80,3 +80,8 @@ def test_an_error_names_flags_and_leaves_the_users_words(words, named):
 def test_a_stray_word_is_named():
     status, _, error = command("ttest", "a.csv", "score")
     assert (status, error.split(".")[0]) == (2, "Error: 'score' belongs to no option")
+
+
+def test_a_misspelt_option_of_a_prior_is_named():
+    with pytest.raises(jf.InputError, match="no option 'prior'"):
+        jf.family("normal").prior(prior="reference")
