@@ -154,7 +154,7 @@ def test_a_footer_of_statistics_is_left_out_in_any_order(tmp_path, names, size, 
     (path := tmp_path / "footer.csv").write_text(with_footer(values, names, ids))
     found = jf.ttest("y", data=path)
     assert (found.n, found.dropped, found.log_bf10) == (size, len(names.split()), jf.ttest(values).log_bf10)
-    assert "is the SD of rows above it" in " ".join(found.file_notes)
+    assert [note.partition(": '")[2].partition(",")[0] for note in found.file_notes] == names.split()
 
 
 def test_a_lone_mean_that_nothing_sets_apart_is_refused(tmp_path):

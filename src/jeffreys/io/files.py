@@ -1,5 +1,6 @@
 """The one path by which a file of any format becomes columns of numbers and labels."""
 
+import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
     from jeffreys.io.readers.parquet import Scan
+
+_FRACTION = re.compile(r"-?[0-9]+\.[0-9]*[1-9][0-9]*")
 
 
 @dataclass(frozen=True)
@@ -190,7 +193,11 @@ def _shown(sheet: Sheet, at: int, request: Request) -> tuple[arrow.Array, list[A
     cells = sheet.cells(at)
     if cells.type != arrow.TEXT and not number_reader.is_numeric(cells.type):
         return cells, None
-    return (label_reader.read if sheet.typed or label_reader.has_codes(cells) else _either)(sheet, at, request)
+    # Only whole numbers can be codes such as 007, so a fraction among the first cells spares the search for those.
+    is_labels = sheet.typed or (
+        not any(map(_FRACTION.fullmatch, sheet.sample[at][:5])) and label_reader.has_codes(cells)
+    )
+    return (label_reader.read if is_labels else _either)(sheet, at, request)
 
 
 def _check_gaps(sheet: Sheet, columns: Mapping[int, arrow.Array]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import islice, zip_longest
+from itertools import islice, tee, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -147,8 +147,8 @@ def find_header(head: Iterable[Record], request: Request) -> Record | None:
     wanted, title = set(map(names.folded, request.wanted)), None
     head, least = (record for record in head if record[0] not in request.skip), len(wanted)
     if not wanted:
-        head = list(head)
-        sizes = sorted(size for _, row in head if (size := len(filled(row)))) or [0]
+        head, ahead = tee(head)
+        sizes = _usual_sizes(row for _, row in ahead)
         least = sizes[len(sizes) // 2] // 2 + 1
     for line, row in head:
         cells = filled(row)
@@ -162,6 +162,17 @@ def find_header(head: Iterable[Record], request: Request) -> Record | None:
                 return header
             title = title or header
     return title
+
+
+def _usual_sizes(rows: Iterable[Sequence[str]]) -> list[int]:
+    """How many cells each of the first rows fills, in rising order. A wide table shows that in fewer rows."""
+    sizes, cells = [], 0
+    for size in filter(None, map(len, map(filled, rows))):
+        sizes.append(size)
+        cells += size
+        if cells > _SAMPLED_CELLS and len(sizes) >= _FEWEST_SAMPLED:
+            break
+    return sorted(sizes) or [0]
 
 
 def no_header(head: Iterable[Record], request: Request, place: str) -> InputError:

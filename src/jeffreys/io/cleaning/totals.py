@@ -7,7 +7,7 @@ of data would stand out in that way, and match as closely, is tiny. Between tiny
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -51,18 +51,20 @@ def find(sheet: Sheet, request: Request) -> list[Suspect]:
     if size > 2 and size - 1 not in odd and any(at not in (*numeric, *labelled) for at in named[:LEADING]):
         odd.append(size - 1)
     odd = [row for row in odd if sheet.lines[row] not in request.accept]
-    if not odd and size > _MOST_UNMARKED:
+    if not size or (not odd and size > _MOST_UNMARKED):
         return []
-    numeric += [at for at in named[LEADING:] if _holds_numbers(sheet.sample[at])]
-    last = list(sheet.row(odd[-1] if odd else size - 1)) if size else []
-    witnesses = sorted(numeric, key=lambda at: not spelling.form(last[at]))[:_WITNESSES]
-    column = cache(lambda at: numbers.read(sheet, at, request, strict=False))
+    # The columns in which the last suspect has a number come first.
+    last = list(sheet.row(odd[-1] if odd else size - 1))
+    ordered = sorted(named, key=lambda at: not last[at][-1:].isdigit())
+    witnesses = list(islice((at for at in ordered if _holds_numbers(sheet.sample[at])), _WITNESSES))
+    column, sums = cache(lambda at: numbers.read(sheet, at, request, strict=False)), []
+    if filled := [at for at in witnesses if odd and not arrow.blank(sheet.some(at, odd)).all()]:
+        sums = _compared(Tallies(np.array(list(map(column, filled))), odd), signs, list(labelled.values()))
+    if sums and all(row.certain for row in sums) and not signs[sums[0].row - 1]:
+        return sums
     statistics = [row for row in _footer(map(column, witnesses), signs) if sheet.lines[row.row] not in request.accept]
-    filled = [at for at in witnesses if odd and not arrow.blank(sheet.some(at, odd)).all()]
-    if not filled or sum(row.certain for row in statistics) > 1:
-        return statistics
-    sums = _compared(Tallies(np.array(list(map(column, filled))), odd), signs, list(labelled.values()))
-    return min(sums, statistics, key=lambda found: found[0].row if found else size)  # whichever starts higher up
+    # The finding that starts higher up explains more, and then the one that leaves no doubt.
+    return min(sums, statistics, key=lambda found: (found[0].row, not found[0].certain) if found else (size, True))
 
 
 def _footer(columns: Iterable[Floats], signs: NDArray[np.int8]) -> list[Suspect]:
@@ -120,6 +122,8 @@ def _compared(tallies: Tallies, signs: NDArray[np.int8], labels: list[Codes]) ->
 
 
 def _holds_numbers(cells: Sequence[str]) -> bool:
+    if cells and all(map(spelling.PLAIN.fullmatch, cells[:_FOOT])):
+        return True
     present = [cell for cell in cells[:_FOOT] if not spelling.is_missing(cell)]
     return 2 * sum(map(bool, map(spelling.form, present))) > len(present)
 
