@@ -308,3 +308,9 @@ def test_a_lone_row_keeps_its_weight_on_separated_data(seed):
     data = {"votes": votes, "needed": needed, "y": votes >= needed, "lone": np.arange(2000) == votes.argmin()}
     fit = jf.glm("y ~ votes + needed + lone", data, method="wald")
     assert fit.predict(corrected=False)[votes.argmin()] == pytest.approx(0.25, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["dose", "C(dose)"])
+def test_a_reference_names_a_factor_by_its_column_or_its_term(name):
+    data = {"dose": [1, 2, 3] * 8, "y": [0, 1, 1, 0, 0, 1, 1, 0] * 3}
+    assert list(jf.glm("y ~ C(dose)", data, reference={name: 3}).coef)[1:] == ["C(dose)[T.1]", "C(dose)[T.2]"]

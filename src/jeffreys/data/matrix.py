@@ -43,7 +43,8 @@ class Coding:
         if not isinstance(reference, Mapping | None):
             raise InputError('reference must map a factor to one of its levels, as in {"arm": "placebo"}.')
         for wanted, level in (reference or {}).items():
-            name = list(levels)[names.find(wanted, list(levels), "factor", "the formula")]
+            wanted = apa.term(wanted) if isinstance(wanted, str) else wanted  # so that dose finds C(dose)
+            name = list(levels)[names.find(wanted, list(map(apa.term, levels)), "factor", "the formula")]
             levels[name].insert(0, levels[name].pop(names.find(level, levels[name], "level", f"factor {name!r}")))
         coding = cls(formula, levels, rows.standards)
         coding.check_size(rows.n)
