@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from jeffreys import names
 from jeffreys.io import arrow
 from jeffreys.io.cleaning import footer, numbers, spelling
 from jeffreys.io.cleaning.tallies import UNUSUAL, Tallies
@@ -53,9 +54,12 @@ def find(sheet: Sheet, request: Request) -> list[Suspect]:
     odd = [row for row in odd if sheet.lines[row] not in request.accept]
     if not size or (not odd and size > _MOST_UNMARKED):
         return []
-    # The columns in which the last suspect has a number come first.
-    last = list(sheet.row(odd[-1] if odd else size - 1))
-    ordered = sorted(named, key=lambda at: not last[at][-1:].isdigit())
+    if odd:  # the columns in which the last suspect has a number come first
+        last = list(sheet.row(odd[-1]))
+        ordered = sorted(named, key=lambda at: not last[at][-1:].isdigit())
+    else:  # those that are read in any case come first, and usually rule out a footer
+        wanted = set(map(names.folded, request.wanted))
+        ordered = sorted(named, key=lambda at: at >= LEADING and names.folded(sheet.names[at]) not in wanted)
     witnesses = list(islice((at for at in ordered if _holds_numbers(sheet.sample[at])), _WITNESSES))
     column, sums = cache(lambda at: numbers.read(sheet, at, request, strict=False)), []
     if filled := [at for at in witnesses if odd and not arrow.blank(sheet.some(at, odd)).all()]:
@@ -75,15 +79,15 @@ def _footer(columns: Iterable[Floats], signs: NDArray[np.int8]) -> list[Suspect]
     found = [each for each in footer.find(columns, last > 1) if each[0] <= _DOUBTFUL] if len(last) else []
     if not found:
         return []
-    chance, names = found[0]
-    first = len(signs) - len(names)
+    chance, statistics = found[0]
+    first = len(signs) - len(statistics)
     # With nothing to set it apart, a lone mean may stand for a value that was missing.
-    is_certain = len(found) == 1 and chance <= _CERTAIN and (sum(map(bool, names)) > 1 or signs[first] > 0)
+    is_certain = len(found) == 1 and chance <= _CERTAIN and (sum(map(bool, statistics)) > 1 or signs[first] > 0)
     return [
         Suspect(row, f"the {name} of rows above it", is_certain)
         if name
         else Suspect(row, "a statistic under a summary", is_certain and signs[row] > 1)
-        for row, name in enumerate(names, first)
+        for row, name in enumerate(statistics, first)
     ]
 
 

@@ -1,12 +1,10 @@
 """Read CSV, TSV and other delimited text."""
 
-import csv
 import io
 import mmap
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import cache, partial
 from itertools import islice
 
@@ -18,16 +16,14 @@ from jeffreys import names
 from jeffreys.errors import InputError
 from jeffreys.io import arrow
 from jeffreys.io.cleaning import spelling
+from jeffreys.io.readers import text_layout
 from jeffreys.io.sheet import (
     HEAD_ROWS,
     LEADING,
-    Record,
     Request,
     Sheet,
     filled,
-    find_header,
     first_rows,
-    no_header,
     shortened,
 )
 
@@ -35,9 +31,6 @@ _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 cp1253 cp
 _SAMPLE_BYTES, _LONGEST_ROW = 2**18, 2**22
 _CUT = re.compile(r" *-?[0-9]+,[0-9.]+ *")
 _QUOTED = rb'("[^"]*(?:""[^"]*)*")'
-_FIRST_ROWS = 20  # enough to show how many cells a row has
-_ONE_COLUMN = "\x1f"
-"""The separator of a file that has none, so that its decimal commas split nothing."""
 
 
 def read(raw: bytes | mmap.mmap, request: Request) -> Sheet:
@@ -47,14 +40,14 @@ def read(raw: bytes | mmap.mmap, request: Request) -> Sheet:
         text = bytes(text).replace(rb"\"", b'""')
     lines = list(islice(io.TextIOWrapper(pa.BufferReader(pa.py_buffer(text)), "utf-8", newline=""), HEAD_ROWS))
     head = [line.rstrip("\r\n") + "\n" for line in lines]
-    separator, (line, header) = _layout(head, request)
+    separator, (line, header) = text_layout.separator_and_header(head, request)
     above = (number for number, title in enumerate(head[: line - 1], 1) if title.strip(spelling.PADDING + separator))
     request.note_left_out("Line", above, "above the header")
-    records = (row for _, row in _records(head[line - 1 :], separator))
+    records = (row for _, row in text_layout.split_lines(head[line - 1 :], separator))
     end = line + "".join(next(records)).count("\n")
     rows = first_rows(records, len(header))[: -1 if len(head) == HEAD_ROWS else None]  # the last may be cut short
     body, quoted = _body(text, len("".join(lines[:end]).encode()), separator)
-    header = _aligned(list(header), list(filter(any, rows)), line, body[:1] == b'"', separator, request)
+    header = text_layout.aligned(list(header), list(filter(any, rows)), line, body[:1] == b'"', separator, request)
     widths = Counter(map(len, filter(any, rows)))
     width = max(widths, key=lambda width: (widths[width], width == len(header)), default=len(header))
     titles, wanted = header + [""] * (width - len(header)), set(map(names.folded, request.wanted))
@@ -92,71 +85,6 @@ def _as_utf8(raw: bytes | mmap.mmap, request: Request) -> bytes | mmap.mmap:
         raise InputError(f"There is no encoding {encoding!r}. Give one such as 'cp1250' or 'big5'.") from None
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    """A few rows of any lengths, with the lines on which they start. Arrow splits only rows of one length."""
-    lines = (text.rstrip(" \n") + "\n" for text in lines) if separator == " " else lines
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
-    with suppress(csv.Error):
-        for row in reader:
-            yield line, row
-            line = reader.line_num + 1
-
-
-def _layout(head: list[str], request: Request) -> tuple[str, Record]:
-    """The separator, and the header that it gives."""
-    start = "".join(head)
-    separators = [separator for separator in "\t;|," if separator in start]
-    for separator in (*separators, " "):
-        if header := _as_r_writes(head, separator, request):
-            return separator, header
-    headers = {s: h for s in separators if (h := find_header(_records(head, s), request)) and len(h[1]) > 1}
-    # Spaces also part the words of a title. With no names to go by, words alone do not show that they part cells.
-    if all(line > 1 for line, _ in headers.values()) and (spaced := find_header(_records(head, " "), request)):
-        is_shown = request.wanted or (spaced[0] == 1 and re.search(r'"|(?<!\S)-?[0-9]', start))
-        headers |= {" ": spaced} if is_shown and len(spaced[1]) > 1 and _is_regular(head, " ", spaced) else {}
-    if len(headers) > 1:
-        # Decimal commas, and commas in quoted text, make the first row of data look like a header.
-        top = min((header[0] for s, header in headers.items() if _is_regular(head, s, header)), default=HEAD_ROWS)
-        # A sentence in a cell may have more semicolons than the header has commas.
-        parted = {s: sum(len(row) > 1 for _, row in _records(head, s)) for s in headers if headers[s][0] <= top}
-        headers = {s: headers[s] for s in parted if 2 * parted[s] > max(parted.values())}
-    if headers:
-        return max(headers.items(), key=lambda layout: (layout[0] != " ", len(filled(layout[1][1]))))
-    # A line such as 1,2,3 is not one number, but it is no name either.
-    if (header := find_header(_records(head, _ONE_COLUMN), request)) and (
-        request.wanted or not (separators and re.fullmatch(r"[-+\d.\s;|,eE]+", header[1][0]))
-    ):
-        return _ONE_COLUMN, header
-    likeliest = max(separators, key=lambda separator: sum(separator in line for line in head), default=" ")
-    raise no_header(_records(head, likeliest), request, request.name)
-
-
-def _is_regular(head: list[str], separator: str, header: Record) -> bool:
-    """Whether all the rows have as many cells as the header, or all have one more."""
-    widths = {len(row) for line, row in _records(head, separator) if line > header[0] and row}
-    return widths in ({len(header[1])}, {len(header[1]) + 1})
-
-
-def _as_r_writes(head: list[str], separator: str, request: Request) -> Record | None:
-    """The first line, if it is a header as R writes it: names in quotes, over rows that may each start with a name.
-
-    Elsewhere a lone name would be taken for a title, and names that are all numbers for data.
-    """
-    if len(head) < 2 or 1 in request.skip or not re.fullmatch(f'("[^"]+"[{separator}])*"[^"]+"\n', head[0]):
-        return None
-    (_, header), *records = islice(_records(head, separator), _FIRST_ROWS)
-    rows = [row for _, row in records if row]
-    if not rows or not set(map(names.folded, request.wanted)) <= set(map(names.folded, header)):
-        return None
-    if head[1][0] != '"':
-        fits = len(header) > 1 and set(map(len, rows)) == {len(header)}
-    else:
-        # A title in quotes may stand over a header of two names, but neither of those is a number.
-        is_title = len(header) == 1 and separator not in " \t" and not any(map(spelling.form, rows[0]))
-        fits = not is_title and set(map(len, rows)) == {len(header) + 1}
-    return (1, header) if fits else None
-
-
 def _body(text: bytes | mmap.mmap, start: int, separator: str) -> tuple[bytes | memoryview, bool]:
     """The text from `start` on, as Arrow can split it, and whether it has quotation marks."""
     quoted, tail = text.find(b'"', start) >= 0, text[-HEAD_ROWS:]
@@ -180,7 +108,7 @@ def _split(
     fields = [str(at) for at in chosen if at < width]
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
-        odd[row.number - 1] = next(_records([row.text], separator), (0, [row.text]))[1]
+        odd[row.number - 1] = next(text_layout.split_lines([row.text], separator), (0, [row.text]))[1]
         return "skip"
 
     try:
@@ -258,25 +186,3 @@ def _check_lengths(sheet: Sheet, odd: dict[int, Sequence[str]], headed: int, wid
                 f"Line {line}, column {cut[0][0]!r}: the row has more cells than the others, so {cut[0][1]!r} may be "
                 "one number. Put quotation marks round it, or remove the comma at the end of the row."
             )
-
-
-def _aligned(
-    header: list[str], rows: list[Sequence[str]], line: int, quoted: bool, separator: str, request: Request
-) -> list[str]:
-    """The names over their columns. R's write.table starts each row with a name for which the header has no cell."""
-    widths, named = set(map(len, rows)), max(at + 1 for at, name in enumerate(header) if name)
-    firsts = [row[0] for row in rows]
-    counted = firsts == [str(count + 1) for count in range(len(rows))]
-    row_names = (
-        widths == {len(header) + 1} and len(set(firsts)) == len(rows) and (quoted or counted or separator == " ")
-    )
-    if row_names and (quoted or separator in " \t") and any(row[-1] for row in rows):
-        request.notes.append("The first cell of each row is read as its name, as R writes it.")
-        return ["", *header]
-    if (row_names or 0 < max(widths, default=0) < named) and line not in request.accept:
-        raise InputError(
-            f"Line {line}: the header has {len(header)} cells and the rows have {max(widths)}, so the names may be "
-            f"over the wrong columns. Give each column one name, in quotation marks if it holds the separator, or list "
-            f"{line} in accept if the first name is over the first cell."
-        )
-    return header
