@@ -165,6 +165,11 @@ def test_a_lone_mean_that_nothing_sets_apart_is_refused(tmp_path):
     assert jf.ttest("y", data=path, accept=[22]).n == 21
 
 
+def test_a_missing_value_is_no_evidence_of_a_footer(saved):
+    rows = [f"{year},{year % 12 + 1}" for year in range(1980, 2001)]
+    assert len(jf.read(saved("year,month", *rows, "1990,"))) == 22
+
+
 def test_the_centre_points_of_a_designed_experiment_are_data(tmp_path):
     corners = [f"{heat},{time},{load}" for heat in (150, 200) for time in (20, 40) for load in (4, 8)]
     (path := tmp_path / "design.csv").write_text("\n".join(["heat,time,load", *corners, *["175,30,6"] * 2]))

@@ -73,4 +73,4 @@ def _chances(above: Floats, statistics: Floats, written: Floats) -> Floats:
     chances = step / np.fmax(np.sqrt(2 * np.pi) * statistics[_SD], distance)
     chances *= np.where(is_finer | (distance > 3 * statistics[_SD]), UNUSUAL, 1)
     share = np.mean(values == written[:, None], axis=1) if len(values) else 1
-    return np.asarray(np.fmin(np.maximum(chances, share), 1))
+    return np.where(np.isnan(written), 1, np.fmin(np.maximum(chances, share), 1))

@@ -81,8 +81,8 @@ def _footer(columns: Iterable[Floats], signs: NDArray[np.int8]) -> list[Suspect]
         return []
     chance, statistics = found[0]
     first = len(signs) - len(statistics)
-    # With nothing to set it apart, a lone mean may stand for a value that was missing.
-    is_certain = len(found) == 1 and chance <= _CERTAIN and (sum(map(bool, statistics)) > 1 or signs[first] > 0)
+    # A lone mean may be chance, or stand for a value that was missing.
+    is_certain = len(found) == 1 and chance <= _CERTAIN and sum(map(bool, statistics)) > 1
     return [
         Suspect(row, f"the {name} of rows above it", is_certain)
         if name
