@@ -454,3 +454,37 @@ def test_a_command_ends_without_a_traceback():
         process.stdin.write(b"1\n" * 200_000)  # more than a pipe holds, so the command is reading by now
         process.send_signal(signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == (b"", 130)
+
+
+@pytest.mark.parametrize("width", [2, 3, 5])
+def test_a_title_with_commas_is_no_header(saved, width):
+    header, rows = list("abcde")[:width], [[row + column for column in range(width)] for row in range(8)]
+    lines = (",".join(map(str, row)) for row in [header, *rows])
+    table = jf.read(saved("Exported on Monday, 4 January, by hand", "", *lines))
+    assert (list(table), table.to_numpy().tolist()) == (header, rows)
+    assert table.attrs["notes"] == ["Line 1 is left out: above the header."]
+
+
+def test_a_header_with_spaces_after_its_commas_is_no_title(saved):
+    assert jf.read(saved("name, score", "ann,NA", "bob,3", "eve,4")).shape == (3, 2)
+
+
+def test_a_record_that_comes_again_is_not_the_mean_of_its_copies(saved):
+    rng = np.random.default_rng(5)
+    songs = [f"song {name},{','.join(map(str, rng.normal(60, 9, 4).round(2)))}" for name in "abcdefghijklmnop"]
+    charts = [*songs[:2] * 30, *songs[2:], songs[-1], songs[-1]]
+    assert len(jf.read(saved("title,dance,energy,tempo,volume", *charts))) == len(charts)
+
+
+@pytest.mark.parametrize("statistic", [np.median, np.std, np.max])
+@pytest.mark.parametrize(
+    ("label", "width"), [("P{:02}".format, 1), ("2024-03-{:02}".format, 1), (lambda row: "name" + "e" * row, 6)]
+)
+def test_a_lone_statistic_under_its_own_label_is_not_taken_for_data(saved, statistic, label, width):
+    values = np.random.default_rng(2).normal(50, 10, (20, width)).round(2)
+    rows = [[label(index), *row] for index, row in enumerate(values, 1)]
+    rows = [["id", *"xyzuvw"[:width]], *rows, ["Other", *statistic(values, axis=0).round(3)]]
+    path = saved(*(",".join(map(str, row)) for row in rows))
+    with pytest.raises(jf.InputError, match="List 22 in skip"):
+        jf.ttest("x", data=path)
+    assert jf.ttest("x", data=path, skip=[22]).n == 20

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from jeffreys.checks import LARGEST
-from jeffreys.io.cleaning.tallies import MISMATCH, UNUSUAL, last_places, slack
+from jeffreys.io.cleaning.tallies import MISMATCH, UNUSUAL, last_places, repeats, slack
 from jeffreys.numerics.blocks import Floats, Mask
 
 MOST_ROWS = 10
@@ -16,8 +16,8 @@ _FEWEST_ABOVE = 4
 
 
 @np.errstate(all="ignore")
-def find(columns: Iterable[Floats], is_worded: Mask) -> list[tuple[float, list[str]]]:
-    """Each footer that the numbers allow: the chance that data would match so well, and what each row is, or "".
+def find(columns: Iterable[Floats], is_worded: Mask, most: float) -> list[tuple[float, list[str]]]:
+    """Each footer that data would match with a chance of at `most`: that chance, and what each row is, or "".
 
     Each of the last rows is tried as the footer's first. `is_worded` says which of them have a word among numbers.
     Columns are read only until one rules out every footer, which the first usually does.
@@ -26,7 +26,7 @@ def find(columns: Iterable[Floats], is_worded: Mask) -> list[tuple[float, list[s
     # The axes are the footer's first row, a row, and a statistic.
     agrees, is_filled = np.ones((count, count, len(_NAMES)), bool), np.zeros(count, bool)
     agrees[np.tril_indices(count, -1)] = False
-    compared, footers = [], []
+    read, compared, footers = [], [], list[tuple[float, list[str]]]()
     for column in columns:
         column = np.where(abs(column) < LARGEST, column, np.nan)
         above = np.where(np.arange(len(column)) < len(column) - np.arange(count, 0, -1)[:, None], column, np.nan)
@@ -34,8 +34,9 @@ def find(columns: Iterable[Floats], is_worded: Mask) -> list[tuple[float, list[s
         close = abs(written - statistics) <= slack(written, last_places(written), statistics[..., [_SD]])
         agrees &= close & (statistics[..., [_TELLING]] >= _FEWEST_ABOVE) | np.isnan(written)
         is_filled |= ~np.isnan(written[:, 0])
-        if not (agrees[..., [_MEAN, _SD]].any() or agrees[is_worded].any()):
+        if not (agrees[..., [_MEAN, _SD]].any() or agrees[is_worded].any() or agrees[-1].any()):
             return []
+        read.append(column)
         compared.append((above, statistics[:, 0], written[:, 0]))
     agrees &= is_filled[:, None]
     for first in np.flatnonzero(agrees.diagonal().any(axis=0)):
@@ -47,7 +48,11 @@ def find(columns: Iterable[Floats], is_worded: Mask) -> list[tuple[float, list[s
             found.append("" if at is None else _NAMES[at])
             chance *= MISMATCH if at is None else chances[row] if at < _TELLING else UNUSUAL ** is_worded[row]
         is_usual = "mean" in found or {"median", "SD"} <= set(found)
-        if (is_usual or is_worded[first]) and 2 * found.count("") <= len(found):
+        if not (is_usual or is_worded[first]):
+            # Any statistic may stand alone in the last row. That is rare, so it needs a much closer match.
+            is_alone = first == count - 1 and not footers and not repeats(np.array(read))
+            chance = chances[-1] / UNUSUAL**2 if is_alone else np.inf
+        if chance <= most and 2 * found.count("") <= len(found):
             footers.append((chance, found))
     return footers
 

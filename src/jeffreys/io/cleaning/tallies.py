@@ -81,6 +81,8 @@ class Tallies:
         chances = np.where(is_sum | is_mean, np.fmax(chances, self._usual_share(row)), MISMATCH)
         words = np.where((is_sum & ~is_mean).any(axis=1) | (is_sum >= is_mean).all(axis=1), "sum", "mean")
         chance, word = min(zip(chances.prod(axis=1, where=filled)[agreeing], words[agreeing], strict=True))
+        if word == "mean" and fewest > 1 and repeats(self.values[:, : row + 1]):
+            chance = max(chance, UNUSUAL)
         exact = np.count_nonzero(written[filled]) > 1 and is_sum[:, filled].all(axis=1).any()
         return Match(chance, word, bool(exact), agreeing[0])
 
@@ -104,6 +106,14 @@ class Tallies:
         alike = np.isclose(both, both[..., row - start, None], rtol=1e-9, atol=0).sum(axis=-1).max(axis=0)
         share: Floats = np.fmax(alike - 2, 0) / np.fmax(np.isfinite(near).sum(axis=-1) - 2, 1)
         return share
+
+
+def repeats(values: Floats) -> bool:
+    """Whether the last row has only the numbers of one row above it. The columns are on the first axis.
+
+    Data often hold a record twice, so agreeing in many columns is then one coincidence and not many.
+    """
+    return bool(((values[:, :-1] == values[:, -1:]) | np.isnan(values[:, -1:])).all(axis=0).any())
 
 
 def slack(written: Floats, step: Floats, spread: Floats) -> Floats:

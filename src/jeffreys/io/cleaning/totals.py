@@ -76,7 +76,7 @@ def _footer(columns: Iterable[Floats], signs: NDArray[np.int8]) -> list[Suspect]
     last = signs[1:][-footer.MOST_ROWS :]
     if len(signs) > _MOST_UNMARKED:
         last = last[np.logical_and.accumulate(last[::-1] > 0)[::-1]]
-    found = [each for each in footer.find(columns, last > 1) if each[0] <= _DOUBTFUL] if len(last) else []
+    found = footer.find(columns, last > 1, _DOUBTFUL) if len(last) else []
     if not found:
         return []
     chance, statistics = found[0]
@@ -132,6 +132,16 @@ def _holds_numbers(cells: Sequence[str]) -> bool:
     return 2 * sum(map(bool, map(spelling.form, present))) > len(present)
 
 
+def _is_numbered(cells: Sequence[str]) -> bool:
+    """Whether the first rows have ids or dates of their own, such as P01, which end in a digit as no word does."""
+    numbered = list(takewhile(lambda cell: cell[-1:].isdigit(), cells))
+    return len(numbered) >= max(len(cells) - footer.MOST_ROWS, len(cells) / 2) and not _repeat(numbered)
+
+
+def _repeat(labels: Sequence[str]) -> bool:
+    return 4 * len(set(labels)) <= 3 * len(labels)
+
+
 def _oddness(sheet: Sheet, leading: list[int], numeric: list[int]) -> tuple[NDArray[np.int8], dict[int, Codes]]:
     """How much sets each row apart, where a word among numbers counts double; and the labels that repeat, as codes."""
     size, labelled = len(sheet.lines), {}
@@ -139,11 +149,12 @@ def _oddness(sheet: Sheet, leading: list[int], numeric: list[int]) -> tuple[NDAr
     for at in (at for at in leading if at == leading[0] or at not in numeric):
         empty = arrow.blank(sheet.cells(at))
         gap |= empty if 3 * np.count_nonzero(empty) <= size else False
-        if at in numeric:
-            ends = np.maximum(sheet.initials(at), arrow.finals(sheet.cells(at)))  # Total, and 2024 Total
-            found = np.flatnonzero(ends >= ord("A"))[-_MOST_ODD:]
+        if at in numeric or (at == leading[0] and _is_numbered(sheet.sample[at])):
+            ends = arrow.finals(sheet.cells(at))
+            ends = np.maximum(sheet.initials(at), ends) if at in numeric else ends  # Total, and 2024 Total
+            found = np.flatnonzero((ends >= ord("A")) & ~empty)[-_MOST_ODD:]
             worded[found] = list(map(spelling.is_word, sheet.some(at, found).to_pylist()))
-        elif 4 * len(set(sheet.sample[at])) <= 3 * len(sheet.sample[at]):
+        elif _repeat(sheet.sample[at]):
             _, labelled[at], counts = sheet.encoded(at)
             # A subtotal's label occurs at most once for each other label, and less often than a usual label does.
             seldom = (counts < len(counts)) & (2 * counts <= counts @ counts / max(size, 1) + 1)

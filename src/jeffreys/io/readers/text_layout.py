@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 
 from jeffreys import names
 from jeffreys.errors import InputError
@@ -13,6 +13,7 @@ from jeffreys.io.sheet import HEAD_ROWS, Record, Request, filled, find_header, n
 
 _ONLY_NUMBERS = re.compile(r"[-+\d.\s;|,eE]+")
 """A line such as 1,2,3 is not one number, but it is no name either."""
+_PROSE = re.compile(r"[^,;|\t]*(, [^,;|\t]*)*")
 _FIRST_ROWS = 20  # enough to show how many cells a row has
 _ONE_COLUMN = "\x1f"
 """The separator of a file that has none, so that its decimal commas split nothing."""
@@ -30,6 +31,7 @@ def split_lines(lines: Iterable[str], separator: str) -> Iterator[Record]:
 
 def separator_and_header(head: list[str], request: Request) -> tuple[str, Record]:
     """The separator, and the header that it gives."""
+    head = head if request.wanted else _without_titles(head)
     start = "".join(head)
     separators = [separator for separator in "\t;|," if separator in start]
     for separator in (*separators, " "):
@@ -53,6 +55,17 @@ def separator_and_header(head: list[str], request: Request) -> tuple[str, Record
         return _ONE_COLUMN, header
     likeliest = max(separators, key=lambda separator: sum(separator in line for line in head), default=" ")
     raise no_header(split_lines(head, likeliest), request, request.name)
+
+
+def _without_titles(head: list[str]) -> list[str]:
+    """The lines, with those of a title emptied where its commas would make it look like a header.
+
+    In prose a space follows each comma. It is a title if names follow without such spaces, and then numbers.
+    """
+    top = sum(1 for _ in takewhile(_PROSE.fullmatch, head))
+    below = [row for _, row in islice(split_lines(head[top:], ","), 2)]
+    is_title = len(below) == 2 and all(map(spelling.is_word, filled(below[0]))) and any(map(spelling.form, below[1]))
+    return ["\n"] * top + head[top:] if is_title and len(filled(below[0])) > 1 else head
 
 
 def _is_regular(head: list[str], separator: str, header: Record) -> bool:
