@@ -21,6 +21,17 @@ def scratch(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture
+def saved(tmp_path):
+    """Saves lines as a text file, and gives its path."""
+
+    def saving(*lines, encoding="utf-8"):
+        (tmp_path / "a.csv").write_text("\n".join([*lines, ""]), encoding=encoding)
+        return tmp_path / "a.csv"
+
+    return saving
+
+
 @pytest.fixture(autouse=True)
 def _examples(request, doctest_namespace):
     if isinstance(request.node, pytest.DoctestItem):

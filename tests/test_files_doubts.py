@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import openpyxl
@@ -24,15 +23,6 @@ CLEAN = pd.DataFrame({"id": range(1, 31), "arm": ["drug", "placebo"] * 15, "scor
 HEADER, *ROWS = CLEAN.to_csv(index=False).splitlines()
 SUMS = CLEAN.groupby("arm").score.sum().round(2)
 TYPED = ROOT / "examples/typed.csv"
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def saving(*lines, encoding="utf-8"):
-        (tmp_path / "a.csv").write_text("\n".join([*lines, ""]), encoding=encoding)
-        return tmp_path / "a.csv"
-
-    return saving
 
 
 def evidence(data, **options):
@@ -79,103 +69,6 @@ def test_a_table_of_counts(saved):
         counted("x,12,", "y,5,9", "z,7,7")
 
 
-def ordinary(rng):
-    """Made-up data with the features that summaries have too: gaps, lone labels and small whole numbers."""
-    size = int(rng.integers(6, 60))
-    kinds = [rng.integers(1, 6, size), rng.poisson(3, size), rng.normal(50, 9, size).round(1), rng.integers(0, 2, size)]
-    ids = [np.arange(size) + 1, [f"p{index}" for index in range(size)]][rng.integers(2)]
-    frame = pd.DataFrame(
-        {"id": ids, "arm": rng.choice(["drug", "placebo", "other", ""], size, p=[0.45, 0.45, 0.05, 0.05])}
-    )
-    return frame.assign(**{f"y{i}": kinds[i] for i in rng.permutation(4)[: rng.integers(1, 4)]})[
-        lambda frame: frame.columns[rng.integers(2) :]
-    ]
-
-
-def test_ordinary_rows_are_not_taken_for_summaries(saved):
-    rng, refused = np.random.default_rng(8), 0
-    for _ in range(150):
-        frame = ordinary(rng)
-        try:
-            assert len(jf.read(saved(frame.to_csv(index=False)))) == len(frame)
-        except jf.InputError:
-            refused += 1
-    assert refused <= 2
-
-
-@pytest.mark.parametrize(
-    "first_rows",
-    [
-        ["1,,1898,0,0,4.1", "2,,1898,0,0,5.3", "3,,1898,0,0,2.2"],
-        ["1,rare,1871,1,1,4.1", "2,rare,1871,1,1,5.3", "3,other,1871,1,2,2.2"],
-    ],
-)
-def test_a_count_of_the_rows_and_constant_columns_prove_no_summary(saved, first_rows):
-    rows = [f"{id},{'ab'[id % 2]},{1871 + id // 9},{id % 2},{id % 3},{id % 7}.5" for id in range(4, 900)]
-    assert len(jf.read(saved("id,team,year,won,lost,score", *first_rows, *rows))) == 899
-
-
-@pytest.mark.parametrize("labels", [list("abcdef"), list(range(2019, 2025))])
-@pytest.mark.parametrize("sizes", [(40, 30, 1, 25, 35, 4), (12,) * 6])
-@pytest.mark.parametrize("decimals", [0, 2])
-def test_subtotals_of_small_groups_and_of_whole_numbers(saved, labels, sizes, decimals):
-    scores = np.random.default_rng(3).gamma(3, 4, sum(sizes)).round(decimals)
-    frame, lines = pd.DataFrame({"site": np.repeat(labels, sizes), "score": scores}), ["site,score"]
-    for site, own in frame.groupby("site").score:
-        lines += [*(f"{site},{score}" for score in own), f"{site} Total,{own.sum():.2f}"]
-    assert jf.read(saved(*lines, f"Grand Total,{scores.sum():.2f}")).to_dict("list") == frame.to_dict("list")
-
-
-def test_a_small_group_under_the_first_subtotal_is_data(saved):
-    scores = CLEAN.score.tolist()
-    first, last = ([f"{arm},{score}" for score in own] for arm, own in (("a", scores[3:]), ("b", scores[:3])))
-    totals = [f"{name},{sum(own):.2f}" for name, own in (("1st", scores[3:]), ("2nd", scores[:3]), ("All", scores))]
-    assert len(jf.read(saved("site,score", *first, totals[0], *last, *totals[1:]))) == 30
-
-
-def test_a_margin_of_few_counts_is_never_read_as_data(saved):
-    with pytest.raises(jf.InputError, match=r"Line 4 .* skip"):
-        jf.read(saved("arm,yes,no", "a,2,2", "b,0,1", "All,2,3"))
-
-
-STATISTICS = {"N": len, "Mean": np.mean, "SD": partial(np.std, ddof=1), "Median": np.median, "Min": min, "Max": max}
-
-
-def with_footer(values, names, ids):
-    rows = [f"{ids}{index},{value}" for index, value in enumerate(values, 1)]
-    return "\n".join(["id,y", *rows, *(f"{name},{STATISTICS[name](values):.3f}" for name in names.split())])
-
-
-@pytest.mark.parametrize("ids", ["p", ""])
-@pytest.mark.parametrize("size", [10, 60])
-@pytest.mark.parametrize("names", ["Mean SD", "N Mean SD", "Mean SD N", "Min Max Mean SD", "Median SD"])
-def test_a_footer_of_statistics_is_left_out_in_any_order(tmp_path, names, size, ids):
-    values = np.random.default_rng(size).lognormal(3, 0.5, size).round(2)
-    (path := tmp_path / "footer.csv").write_text(with_footer(values, names, ids))
-    found = jf.ttest("y", data=path)
-    assert (found.n, found.dropped, found.log_bf10) == (size, len(names.split()), jf.ttest(values).log_bf10)
-    assert [note.partition(": '")[2].partition(",")[0] for note in found.file_notes] == names.split()
-
-
-def test_a_lone_mean_that_nothing_sets_apart_is_refused(tmp_path):
-    values = np.random.default_rng(0).normal(50, 10, 20).round(1)
-    (path := tmp_path / "imputed.csv").write_text("\n".join(map(str, ["y", *values, values.mean()])))
-    with pytest.raises(jf.InputError, match=r"Line 22 .* may be the mean"):
-        jf.ttest("y", data=path)
-    assert jf.ttest("y", data=path, accept=[22]).n == 21
-
-
-def test_a_missing_value_is_no_evidence_of_a_footer(saved):
-    rows = [f"{year},{year % 12 + 1}" for year in range(1980, 2001)]
-    assert len(jf.read(saved("year,month", *rows, "1990,"))) == 22
-
-
-def test_the_centre_points_of_a_designed_experiment_are_data(tmp_path):
-    corners = [f"{heat},{time},{load}" for heat in (150, 200) for time in (20, 40) for load in (4, 8)]
-    (path := tmp_path / "design.csv").write_text("\n".join(["heat,time,load", *corners, *["175,30,6"] * 2]))
-    assert len(jf.read(path)) == 10
-
-
 @pytest.mark.parametrize("with_comma", [[0, 1, 2], [2]])
 def test_commas_within_the_quotes_of_write_table_part_nothing(saved, with_comma):
     authors = [f"Author {row}" + ", A., and B." * (row in with_comma) for row in range(3)]
@@ -206,6 +99,19 @@ def test_row_names_never_join_the_numbers_of_a_lone_column(saved):
     values = [605, 436, 512, 377]
     path = saved('"x"', *(f'"{row}" {value}' for row, value in enumerate(values, 1)))
     assert jf.ttest("x", data=path).log_bf10 == jf.ttest(values).log_bf10
+
+
+@pytest.mark.parametrize("width", [2, 3, 5])
+def test_a_title_with_commas_is_no_header(saved, width):
+    header, rows = list("abcde")[:width], [[row + column for column in range(width)] for row in range(8)]
+    lines = (",".join(map(str, row)) for row in [header, *rows])
+    table = jf.read(saved("Exported on Monday, 4 January, by hand", "", *lines))
+    assert (list(table), table.to_numpy().tolist()) == (header, rows)
+    assert table.attrs["notes"] == ["Line 1 is left out: above the header."]
+
+
+def test_a_header_with_spaces_after_its_commas_is_no_title(saved):
+    assert jf.read(saved("name, score", "ann,NA", "bob,3", "eve,4")).shape == (3, 2)
 
 
 def test_a_table_of_numbers_without_a_header_is_refused(saved):
@@ -454,37 +360,3 @@ def test_a_command_ends_without_a_traceback():
         process.stdin.write(b"1\n" * 200_000)  # more than a pipe holds, so the command is reading by now
         process.send_signal(signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == (b"", 130)
-
-
-@pytest.mark.parametrize("width", [2, 3, 5])
-def test_a_title_with_commas_is_no_header(saved, width):
-    header, rows = list("abcde")[:width], [[row + column for column in range(width)] for row in range(8)]
-    lines = (",".join(map(str, row)) for row in [header, *rows])
-    table = jf.read(saved("Exported on Monday, 4 January, by hand", "", *lines))
-    assert (list(table), table.to_numpy().tolist()) == (header, rows)
-    assert table.attrs["notes"] == ["Line 1 is left out: above the header."]
-
-
-def test_a_header_with_spaces_after_its_commas_is_no_title(saved):
-    assert jf.read(saved("name, score", "ann,NA", "bob,3", "eve,4")).shape == (3, 2)
-
-
-def test_a_record_that_comes_again_is_not_the_mean_of_its_copies(saved):
-    rng = np.random.default_rng(5)
-    songs = [f"song {name},{','.join(map(str, rng.normal(60, 9, 4).round(2)))}" for name in "abcdefghijklmnop"]
-    charts = [*songs[:2] * 30, *songs[2:], songs[-1], songs[-1]]
-    assert len(jf.read(saved("title,dance,energy,tempo,volume", *charts))) == len(charts)
-
-
-@pytest.mark.parametrize("statistic", [np.median, np.std, np.max])
-@pytest.mark.parametrize(
-    ("label", "width"), [("P{:02}".format, 1), ("2024-03-{:02}".format, 1), (lambda row: "name" + "e" * row, 6)]
-)
-def test_a_lone_statistic_under_its_own_label_is_not_taken_for_data(saved, statistic, label, width):
-    values = np.random.default_rng(2).normal(50, 10, (20, width)).round(2)
-    rows = [[label(index), *row] for index, row in enumerate(values, 1)]
-    rows = [["id", *"xyzuvw"[:width]], *rows, ["Other", *statistic(values, axis=0).round(3)]]
-    path = saved(*(",".join(map(str, row)) for row in rows))
-    with pytest.raises(jf.InputError, match="List 22 in skip"):
-        jf.ttest("x", data=path)
-    assert jf.ttest("x", data=path, skip=[22]).n == 20

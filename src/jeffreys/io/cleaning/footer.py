@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from jeffreys.checks import LARGEST
-from jeffreys.io.cleaning.tallies import MISMATCH, UNUSUAL, last_places, repeats, slack
+from jeffreys.io.cleaning.tallies import MISMATCH, UNUSUAL, last_places, slack
 from jeffreys.numerics.blocks import Floats, Mask
 
 MOST_ROWS = 10
@@ -50,11 +50,19 @@ def find(columns: Iterable[Floats], is_worded: Mask, most: float) -> list[tuple[
         is_usual = "mean" in found or {"median", "SD"} <= set(found)
         if not (is_usual or is_worded[first]):
             # Any statistic may stand alone in the last row. That is rare, so it needs a much closer match.
-            is_alone = first == count - 1 and not footers and not repeats(np.array(read))
+            is_alone = first == count - 1 and not footers and not _repeats(np.array(read))
             chance = chances[-1] / UNUSUAL**2 if is_alone else np.inf
         if chance <= most and 2 * found.count("") <= len(found):
             footers.append((chance, found))
     return footers
+
+
+def _repeats(values: Floats) -> bool:
+    """Whether the last row has only the numbers of one row above it. The columns are on the first axis.
+
+    Data often hold a record twice, so agreeing in many columns is then one coincidence and not many.
+    """
+    return bool(((values[:, :-1] == values[:, -1:]) | np.isnan(values[:, -1:])).all(axis=0).any())
 
 
 def _statistics(above: Floats) -> Floats:

@@ -3,19 +3,23 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from copy import copy
+from functools import partial
+from itertools import dropwhile, islice
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from jeffreys import checks
 from jeffreys.errors import InputError
 from jeffreys.io import arrow
-from jeffreys.io.cleaning import spelling, totals
+from jeffreys.io.cleaning import oddness, spelling, totals
 from jeffreys.io.sheet import Request, Sheet, filled, shortened
 
 _UNIT = re.compile(r"\(.*\)|\[.*\]")
-_NOTE = re.compile(r"[#*`(].*|.*[^\W\d][ :].*", re.DOTALL)
+_MARKED_NOTE = re.compile(r"^[#*`(]|[^\W\d]:")
+_PHRASE = re.compile(r"[^\W\d] ")
 
 
 def keep_data(sheet: Sheet, request: Request) -> int:
@@ -39,15 +43,15 @@ def keep_data(sheet: Sheet, request: Request) -> int:
     size = len(sheet.lines)
     if size > 1 and sheet.lines[0] not in request.accept and _starts_with_units(sheet, request):
         leave_out([0], "units")
-    if several:
-        leave_out(np.arange(_foot(sheet, request), len(sheet.lines)), "a note below the table")
-    summaries = []
-    for index, reason, certain in totals.find(sheet, request):
-        if not certain:
-            raise _doubt(sheet, index, reason)
+    notes, table = range(_foot(sheet, request) if several else len(sheet.lines), len(sheet.lines)), copy(sheet)
+    table.remove(notes)
+    suspects = totals.find(table, request)
+    leave_out(notes if suspects else list(dropwhile(partial(_is_name, sheet, table), notes)), "a note below the table")
+    if doubtful := [suspect for suspect in suspects if not suspect.certain]:
+        raise _doubt(sheet, doubtful[0].row, doubtful[0].reason, [other.row for other in doubtful[1:]])
+    for index, reason, _ in suspects:
         request.note_left_out(sheet.unit, [sheet.lines[index]], f"{_shown(sheet, index)} is {reason}")
-        summaries.append(index)
-    sheet.remove(summaries)
+    sheet.remove([suspect.row for suspect in suspects])
     return size - len(sheet.lines)
 
 
@@ -55,11 +59,12 @@ def _shown(sheet: Sheet, index: int) -> str:
     return repr(shortened(", ".join(filled(sheet.row(index)))))
 
 
-def _doubt(sheet: Sheet, index: int, reason: str) -> InputError:
+def _doubt(sheet: Sheet, index: int, reason: str, others: Sequence[int] = ()) -> InputError:
     line = sheet.lines[index]
+    also = f" These are also in doubt: {checks.listing(sheet.lines[others].tolist())}." if others else ""
     return InputError(
         f"{sheet.unit} {line} ({_shown(sheet, index)}) may be {reason}. "
-        f"List {line} in skip to leave it out, or in accept if it is data."
+        f"List {line} in skip to leave it out, or in accept if it is data.{also}"
     )
 
 
@@ -99,7 +104,15 @@ def _foot(sheet: Sheet, request: Request) -> int:
     """Where the last rows start that hold nothing but a phrase which occurs nowhere else."""
     for index in range(len(sheet.lines) - 1, 0, -1):
         (at, phrase), *more = islice(((at, cell) for at, cell in enumerate(sheet.row(index)) if cell), 2)
-        is_data = more or not _NOTE.fullmatch(phrase) or spelling.form(phrase) or sheet.lines[index] in request.accept
+        is_prose = _MARKED_NOTE.search(phrase) or _PHRASE.search(phrase)
+        is_data = more or not is_prose or spelling.form(phrase) or sheet.lines[index] in request.accept
         if is_data or pc.sum(pc.match_substring(sheet.cells(at), phrase)).as_py() > 1:
             return index + 1
     return 1
+
+
+def _is_name(sheet: Sheet, table: Sheet, index: int) -> bool:
+    """Whether a lone phrase below the `table` is one more in a list of names such as New Zealand, and no note."""
+    at, phrase = next((at, cell) for at, cell in enumerate(sheet.row(index)) if cell)
+    listed = filled(table.sample[at])
+    return not _MARKED_NOTE.search(phrase) and not oddness.repeat(listed) and any(map(_PHRASE.search, listed))

@@ -76,13 +76,12 @@ class Tallies:
         if not agreeing.any():
             return Match()
         distance, filled = abs(written - tallies[:, 0] / tallies[:, 1]), np.isfinite(written)
-        chances = np.fmin(1, step / np.fmax(np.sqrt(2 * np.pi) * self.spread, distance))
+        chances = np.fmin(1, step / np.fmax(np.sqrt(2 * np.pi) * self._spreads(row, groups), distance))
         chances *= np.where(is_sum & (distance > np.fmax(2 * self.spread, step)), UNUSUAL, 1)
         chances = np.where(is_sum | is_mean, np.fmax(chances, self._usual_share(row)), MISMATCH)
         words = np.where((is_sum & ~is_mean).any(axis=1) | (is_sum >= is_mean).all(axis=1), "sum", "mean")
-        chance, word = min(zip(chances.prod(axis=1, where=filled)[agreeing], words[agreeing], strict=True))
-        if word == "mean" and fewest > 1 and repeats(self.values[:, : row + 1]):
-            chance = max(chance, UNUSUAL)
+        chances = chances.prod(axis=1, where=filled) * [1, 1, *[len(groups)] * len(groups)]  # each is another try
+        chance, word = min(zip(chances[agreeing], words[agreeing], strict=True))
         exact = np.count_nonzero(written[filled]) > 1 and is_sum[:, filled].all(axis=1).any()
         return Match(chance, word, bool(exact), agreeing[0])
 
@@ -93,6 +92,14 @@ class Tallies:
         allowed = slack(written, step, self.spread)
         is_sum, is_mean = ((abs(written - target) <= allowed) & (counts >= fewest) for target in (sums, sums / counts))
         return 2 * (is_sum | is_mean).sum(axis=-1) >= np.maximum(1, np.isfinite(written).sum(axis=-1)), is_sum, is_mean
+
+    def _spreads(self, row: int, groups: list[Mask]) -> Floats:
+        """How much the last rows of each tally vary. Where they are alike, the next row is close to their mean."""
+        near = np.arange(max(row - _NEIGHBOURS, 0), row)
+        summaries = self.summaries[-_NEIGHBOURS:]
+        members = [np.setdiff1d(near, summaries), near[near > max(summaries, default=-1)]]
+        members += [np.flatnonzero(group)[-_NEIGHBOURS:] for group in groups]
+        return np.array([np.fmin(_spread(self.values[:, rows]), self.spread) for rows in members])
 
     def _usual_share(self, row: int) -> Floats:
         """For each of a row's numbers, the share of the rows nearby that have it, or its step from the row above.
@@ -108,12 +115,11 @@ class Tallies:
         return share
 
 
-def repeats(values: Floats) -> bool:
-    """Whether the last row has only the numbers of one row above it. The columns are on the first axis.
-
-    Data often hold a record twice, so agreeing in many columns is then one coincidence and not many.
-    """
-    return bool(((values[:, :-1] == values[:, -1:]) | np.isnan(values[:, -1:])).all(axis=0).any())
+def _spread(values: Floats) -> Floats:
+    """The standard deviation of the known values in each column, or NaN where there are fewer than two."""
+    count = np.isfinite(values).sum(axis=1)
+    squares = np.nansum((values.T - np.nansum(values, axis=1) / count) ** 2, axis=0)
+    return np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan)
 
 
 def slack(written: Floats, step: Floats, spread: Floats) -> Floats:

@@ -4,8 +4,9 @@ A row that stands out is compared with the sums and means of the rows above. It 
 of data would stand out in that way, and match as closely, is tiny. Between tiny and small it is doubtful.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -15,12 +16,11 @@ from numpy.typing import NDArray
 
 from jeffreys import names
 from jeffreys.io import arrow
-from jeffreys.io.cleaning import footer, numbers, spelling
+from jeffreys.io.cleaning import footer, numbers, oddness
+from jeffreys.io.cleaning.oddness import Codes
 from jeffreys.io.cleaning.tallies import UNUSUAL, Tallies
 from jeffreys.io.sheet import LEADING, Request, Sheet
-from jeffreys.numerics.blocks import Floats
-
-Codes = NDArray[np.int32]
+from jeffreys.numerics.blocks import Floats, Mask
 
 _CERTAIN, _DOUBTFUL = 1e-4, 2e-3
 """How often a row of data may be left out, and how often it may be refused."""
@@ -28,8 +28,8 @@ _CERTAIN, _DOUBTFUL = 1e-4, 2e-3
 _WITNESSES = 8
 """This many columns of numbers are enough to prove a summary."""
 
-_FOOT, _MOST_ODD = 30, 20_000
-"""Summaries of groups are sought among the last rows. More odd rows than this are a habit of the data."""
+_FOOT = 30
+"""Summaries of groups are sought among so many last rows."""
 _MOST_UNMARKED = 10_000
 """In a longer table, which is seldom finished by hand, a row of statistics is examined only if it stands out."""
 
@@ -45,9 +45,9 @@ class Suspect(NamedTuple):
 def find(sheet: Sheet, request: Request) -> list[Suspect]:
     """The summaries, from the top down."""
     size, named = len(sheet.lines), [at for at, name in enumerate(sheet.names) if name]
-    numeric = [at for at in named[:LEADING] if _holds_numbers(sheet.sample[at])]
-    signs, labelled = _oddness(sheet, named[:LEADING], numeric)
-    odd = [row for row in np.flatnonzero(signs > 0)[-_MOST_ODD:].tolist() if row > 1]
+    numeric = [at for at in named[:LEADING] if oddness.holds_numbers(sheet.sample[at])]
+    signs, labelled = oddness.signs(sheet, named[:LEADING], numeric)
+    odd = [row for row in np.flatnonzero(signs > 0)[-oddness.MOST :].tolist() if row > 1]
     # In a table with a row for each label, no label stands out, and only the last row can be a margin.
     if size > 2 and size - 1 not in odd and any(at not in (*numeric, *labelled) for at in named[:LEADING]):
         odd.append(size - 1)
@@ -60,10 +60,10 @@ def find(sheet: Sheet, request: Request) -> list[Suspect]:
     else:  # those that are read in any case come first, and usually rule out a footer
         wanted = set(map(names.folded, request.wanted))
         ordered = sorted(named, key=lambda at: at >= LEADING and names.folded(sheet.names[at]) not in wanted)
-    witnesses = list(islice((at for at in ordered if _holds_numbers(sheet.sample[at])), _WITNESSES))
+    witnesses = list(islice((at for at in ordered if oddness.holds_numbers(sheet.sample[at])), _WITNESSES))
     column, sums = cache(lambda at: numbers.read(sheet, at, request, strict=False)), []
     if filled := [at for at in witnesses if odd and not arrow.blank(sheet.some(at, odd)).all()]:
-        sums = _compared(Tallies(np.array(list(map(column, filled))), odd), signs, list(labelled.values()))
+        sums = _sums(map(column, filled), odd, signs, list(labelled.values()))
     if sums and all(row.certain for row in sums) and not signs[sums[0].row - 1]:
         return sums
     statistics = [row for row in _footer(map(column, witnesses), signs) if sheet.lines[row.row] not in request.accept]
@@ -91,6 +91,17 @@ def _footer(columns: Iterable[Floats], signs: NDArray[np.int8]) -> list[Suspect]
     ]
 
 
+def _sums(columns: Iterable[Floats], odd: list[int], signs: NDArray[np.int8], labels: list[Codes]) -> list[Suspect]:
+    """The sums and means among the `odd` rows: proved singly, or else all together, or all those at the foot."""
+    distinct = {column.tobytes(): column for column in columns}  # a copy of a column is no further witness
+    values = np.array(list(distinct.values()))
+    found, marked = _compared(Tallies(values, odd), signs, labels), [row for row in odd if signs[row]]
+    for rows in (marked, [row for row in marked if _is_at_foot(row, signs)]):
+        if len(rows) > max(1, sum(each.certain for each in found)) and {each.row for each in found} <= set(rows):
+            found = _all_agreeing(Tallies(values, rows), signs, labels) or found
+    return found
+
+
 def _compared(tallies: Tallies, signs: NDArray[np.int8], labels: list[Codes]) -> list[Suspect]:
     """Compare each odd row with all the data above it, with its block, and at the foot with its groups."""
     odd, found, table_end = tallies.odd, list[Suspect](), 0
@@ -98,11 +109,11 @@ def _compared(tallies: Tallies, signs: NDArray[np.int8], labels: list[Codes]) ->
     rarity = np.min([np.bincount(kinds)[kinds[odd]] for kinds in labels] or [np.ones(len(odd), int)], axis=0)
     found_by_look = defaultdict[tuple[int, int], list[int]](list)
     for index, row in enumerate(odd):
-        at_foot = len(signs) - row <= _FOOT and signs[row:-1].all()
+        at_foot = _is_at_foot(row, signs)
         if not (at_foot or tallies.may_match(index)):
             continue
         alike = found_by_look[signs[row], rarity[index]]
-        match = tallies.match(index, [kinds == kinds[row] for kinds in labels if at_foot], fewest=1 if alike else 2)
+        match = tallies.match(index, _groups(row, signs, labels, tallies.summaries), fewest=1 if alike else 2)
         # Each further row that is tried gives coincidence another chance, until summaries show that there are some.
         tries = 1 if at_foot else len(odd) if match.word == "mean" else np.sqrt(len(odd))
         tries = min(tries, UNUSUAL * (1 + index - len(found)) / len(alike)) if alike else tries
@@ -114,7 +125,10 @@ def _compared(tallies: Tallies, signs: NDArray[np.int8], labels: list[Codes]) ->
             for at in takewhile(lambda at: not found[at].certain, reversed(alike)) if chance <= _CERTAIN else ():
                 found[at] = found[at]._replace(certain=True)
         elif at_foot and row == table_end and (alike or signs[row] > 1):
-            found.append(Suspect(row, "a statistic under a summary", True))
+            # It might be a group of one row, but then a subtotal would follow it.
+            found.append(Suspect(row, "a statistic under a summary", signs[row] > 1 or row == len(signs) - 1))
+        elif at_foot and alike and found[-1].row == row - 1 and signs[row - 2]:  # it continues a list of summaries
+            found.append(Suspect(row, "a summary of the rows above", False))
         elif at_foot and (chance <= _DOUBTFUL or match.exact or signs[row] > 2):
             return [*found, Suspect(row, "a summary of the rows above", False)]
         else:
@@ -122,41 +136,36 @@ def _compared(tallies: Tallies, signs: NDArray[np.int8], labels: list[Codes]) ->
         if match.of_table or row == table_end:  # further statistics may follow, where a subtotal has the next group
             table_end = row + 1
         tallies.remove(index)
+    if len(found) == 1 and found[0].row < len(signs) - 1:  # subtotals come in series, so this one may be chance
+        return [found[0]._replace(certain=False)]
     return found
 
 
-def _holds_numbers(cells: Sequence[str]) -> bool:
-    if cells and all(map(spelling.PLAIN.fullmatch, cells[:_FOOT])):
-        return True
-    present = [cell for cell in cells[:_FOOT] if not spelling.is_missing(cell)]
-    return 2 * sum(map(bool, map(spelling.form, present))) > len(present)
+def _all_agreeing(tallies: Tallies, signs: NDArray[np.int8], labels: list[Codes]) -> list[Suspect]:
+    """The mean of one column proves little, but it is no coincidence if every odd row matches the rows above it."""
+    matches = []
+    for index, row in enumerate(tallies.odd):
+        matches.append(tallies.match(index, _groups(row, signs, labels, tallies.summaries), fewest=2))
+        if matches[-1].chance >= 1:
+            return []
+        tallies.remove(index)
+    chances = [match.chance for match in matches]
+    chance = UNUSUAL * math.prod(chances)
+    certain = chance <= _CERTAIN and max(chances) <= UNUSUAL  # one row's strong proof must not carry another
+    found = [
+        Suspect(row, f"the {m.word} of rows above it", certain) for row, m in zip(tallies.odd, matches, strict=True)
+    ]
+    return found if chance <= _DOUBTFUL else []
 
 
-def _is_numbered(cells: Sequence[str]) -> bool:
-    """Whether the first rows have ids or dates of their own, such as P01, which end in a digit as no word does."""
-    numbered = list(takewhile(lambda cell: cell[-1:].isdigit(), cells))
-    return len(numbered) >= max(len(cells) - footer.MOST_ROWS, len(cells) / 2) and not _repeat(numbered)
+def _is_at_foot(row: int, signs: NDArray[np.int8]) -> bool:
+    return bool(len(signs) - row <= _FOOT and signs[row:-1].all())
 
 
-def _repeat(labels: Sequence[str]) -> bool:
-    return 4 * len(set(labels)) <= 3 * len(labels)
-
-
-def _oddness(sheet: Sheet, leading: list[int], numeric: list[int]) -> tuple[NDArray[np.int8], dict[int, Codes]]:
-    """How much sets each row apart, where a word among numbers counts double; and the labels that repeat, as codes."""
-    size, labelled = len(sheet.lines), {}
-    gap, rare, worded = np.zeros((3, size), bool)
-    for at in (at for at in leading if at == leading[0] or at not in numeric):
-        empty = arrow.blank(sheet.cells(at))
-        gap |= empty if 3 * np.count_nonzero(empty) <= size else False
-        if at in numeric or (at == leading[0] and _is_numbered(sheet.sample[at])):
-            ends = arrow.finals(sheet.cells(at))
-            ends = np.maximum(sheet.initials(at), ends) if at in numeric else ends  # Total, and 2024 Total
-            found = np.flatnonzero((ends >= ord("A")) & ~empty)[-_MOST_ODD:]
-            worded[found] = list(map(spelling.is_word, sheet.some(at, found).to_pylist()))
-        elif _repeat(sheet.sample[at]):
-            _, labelled[at], counts = sheet.encoded(at)
-            # A subtotal's label occurs at most once for each other label, and less often than a usual label does.
-            seldom = (counts < len(counts)) & (2 * counts <= counts @ counts / max(size, 1) + 1)
-            rare |= seldom[labelled[at]] & ~empty if seldom.any() else False
-    return gap.astype(np.int8) + rare + worded + worded, labelled
+def _groups(row: int, signs: NDArray[np.int8], labels: list[Codes], summaries: list[int]) -> list[Mask]:
+    """The groups that a row at the foot may summarise: that of its label, or any if no data above have that label."""
+    groups = []
+    for kinds in labels if _is_at_foot(row, signs) else ():
+        above = np.flatnonzero(np.bincount(np.delete(kinds[:row], summaries)))
+        groups += [kinds == kind for kind in ([kinds[row]] if kinds[row] in above or len(above) > _FOOT else above)]
+    return groups
