@@ -258,6 +258,13 @@ def test_a_metric_without_a_lift_gives_its_difference():
     assert row.difference == close(means["b"] - means["old"])
 
 
+def test_a_varied_arm_with_a_mean_of_zero_leaves_the_others_their_lift():
+    data = pd.DataFrame({"arm": ["old", "b", "c"] * 4, "revenue": [3, -1, 5, 4, 1, 6, 2, -2, 4, 5, 2, 7]})
+    rows = run(data).to_frame().set_index("arm")
+    assert "mean is zero" in rows.note["b"]
+    assert rows.log_lift["c"] == close(np.log(22 / 14))
+
+
 def test_a_column_may_have_a_slash_in_its_name_or_be_computed():
     data = users().rename(columns={"revenue": "EUR/user"})
     same(run(data, metrics=["EUR/user"]).to_frame(), run(users()).to_frame())
@@ -275,6 +282,7 @@ def test_a_column_may_have_a_slash_in_its_name_or_be_computed():
         ({"revenue": np.inf}, {}, "infinity"),
         ({"revenue": np.nan}, {}, "control has no values"),
         ({"arm": "old"}, {}, "2 to 200 arms"),
+        ({"market": lambda d: d.arm}, {"by": "market"}, "Each group of by has only one arm"),
         ({"time": "03/01/2024"}, {"date": "time"}, "leave the order open"),
         ({"time": lambda d: d.sessions.astype(str)}, {"date": "time"}, "leave the order open"),
         ({}, {"covariates": {"clicks": "before"}}, "no metric 'clicks'"),

@@ -199,5 +199,7 @@ def _sample_ratio(cells: Cells, rows: Floats, allocation: Allocation, column: st
     note, failed = reasons([(cells.unkeyed, UNKEYED), ((shares > 0).sum(axis=-1) < 2, "There is only one arm.")])
     tally = Tally(counts.sum(axis=-1), rows[..., -1], 0, cells.keys, note)
     counts, shares = blanked(np.asarray(failed)[..., None], counts, shares / shares.sum(axis=-1, keepdims=True))
+    if np.all(failed) and cells.keys:
+        raise InputError(f"Each group of by has only one arm of {column!r}, so nothing can be compared. Check by.")
     prior = BetaPrior(0, "θ", ONE, scalar(len(labels) - 1), null=float(np.nanmean(shares[..., 0])))
     return MultinomialEvidence.of(ArmSizes(prior, counts, shares, tuple(map(str, labels)), column), tally)

@@ -45,6 +45,7 @@ class Experiment(Result):
     """The prior probability of no lift, for `p_null`."""
 
     @classmethod
+    @np.errstate(invalid="ignore")  # an arm whose mean is 0 has an infinite log ratio
     def of(cls, trial: Trial, sample_ratio: MultinomialEvidence, null_share: float) -> Self:
         """A single experiment is refused if nothing in it can be tested, or if a covariate is out of balance."""
         rows = trial.rows()
