@@ -54,6 +54,14 @@ def test_effect_sizes_of_one_factor_follow_from_the_sums_of_squares():
         assert found.partial_omega_squared == close((total - within - error) / (total + error))
 
 
+@pytest.mark.parametrize("seed", [3, 13])
+def test_a_design_with_almost_no_error_left_has_intervals(seed):
+    data = design(8, {"a": 5}, trials=2, seed=seed)
+    data = data[(data.a == data.id % 5) | ((data.id < 2) & (data.a == data.id + 2))]
+    found = jf.anova("y ~ a", data, random="id").estimates()
+    assert ((found.lower < found.estimate) & (found.estimate < found.upper)).all()
+
+
 def test_estimates_are_adjusted_for_a_covariate_and_weigh_levels_equally():
     d = UNEQUAL
     columns = [d.a == 0, d.a == 1, d.b == 1, d.b == 2, d.x - d.x.mean()]

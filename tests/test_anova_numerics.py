@@ -174,6 +174,17 @@ def test_a_factor_that_varies_within_few_subjects_meets_the_definition(seed):
     assert result.log_bf10(["a"]) == pytest.approx(by_definition(data, ["a"], result), abs=4 * result.error.max())
 
 
+@pytest.mark.parametrize("seed", [6, 7])
+def test_slopes_that_can_stand_in_for_the_error_meet_the_definition(seed):
+    data = design(27, {"a": 3, "b": 3}, effect=1, seed=seed)
+    own_cell = (data.a == data.id % 3) & (data.b == data.id // 3 % 3)
+    data = data.assign(y=data.y + 3 * np.sin(data.id))[own_cell | (data.index % 19 == 0)]
+    result = as_defined("y ~ a + b", data, random="id")
+    null = ["id", "id:a", "id:b"]
+    with_a, without = (Definition(data, model).log_marginal(step=0.8) for model in (["a", *null], null))
+    assert result.log_bf10(["a"]) == pytest.approx(with_a - without, abs=4 * result.error.max())
+
+
 def test_a_hard_design_falls_back_on_the_wider_tolerance(monkeypatch):
     monkeypatch.setattr(quasi_random, "_MOST_BLOCKS", 1)
     data = design(8, {"a": 2, "b": 2}).iloc[3:]

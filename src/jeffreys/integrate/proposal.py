@@ -173,7 +173,8 @@ class Proposal:
     """A mixture of maps. `log` is the target's log density, and points have their coordinates on the last axis."""
 
     log: Callable[[Floats], Floats]
-    path: ModePath
+    path: ModePath | None
+    """Without one, the maps work in the target's own coordinates."""
     maps: Sequence[_Map]
     shares: Floats
 
@@ -188,7 +189,7 @@ class Proposal:
         for index, each in enumerate(self.maps if len(self.maps) > 1 else ()):
             parts[index, which != index] = each.log_density(points[:, which != index])
         work.add(_WORK * points.size * len(self.maps))
-        in_target, log_stretch = self.path.to_target(points)
+        in_target, log_stretch = self.path.to_target(points) if self.path else (points, 0)
         log_weights = self.log(in_target.T) + log_stretch - np.logaddexp.reduce(parts + np.log(self.shares)[:, None])
         return points, in_target.T, np.where(log_weights < np.inf, log_weights, -np.inf)
 
@@ -227,6 +228,14 @@ def fitted(target: LogDensity, box: Floats, modes: Modes, tails: Sequence[Tail])
         if found[-1][0] > _FAIR_EFFICIENCY or work.done() > last_work:
             break
     return max(found, key=lambda each: each[0])[1:]
+
+
+def fitted_from_peaks(
+    log: Callable[[Floats], Floats], peaks: Sequence[Floats], frames: Sequence[Floats], log_masses: Sequence[float]
+) -> tuple[Proposal, float]:
+    """Like `fitted`, for a caller that already knows normal distributions which cover the target."""
+    maps = [_Map.normal(peak, frame) for peak, frame in zip(peaks, frames, strict=True)]
+    return _improved(Proposal(log, None, maps, _explored(special.softmax(log_masses))))[1:]
 
 
 def _first(log: Callable[[Floats], Floats], path: ModePath, modes: Modes) -> Proposal:

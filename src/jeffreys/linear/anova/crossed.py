@@ -79,7 +79,7 @@ class _CrossedLikelihood(Likelihood):
 
     def __init__(self, products: Products, fixed: Sequence[Term], scales: Scales, shared: _RandomPart) -> None:
         super().__init__(products, fixed, scales)
-        self.shared, self.is_random = shared, np.array([bool(term and term.random) for term in self.terms])
+        self.shared, self.is_random = shared, ~self.is_fixed
         # What a unit of each g adds to the table, beyond the series.
         self.linear = np.zeros((len(self.terms), *shared.linear.shape[1:]))
         self.linear[self.is_random] = shared.linear

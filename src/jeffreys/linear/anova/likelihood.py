@@ -35,6 +35,7 @@ class Likelihood:
         priors: The prior of each g.
         ranks: The dimension of the effects that each g scales.
         power: (N − 1)/2.
+        restricted_power: Half of the degrees of freedom that the fixed terms leave.
         replicates: The fewest levels of a random factor, or without any, the error's degrees of freedom.
         terms: The term of each g, or None for the covariates.
     """
@@ -55,6 +56,8 @@ class Likelihood:
         self.sizes = np.array([len(group) for group in groups], np.intp)
         self.ranks = np.concatenate([products.widths * len(self.cross), self.sizes]).astype(float)
         self.ranks -= [term is not None and not term.parts for term in self.terms]  # the intercept takes one
+        self.is_fixed = np.array([term is None or not term.random for term in self.terms], bool)
+        self.restricted_power = self.power - self.ranks[self.is_fixed].sum() / 2
         levels = [rank for rank, term in zip(self.ranks, self.terms, strict=True) if term and not term.parts]
         self.replicates = min(levels, default=products.n - self.ranks.sum())
         self.blocks = Blocks(products.widths, products.own, products.pattern, self.cross, self.dense)
@@ -79,7 +82,7 @@ class Likelihood:
         np.einsum("ii->i", matrix)[1:-1] += np.repeat(np.exp(-log_g[self.blocked :]), self.sizes)
         inverse = np.linalg.inv(matrix[:-1, :-1])
         estimates = inverse @ matrix[:-1, -1]
-        covariance = inverse * (matrix[-1, -1] - estimates @ matrix[:-1, -1]) / (2 * self.power)
+        covariance = inverse * (matrix[-1, -1] - estimates @ matrix[:-1, -1]) / (2 * self.restricted_power)
         parts = zip(self.terms[self.blocked :], starmap(slice, pairwise(np.cumsum([1, *self.sizes]))), strict=True)
         return Coefficients({term: part for term, part in parts if term}, estimates, covariance)
 

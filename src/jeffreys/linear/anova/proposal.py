@@ -8,6 +8,7 @@ drawn for the first would never reach, so it gets a proposal of its own. Likewis
 effect that a model lacks can pass for the variation of any of them.
 """
 
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -21,6 +22,7 @@ _MANY = 80  # with more subjects than this, a second peak is either close or neg
 _DISTANT = 2.5  # standard deviations from a known peak, beyond which its points seldom reach
 _NEGLIGIBLE = -12  # the log of a share of the integral that is far below any tolerance
 _MOST_PEAKS = 12
+_STRIDE = 2.5  # in log g along a ridge, where a proposal's standard deviation is about half of this
 _DIFFERENCE = 0.02  # the step in log g of a numerical derivative
 _TRUSTED = 0.1  # with a larger error in the log density, the series is expanded afresh
 _LEAST_CURVATURE = 0.05  # keeps a flat direction from getting an endless width
@@ -31,19 +33,18 @@ _SETTLED = 2e-4  # a squared step, in about standard deviations; a proposal need
 
 
 def peak_with_flat_effects(likelihood: Likelihood, start: Floats) -> Floats:
-    """The most probable log g's of the random terms while the fixed terms are flat, so keep all of their effects."""
-    fixed = _is_fixed(likelihood)
+    """The most probable log g's of the random terms while the fixed terms are flat, so keep all of their effects.
+
+    As in REML, flat effects take their degrees of freedom. Otherwise a design with few to spare would have no peak.
+    """
+    fixed = likelihood.is_fixed
     flat = np.where(fixed, likelihood.ceiling, start)
-    return flat if fixed.all() else _climb(likelihood, flat, fixed)[0]
-
-
-def _is_fixed(likelihood: Likelihood) -> Mask:
-    return np.array([term is None or not term.random for term in likelihood.terms])
+    return flat if fixed.all() else _climb(likelihood, flat, fixed, likelihood.restricted_power)[0]
 
 
 def proposals_for(likelihood: Likelihood, start: Floats) -> list["Proposal"]:
     """One for each peak that matters. The likelihood's series is left expanded at the first."""
-    fixed, start = _is_fixed(likelihood), peak_with_flat_effects(likelihood, start)
+    fixed, start = likelihood.is_fixed, peak_with_flat_effects(likelihood, start)
     found = [Proposal(likelihood, np.where(fixed, likelihood.ceiling - 5, start), np.zeros_like(fixed))]
     if len({term.random for term in likelihood.terms if term and term.random}) > 1:
         found = _with_rivals(likelihood, found[0])
@@ -66,20 +67,28 @@ def proposals_for(likelihood: Likelihood, start: Floats) -> list["Proposal"]:
 
 
 def along_arms(likelihood: Likelihood, first: "Proposal") -> list["Proposal"]:
-    """More proposals for a posterior that is bent like an L, with each random term in turn held low.
+    """More proposals for a posterior that is bent like an L, with each random term in turn held low, then the error.
 
     Where a factor varies within few of the subjects, their slopes and their intercepts can stand in for each other.
     """
-    low, each_random = 2 * np.log(likelihood.priors.scales), np.eye(len(first.peak), dtype=bool)[~_is_fixed(likelihood)]
+    low, each_random = 2 * np.log(likelihood.priors.scales), np.eye(len(first.peak), dtype=bool)[~likelihood.is_fixed]
     found = [Proposal(likelihood, np.where(held, low, first.peak), held) for held in each_random]
+    found += _as_the_error_vanishes(likelihood, first)
     likelihood.expand(first.peak, 3)
     elsewhere = (other for other in found if np.any(abs(other.peak - first.peak) > first.deviations))
     return [other for other in elsewhere if other.log_mass > first.log_mass + _NEGLIGIBLE]
 
 
+def _as_the_error_vanishes(likelihood: Likelihood, first: "Proposal") -> Iterator["Proposal"]:
+    """Steps along the ridge on which the slopes take over the error's variance, so that every g grows alike."""
+    largest, last = np.argmax(np.where(likelihood.is_fixed, -np.inf, first.peak)), first
+    while last.log_mass > first.log_mass + _NEGLIGIBLE and last.peak[largest] + _STRIDE < likelihood.ceiling[largest]:
+        yield (last := Proposal(likelihood, last.peak + _STRIDE, np.arange(len(first.peak)) == largest))
+
+
 def _with_rivals(likelihood: Likelihood, first: "Proposal") -> list["Proposal"]:
     """The peaks at which other random terms have taken over the variance of a strong one, the largest first."""
-    found, is_random = [first], ~_is_fixed(likelihood)
+    found, is_random = [first], ~likelihood.is_fixed
     for parent in found:
         for term in np.flatnonzero(is_random & parent.strong):
             held = np.arange(len(is_random)) == term
@@ -163,7 +172,9 @@ class Proposal:
         self.mixing = self.mixing @ np.linalg.cholesky(covariance)
 
 
-def _climb(likelihood: Likelihood, log_g: Floats, frozen: Mask) -> tuple[Floats, Floats, Floats]:
+def _climb(
+    likelihood: Likelihood, log_g: Floats, frozen: Mask, power: float | None = None
+) -> tuple[Floats, Floats, Floats]:
     """MacKay's fixed point for the peak. There, the slopes of log |G||W| and of −log residual in each log g."""
     shifts = _DIFFERENCE * np.vstack([np.eye(len(log_g)), -np.eye(len(log_g))])
     likelihood.expand(log_g, 2)
@@ -171,7 +182,7 @@ def _climb(likelihood: Likelihood, log_g: Floats, frozen: Mask) -> tuple[Floats,
         used, loss = (np.subtract(*np.split(part, 2)) / (2 * _DIFFERENCE) for part in likelihood.series(log_g + shifts))
         used, gain = np.maximum(used, 1e-9), np.maximum(-loss, 0)
         up, down = likelihood.priors.pulls(np.exp(log_g))
-        step = np.log((likelihood.power * gain + up) / (used / 2 + down))
+        step = np.log(((likelihood.power if power is None else power) * gain + up) / (used / 2 + down))
         step[frozen] = 0
         if np.max(step**2 * (used + 1)) < _SETTLED:
             break
@@ -198,12 +209,23 @@ def _precision(likelihood: Likelihood, peak: Floats, spread: Floats) -> Floats:
     return cast(Floats, (vectors * np.maximum(values, 0.02)) @ vectors.T * scale)
 
 
+def _shrinkage(likelihood: Likelihood, peak: Floats, used: Floats) -> Floats:
+    """The share of its effects that each term keeps, in the orthogonal design whose log |G||W| bends alike.
+
+    Where subjects lack conditions, fewer effects are seen than a term has columns, and each of them more clearly.
+    """
+    shifts = _DIFFERENCE * np.eye(len(peak))
+    log_det = likelihood.series(peak + np.vstack([shifts, -shifts, np.zeros(len(peak))]))[0]
+    bend = (np.add(*np.split(log_det[:-1], 2)) - 2 * log_det[-1]) / _DIFFERENCE**2
+    return cast(Floats, np.minimum(np.maximum(1 - bend / used, used / likelihood.ranks), 1 - 1e-9))
+
+
 def _marginals(
     likelihood: Likelihood, peak: Floats, spread: Floats, used: Floats, gain: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Each log g's median less its peak, the slope of its quantile function at `_SCORES`, and its peak's width."""
-    ranks = likelihood.ranks[:, None]
-    shrunk = np.minimum(used[:, None] / ranks, 1 - 1e-9)
+    shrunk = _shrinkage(likelihood, peak, used)[:, None]
+    ranks = np.minimum(used[:, None] / shrunk, likelihood.ranks[:, None])
     stretch = np.arcsinh(60 / spread)[:, None]
     offsets = spread[:, None] * np.sinh(stretch * _OFFSETS)
     growth = 1 + shrunk * np.expm1(offsets)

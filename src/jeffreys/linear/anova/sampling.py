@@ -11,7 +11,8 @@ from itertools import compress
 import numpy as np
 
 from jeffreys.errors import AccuracyError
-from jeffreys.integrate.quasi_random import Block, Points, log_integral
+from jeffreys.integrate.proposal import fitted_from_peaks
+from jeffreys.integrate.quasi_random import Block, Estimate, Points, log_integral
 from jeffreys.linear.anova.completion import completion_of
 from jeffreys.linear.anova.crossed import likelihoods
 from jeffreys.linear.anova.layout import Layout, Scales, Term
@@ -27,6 +28,8 @@ _ALWAYS_CHECKED = 0.3
 _TAILS = 0.001, 0.008, 0.04  # how heavy the tails of the points are, at each attempt
 _LARGEST_WEIGHTS = 1.4, 4, np.inf
 """Over the mean weight. A larger one calls for a fresh start with the next, heavier tail."""
+_LARGEST_IF_BENT = 1.4, 4, 10
+"""The same where slopes are scarce. Past the last, fitting curved maps is quicker than going on."""
 
 
 def log_bayes_factors(
@@ -53,12 +56,17 @@ def log_bayes_factors(
             continue
         proposals = proposals_for(likelihood, np.array([peaks.get(term, 0.0) for term in likelihood.terms]))
         peaks.update(zip(likelihood.terms, proposals[0].peak, strict=True))
-        if layout.has_scarce_slopes:
-            proposals += along_arms(likelihood, proposals[0])
         if len(likelihood.terms) == 1:
             values[index] = _by_quadrature(likelihood, proposals[0])
-        else:
-            values[index], errors[index] = _by_sampling(likelihood, proposals, sources[index > 0], allowed)
+            continue
+        sample = _by_sampling_arms if layout.has_scarce_slopes else _by_sampling
+        if (estimate := sample(likelihood, proposals, sources[index > 0], allowed)) is None:
+            raise AccuracyError(
+                "A Bayes factor did not reach its tolerance: the design has too few subjects for its terms, or the "
+                "prior is very far from the effects. Leave out terms, use the default scales, or give a larger "
+                "tolerance."
+            )
+        values[index], errors[index] = estimate
     return values - values[0], np.append(0, np.hypot(errors[1:], errors[0]))
 
 
@@ -70,8 +78,12 @@ def _by_quadrature(likelihood: Likelihood, proposal: Proposal) -> float:
 
 
 def _by_sampling(
-    likelihood: Likelihood, proposals: Sequence[Proposal], sources: Sequence[Points], allowed: float
-) -> tuple[float, float]:
+    likelihood: Likelihood,
+    proposals: Sequence[Proposal],
+    sources: Sequence[Points],
+    allowed: float,
+    largest_weights: Sequence[float] = _LARGEST_WEIGHTS,
+) -> Estimate | None:
     level = max(proposal.log_mass for proposal in proposals)
 
     def weigh(block: Block, largest: float) -> Floats | None:
@@ -83,13 +95,33 @@ def _by_sampling(
             proposal.adapt(block.normal[:, : len(proposal.peak)], part)
         return None
 
-    for points, largest in zip(sources, _LARGEST_WEIGHTS, strict=True):
+    for points, largest in zip(sources, largest_weights, strict=True):
         if found := log_integral(points, partial(weigh, largest=largest), allowed):
-            return level + found.log_total, found.error
-    raise AccuracyError(
-        "A Bayes factor did not reach its tolerance: the design has too few subjects for its terms, or the prior is "
-        "very far from the effects. Leave out terms, use the default scales, or give a larger tolerance."
-    )
+            return Estimate(level + found.log_total, found.error)
+    return None
+
+
+def _by_sampling_arms(
+    likelihood: Likelihood, proposals: Sequence[Proposal], sources: Sequence[Points], allowed: float
+) -> Estimate | None:
+    """For the bent posterior of scarce slopes. If its arms' proposals leave gaps, they are the start of fitted maps."""
+    proposals = [*proposals, *along_arms(likelihood, proposals[0])]
+    if found := _by_sampling(likelihood, proposals, sources, allowed, _LARGEST_IF_BENT):
+        return found
+
+    def weigh(block: Block) -> Floats:
+        return np.exp(maps.weighed(block.uniform, block.normal)[2] - level)
+
+    with np.errstate(all="ignore"):  # a map's far tails overflow, and get no weight
+        maps, level = fitted_from_peaks(
+            lambda log_g: likelihood.log_density(log_g, likelihood.exact(log_g)),
+            [proposal.peak for proposal in proposals],
+            [proposal.deviations[:, None] * proposal.mixing for proposal in proposals],
+            [proposal.log_mass for proposal in proposals],
+        )
+        # The maps have heavy tails of their own, so they take plain normal points.
+        found = log_integral(Points(len(likelihood.terms), 0, [*sources[0].seed, 1]), weigh, allowed)
+    return found and Estimate(level + found.log_total, found.error)
 
 
 def _weights(
