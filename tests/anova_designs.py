@@ -22,6 +22,20 @@ def design(subjects, within=(), between=(), *, trials=1, missing=0.0, effect=0.4
     return data[rng.random(len(data)) >= missing].reset_index(drop=True)
 
 
+def sparse_design(seed):
+    """Subjects who mostly have one condition, and a few rows of others. The seed also chooses the sizes."""
+    rng = np.random.default_rng(100 + seed)
+    subjects, within = int(rng.choice([10, 20, 40, 80, 200])), {"a": int(rng.integers(2, 5))}
+    if rng.random() < 0.6:
+        within["b"] = int(rng.integers(2, 4))
+    data = design(subjects, within, seed=seed, effect=rng.choice([0, 0.5, 2]), trials=int(rng.choice([1, 1, 2])))
+    data = data.assign(y=data.y + rng.choice([0, 1, 3]) * np.sin(data.id))
+    own = data.a == data.id % within["a"]
+    if "b" in within and rng.random() < 0.7:
+        own &= data.b == data.id // within["a"] % within["b"]
+    return data[own | (rng.random(len(data)) < rng.choice([0.02, 0.05, 0.12]))]
+
+
 class Definition:
     """y ~ N(μ, σ²(I + Σ gₖKₖ)), with a dense matrix for each term. `x` and `z` are covariates."""
 

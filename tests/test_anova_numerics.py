@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from anova_designs import Definition, design
+from anova_designs import Definition, design, sparse_design
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import close
@@ -88,7 +88,7 @@ def test_a_random_slope_of_a_covariate_meets_the_definition():
 def full_likelihood(monkeypatch, *args, **options):
     found = []
 
-    def capture(layout, products, models, scales, *_):
+    def capture(layout, products, models, scales, *_, **__):
         found.append(likelihoods(products, scales)(layout.fixed))
         return np.zeros((2, len(models)))
 
@@ -181,6 +181,15 @@ def test_slopes_that_can_stand_in_for_the_error_meet_the_definition(seed):
     data = data.assign(y=data.y + 3 * np.sin(data.id))[own_cell | (data.index % 19 == 0)]
     result = as_defined("y ~ a + b", data, random="id")
     null = ["id", "id:a", "id:b"]
+    with_a, without = (Definition(data, model).log_marginal(step=0.8) for model in (["a", *null], null))
+    assert result.log_bf10(["a"]) == pytest.approx(with_a - without, abs=4 * result.error.max())
+
+
+@pytest.mark.parametrize("seed", [213, 462, 686], ids=["long ridge", "idle proposal", "slopes not scarce"])
+def test_a_sparse_design_meets_the_definition(seed):
+    data = sparse_design(seed).groupby(["id", "a", "b"], as_index=False).y.mean()
+    result = as_defined("y ~ a * b", data, random="id")
+    null = list(result.random_terms)
     with_a, without = (Definition(data, model).log_marginal(step=0.8) for model in (["a", *null], null))
     assert result.log_bf10(["a"]) == pytest.approx(with_a - without, abs=4 * result.error.max())
 

@@ -37,13 +37,13 @@ def fit(layout: Layout, models: Mask, scales: Scales, seed: int, tolerance: floa
     products = products_of(layout)
     tests = classical.of_strata(strata) if strata else classical.of_products(layout, products)
 
-    def sampled(tolerance: float) -> BayesFactors:
-        return BayesFactors(
-            *log_bayes_factors(layout, products, models, scales, seed, tolerance), strata is not None, tests
-        )
+    def sampled(tolerance: float, *, is_bent: bool) -> BayesFactors:
+        found = log_bayes_factors(layout, products, models, scales, seed, tolerance, is_bent=is_bent)
+        return BayesFactors(*found, strata is not None, tests)
 
     is_large = len(models) > _MANY_MODELS or len(layout.random_factors) > 1
-    if tolerance is None and not is_large and not layout.has_scarce_slopes:
-        with suppress(AccuracyError):
-            return sampled(_TOLERANCE)
-    return sampled(tolerance or _LARGE_TOLERANCE)
+    if tolerance is not None or is_large or layout.has_scarce_slopes:
+        return sampled(tolerance or _LARGE_TOLERANCE, is_bent=layout.has_scarce_slopes)
+    with suppress(AccuracyError):
+        return sampled(_TOLERANCE, is_bent=False)
+    return sampled(_LARGE_TOLERANCE, is_bent=True)

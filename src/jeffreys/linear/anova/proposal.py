@@ -82,7 +82,8 @@ def along_arms(likelihood: Likelihood, first: "Proposal") -> list["Proposal"]:
 def _as_the_error_vanishes(likelihood: Likelihood, first: "Proposal") -> Iterator["Proposal"]:
     """Steps along the ridge on which the slopes take over the error's variance, so that every g grows alike."""
     largest, last = np.argmax(np.where(likelihood.is_fixed, -np.inf, first.peak)), first
-    while last.log_mass > first.log_mass + _NEGLIGIBLE and last.peak[largest] + _STRIDE < likelihood.ceiling[largest]:
+    end = likelihood.ceiling[largest] / 2  # further out, rounding spoils the series that a climb uses
+    while last.log_mass > first.log_mass + _NEGLIGIBLE and last.peak[largest] + _STRIDE < end:
         yield (last := Proposal(likelihood, last.peak + _STRIDE, np.arange(len(first.peak)) == largest))
 
 
@@ -164,6 +165,8 @@ class Proposal:
 
     def adapt(self, normal: Floats, weights: Floats) -> None:
         """Move the copula to the mean and covariance of a weighted trial sample, as far as its size warrants."""
+        if not weights.max() > 0:  # other proposals took all of this one's points
+            return
         weights = np.maximum(weights, 0) / np.maximum(weights, 0).sum()
         trust = 1 / (1 + len(self.peak) * (weights @ weights))
         mean = weights @ normal

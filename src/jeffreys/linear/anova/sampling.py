@@ -29,13 +29,16 @@ _TAILS = 0.001, 0.008, 0.04  # how heavy the tails of the points are, at each at
 _LARGEST_WEIGHTS = 1.4, 4, np.inf
 """Over the mean weight. A larger one calls for a fresh start with the next, heavier tail."""
 _LARGEST_IF_BENT = 1.4, 4, 10
-"""The same where slopes are scarce. Past the last, fitting curved maps is quicker than going on."""
+"""The same for a bent posterior. Past the last, fitting curved maps is quicker than going on."""
 
 
 def log_bayes_factors(
-    layout: Layout, products: Products, models: Mask, scales: Scales, seed: int, tolerance: float
+    layout: Layout, products: Products, models: Mask, scales: Scales, seed: int, tolerance: float, *, is_bent: bool
 ) -> tuple[Floats, Floats]:
-    """Each model's log Bayes factor against the first, and its standard error, which is 0 after quadrature."""
+    """Each model's log Bayes factor against the first, and its standard error, which is 0 after quadrature.
+
+    `is_bent` asks for the slower methods that can follow a posterior with long arms.
+    """
     dimensions = len(products.subject_terms) + len(products.columns)
     # The null model's error is in every Bayes factor, so it gets points of its own and the smaller share.
     sources = [
@@ -59,7 +62,7 @@ def log_bayes_factors(
         if len(likelihood.terms) == 1:
             values[index] = _by_quadrature(likelihood, proposals[0])
             continue
-        sample = _by_sampling_arms if layout.has_scarce_slopes else _by_sampling
+        sample = _by_sampling_arms if is_bent else _by_sampling
         if (estimate := sample(likelihood, proposals, sources[index > 0], allowed)) is None:
             raise AccuracyError(
                 "A Bayes factor did not reach its tolerance: the design has too few subjects for its terms, or the "
@@ -104,7 +107,7 @@ def _by_sampling(
 def _by_sampling_arms(
     likelihood: Likelihood, proposals: Sequence[Proposal], sources: Sequence[Points], allowed: float
 ) -> Estimate | None:
-    """For the bent posterior of scarce slopes. If its arms' proposals leave gaps, they are the start of fitted maps."""
+    """Sample a bent posterior along its arms. If their proposals leave gaps, they are the start of fitted maps."""
     proposals = [*proposals, *along_arms(likelihood, proposals[0])]
     if found := _by_sampling(likelihood, proposals, sources, allowed, _LARGEST_IF_BENT):
         return found
