@@ -29,9 +29,9 @@ def sampled(monkeypatch):
     return run
 
 
-def by_definition(data, terms, result, **options):
+def by_definition(data, terms, result, step=0.4, **options):
     null = list(result.random_terms)
-    full, empty = (Definition(data, model, **options).log_marginal() for model in ([*terms, *null], null))
+    full, empty = (Definition(data, model, **options).log_marginal(step) for model in ([*terms, *null], null))
     return full - empty
 
 
@@ -180,18 +180,17 @@ def test_slopes_that_can_stand_in_for_the_error_meet_the_definition(seed):
     own_cell = (data.a == data.id % 3) & (data.b == data.id // 3 % 3)
     data = data.assign(y=data.y + 3 * np.sin(data.id))[own_cell | (data.index % 19 == 0)]
     result = as_defined("y ~ a + b", data, random="id")
-    null = ["id", "id:a", "id:b"]
-    with_a, without = (Definition(data, model).log_marginal(step=0.8) for model in (["a", *null], null))
-    assert result.log_bf10(["a"]) == pytest.approx(with_a - without, abs=4 * result.error.max())
+    assert set(result.random_terms) == {"id", "id:a", "id:b"}
+    expected = by_definition(data, ["a"], result, step=0.8)
+    assert result.log_bf10(["a"]) == pytest.approx(expected, abs=4 * result.error.max())
 
 
 @pytest.mark.parametrize("seed", [213, 462, 686], ids=["long ridge", "idle proposal", "slopes not scarce"])
 def test_a_sparse_design_meets_the_definition(seed):
     data = sparse_design(seed).groupby(["id", "a", "b"], as_index=False).y.mean()
     result = as_defined("y ~ a * b", data, random="id")
-    null = list(result.random_terms)
-    with_a, without = (Definition(data, model).log_marginal(step=0.8) for model in (["a", *null], null))
-    assert result.log_bf10(["a"]) == pytest.approx(with_a - without, abs=4 * result.error.max())
+    expected = by_definition(data, ["a"], result, step=0.8)
+    assert result.log_bf10(["a"]) == pytest.approx(expected, abs=4 * result.error.max())
 
 
 def test_a_hard_design_falls_back_on_the_wider_tolerance(monkeypatch):

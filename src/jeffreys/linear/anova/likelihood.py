@@ -70,6 +70,9 @@ class Likelihood:
         log_det, log_residual = parts
         return cast(Floats, self.priors.log_density(log_g).sum(axis=1) - log_det / 2 - self.power * log_residual)
 
+    def exact_log_density(self, log_g: Floats) -> Floats:
+        return self.log_density(log_g, self.exact(log_g))
+
     def exact(self, log_g: Floats) -> tuple[Floats, Floats]:
         """log |G||W|, and the log of the share of the sum of squares that is left."""
         return self._in_blocks(

@@ -26,10 +26,10 @@ from jeffreys.results.progress import progress
 _ALWAYS_CHECKED = 0.3
 """Where the series may be this far off, the exact likelihood is computed at every point."""
 _TAILS = 0.001, 0.008, 0.04  # how heavy the tails of the points are, at each attempt
-_LARGEST_WEIGHTS = 1.4, 4, np.inf
+_LARGEST_WEIGHTS = 1.4, 4
 """Over the mean weight. A larger one calls for a fresh start with the next, heavier tail."""
-_LARGEST_IF_BENT = 1.4, 4, 10
-"""The same for a bent posterior. Past the last, fitting curved maps is quicker than going on."""
+_LARGEST_IF_BENT = 10
+"""The same at the last attempt on a bent posterior. Past it, fitting curved maps is quicker than going on."""
 
 
 def log_bayes_factors(
@@ -75,7 +75,7 @@ def log_bayes_factors(
 
 def _by_quadrature(likelihood: Likelihood, proposal: Proposal) -> float:
     def kernel(log_g: Floats) -> Floats:
-        return likelihood.log_density(log_g[:, None], likelihood.exact(log_g[:, None]))
+        return likelihood.exact_log_density(log_g[:, None])
 
     return float(log_integral_line(kernel, proposal.peak[0], proposal.spread[0]))
 
@@ -85,7 +85,7 @@ def _by_sampling(
     proposals: Sequence[Proposal],
     sources: Sequence[Points],
     allowed: float,
-    largest_weights: Sequence[float] = _LARGEST_WEIGHTS,
+    largest_at_last: float = np.inf,
 ) -> Estimate | None:
     level = max(proposal.log_mass for proposal in proposals)
 
@@ -98,7 +98,7 @@ def _by_sampling(
             proposal.adapt(block.normal[:, : len(proposal.peak)], part)
         return None
 
-    for points, largest in zip(sources, largest_weights, strict=True):
+    for points, largest in zip(sources, (*_LARGEST_WEIGHTS, largest_at_last), strict=True):
         if found := log_integral(points, partial(weigh, largest=largest), allowed):
             return Estimate(level + found.log_total, found.error)
     return None
@@ -117,7 +117,7 @@ def _by_sampling_arms(
 
     with np.errstate(all="ignore"):  # a map's far tails overflow, and get no weight
         maps, level = fitted_from_peaks(
-            lambda log_g: likelihood.log_density(log_g, likelihood.exact(log_g)),
+            likelihood.exact_log_density,
             [proposal.peak for proposal in proposals],
             [proposal.deviations[:, None] * proposal.mixing for proposal in proposals],
             [proposal.log_mass for proposal in proposals],
@@ -146,6 +146,6 @@ def _weights(
     chance = np.minimum(likelihood.series_error(log_g) / _ALWAYS_CHECKED, 1)
     weights, cheap, checked = np.zeros(len(log_g)), chance < 1, uniform < chance
     weights[cheap] = np.exp(likelihood.log_density(log_g[cheap], likelihood.series(log_g[cheap])) + offset[cheap])
-    exact = np.exp(likelihood.log_density(log_g[checked], likelihood.exact(log_g[checked])) + offset[checked])
+    exact = np.exp(likelihood.exact_log_density(log_g[checked]) + offset[checked])
     weights[checked] += (exact - weights[checked]) / chance[checked]
     return weights
