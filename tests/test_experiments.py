@@ -283,6 +283,7 @@ def test_a_column_may_have_a_slash_in_its_name_or_be_computed():
         ({"revenue": np.nan}, {}, "control has no values"),
         ({"arm": "old"}, {}, "2 to 200 arms"),
         ({"market": lambda d: d.arm}, {"by": "market"}, "Each group of by has only one arm"),
+        ({"market": None}, {"by": "market"}, "No row has a value of by"),
         ({"time": "03/01/2024"}, {"date": "time"}, "leave the order open"),
         ({"time": lambda d: d.sessions.astype(str)}, {"date": "time"}, "leave the order open"),
         ({}, {"covariates": {"clicks": "before"}}, "no metric 'clicks'"),

@@ -197,9 +197,12 @@ def _sample_ratio(cells: Cells, rows: Floats, allocation: Allocation, column: st
         places = [names.find(label, list(allocation), "arm", "allocation") for label in labels]
         labels, counts = list(allocation), counts @ np.eye(len(shares))[places]
     note, failed = reasons([(cells.unkeyed, UNKEYED), ((shares > 0).sum(axis=-1) < 2, "There is only one arm.")])
+    if np.all(failed) and cells.keys:
+        cause = (
+            "No row has a value of by" if np.all(cells.unkeyed) else f"Each group of by has only one arm of {column!r}"
+        )
+        raise InputError(f"{cause}, so nothing can be compared. Check by.")
     tally = Tally(counts.sum(axis=-1), rows[..., -1], 0, cells.keys, note)
     counts, shares = blanked(np.asarray(failed)[..., None], counts, shares / shares.sum(axis=-1, keepdims=True))
-    if np.all(failed) and cells.keys:
-        raise InputError(f"Each group of by has only one arm of {column!r}, so nothing can be compared. Check by.")
     prior = BetaPrior(0, "θ", ONE, scalar(len(labels) - 1), null=float(np.nanmean(shares[..., 0])))
     return MultinomialEvidence.of(ArmSizes(prior, counts, shares, tuple(map(str, labels)), column), tally)
